@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUNTIME := .venv/.runtime
+DEV := .venv/.dev
+
+.PHONY: demo test lint format setup
+
+demo: $(RUNTIME)
+	$(BIN)/spanguard demo
+
+test: $(DEV)
+	$(BIN)/pytest -q -n auto
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(DEV)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+setup: $(DEV)
+
+$(RUNTIME): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+$(DEV): $(RUNTIME)
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev,models,kafka]'
+	touch $@
+
+# Targets that need more than Python: peers, a broker, a browser, models or corpora.
+include $(wildcard make/*.mk)

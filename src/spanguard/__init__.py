@@ -1,0 +1,3 @@
+"""An OTLP proxy that runs guards on LLM calls."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""HTTP routes for inline checks and the Traceloop SDK."""

@@ -1,0 +1,1 @@
+"""Settings and the file that holds them."""

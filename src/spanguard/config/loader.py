@@ -1,0 +1,79 @@
+"""Reads config files."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from spanguard.config.settings import Settings
+from spanguard.config.validation import validated
+from spanguard.model.errors import UsageError
+
+_REFERENCE = re.compile(r"\$\$|\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that stands twice, where YAML libraries silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' stands twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# As in YAML 1.2, only true and false are booleans, and dates are text: `no` may be a banned word or Norway.
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if not tag.endswith((":bool", ":timestamp"))]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+_Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("(?i)^(true|false)$"), list("tTfF"))
+
+
+def read_yaml(path: Path) -> Any:
+    """The file's content. An error names the line but never quotes it, as it may hold a secret."""
+    try:
+        return yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
+        raise UsageError(f"{path}:{line} {error.problem}") from None
+    except yaml.YAMLError:
+        raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def load_settings(path: Path | None) -> Settings:
+    """The settings in a file, or the defaults."""
+    if path is None:
+        return Settings()
+    written = read_yaml(path)
+    try:
+        values = _resolved({} if written is None else written)
+        return validated(Settings, values).model_copy(update={"source": path})
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _resolved(value: Any) -> Any:
+    """With environment references filled in. A key left blank counts as absent."""
+    if isinstance(value, dict):
+        return {key: _resolved(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list):
+        return [_resolved(each) for each in value]
+    return _REFERENCE.sub(_variable, value) if isinstance(value, str) else value
+
+
+def _variable(reference: re.Match[str]) -> str:
+    name, fallback = reference.groups()
+    if name is None:
+        return "$"
+    value = os.environ.get(name, fallback)
+    if value is None:
+        raise UsageError(f"the environment variable {name} is not set; set it, or write ${{env:{name}:-default}}")
+    return value

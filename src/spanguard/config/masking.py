@@ -1,0 +1,11 @@
+"""Settings of export masking."""
+
+from pydantic import SecretStr
+
+from spanguard.config.section import Section
+
+
+class MaskSettings(Section):
+    entities: tuple[str, ...] | None = None  # None masks everything that the detectors know
+    keep_attributes: tuple[str, ...] = ()
+    hash_key: SecretStr | None = None  # set to keep equal values equal

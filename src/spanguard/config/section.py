@@ -1,0 +1,29 @@
+"""What all parts of the config file share."""
+
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Section(BaseModel):
+    """A block of settings. Unknown keys are errors, and values never show in error text."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+def _seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    written = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)?", value.strip())
+    if not written:
+        raise ValueError("write a duration such as 500ms, 10s, 5m, 12h or 7d")
+    return float(written[1]) * _SECONDS[written[2] or "s"]
+
+
+# Seconds, written as a number or with a unit.
+Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]

@@ -1,0 +1,59 @@
+"""The whole config."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr
+
+from spanguard.config.api import ApiSettings
+from spanguard.config.assembly import AssemblySettings
+from spanguard.config.console import AlertSettings, ConsoleSettings, PriceSettings, StoreSettings
+from spanguard.config.judges import JudgeSettings
+from spanguard.config.policies import PolicySettings, ResultSettings, default_policies
+from spanguard.config.queue import QueueSettings
+from spanguard.config.section import Duration, Section
+from spanguard.config.transport import ExporterSettings, ReceiverSettings
+
+
+class WorkerSettings(Section):
+    count: int = Field(1, ge=1, le=64)  # processes for each lane
+    slow_max_lag: Duration = 300.0  # slow guards skip calls that have waited longer
+    stall_timeout: Duration = Field(120.0, gt=0)  # a worker that is silent this long on fast work is replaced
+
+
+class LogSettings(Section):
+    format: Literal["text", "json"] = "text"
+    level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class MetricSettings(Section):
+    export: bool = False  # also send the proxy's own metrics to the destinations
+    interval: Duration = Field(60.0, gt=0)
+
+
+class Settings(Section):
+    receivers: ReceiverSettings = Field(default_factory=ReceiverSettings)
+    exporters: dict[str, ExporterSettings] = Field(default_factory=dict)
+    policies: dict[str, PolicySettings] = Field(default_factory=default_policies)
+    results: ResultSettings = Field(default_factory=ResultSettings)
+    judges: dict[str, JudgeSettings] = Field(default_factory=dict)
+    assembly: AssemblySettings = Field(default_factory=AssemblySettings)
+    queue: QueueSettings = Field(default_factory=QueueSettings)
+    workers: WorkerSettings = Field(default_factory=WorkerSettings)
+    console: ConsoleSettings = Field(default_factory=ConsoleSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    alerts: dict[str, AlertSettings] = Field(default_factory=dict)
+    prices: dict[str, PriceSettings] = Field(default_factory=dict)
+    api: ApiSettings = Field(default_factory=ApiSettings)
+    log: LogSettings = Field(default_factory=LogSettings)
+    metrics: MetricSettings = Field(default_factory=MetricSettings)
+    data_dir: Path = Path("spanguard-data")
+    fingerprint_key: SecretStr | None = None
+    shutdown_timeout: Duration = 20.0
+
+    # Set by the loader. Relative paths in evaluator options and prompt folders start at `base_dir`.
+    source: Path | None = Field(None, exclude=True)
+
+    @property
+    def base_dir(self) -> Path:
+        return self.source.parent if self.source else Path()

@@ -1,0 +1,113 @@
+"""Settings of receivers and destinations."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, ByteSize, Field, FilePath, SecretStr, field_validator, model_validator
+
+from spanguard.config.address import Address
+from spanguard.config.masking import MaskSettings
+from spanguard.config.section import Duration, Section
+from spanguard.model.telemetry import SIGNALS, Signal
+
+Protocol = Literal["grpc", "http/protobuf"]
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+        raise ValueError("a header name has only letters, digits, '-', '_' and '.'")
+    return name.lower()
+
+
+def _header_value(value: SecretStr) -> SecretStr:
+    text = value.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("a header value is one line of printable ASCII")
+    return SecretStr(text)
+
+
+def _url(endpoint: str) -> str:
+    url = urlsplit(endpoint)
+    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        raise ValueError("write a URL that starts with http:// or https://, such as http://localhost:4318")
+    return endpoint
+
+
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
+Url = Annotated[str, AfterValidator(_url)]
+
+
+class ServerTls(Section):
+    cert_file: FilePath
+    key_file: FilePath
+    client_ca_file: FilePath | None = None  # set to require client certificates
+
+
+class ClientTls(Section):
+    ca_file: FilePath | None = None
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _certificate_has_its_key(self) -> Self:
+        if (self.cert_file is None) != (self.key_file is None):
+            raise ValueError("cert_file and key_file go together")
+        return self
+
+
+class ReceiverSettings(Section):
+    grpc: Address | None = Address("127.0.0.1", 4317)
+    http: Address | None = Address("127.0.0.1", 4318)
+    tls: ServerTls | None = None
+    tokens: list[Annotated[HeaderValue, Field(min_length=1)]] = Field(default_factory=list)
+    max_request_size: ByteSize = Field(ByteSize(64 << 20), gt=0, lt=2 << 30)  # also after decompression
+    max_items: int = Field(100_000, gt=0)  # spans, log records or metrics in one request
+
+
+class ExporterSettings(Section):
+    endpoint: Url | None = None
+    file: Path | None = None  # a recording, in place of an endpoint
+    max_file_size: ByteSize = Field(ByteSize(256 << 20), gt=0)
+    protocol: Protocol | None = None
+    signal_endpoints: dict[Signal, Url] = Field(default_factory=dict)  # whole HTTP URLs, used as they are
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
+    compression: Literal["gzip", "none"] = "gzip"
+    forward_headers: list[HeaderName] = Field(default_factory=list)
+    signals: tuple[Signal, ...] = SIGNALS
+    send: Literal["all", "results"] = "all"
+    mask: MaskSettings | None = None
+    tls: ClientTls = ClientTls()
+    timeout: Duration = Field(30.0, gt=0)
+    max_batch_size: ByteSize = Field(ByteSize(4_000_000), ge=1024)  # before compression
+    best_effort: bool = False
+
+    @field_validator("mask", mode="before")
+    @classmethod
+    def _true_masks_everything(cls, value: object) -> object:
+        return ({} if value else None) if isinstance(value, bool) else value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _recordings_are_masked(cls, value: object) -> object:
+        return {"mask": True, "best_effort": True, **value} if isinstance(value, dict) and "file" in value else value
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if (self.endpoint is None) == (self.file is None):
+            raise ValueError("set either 'endpoint' or 'file'")
+        return self
+
+    @property
+    def uses_grpc(self) -> bool:
+        return self.protocol == "grpc" if self.protocol else urlsplit(self.endpoint or "").port == 4317
+
+    @property
+    def place(self) -> str:
+        """Where it sends, without the parts of a URL that can hold a secret."""
+        if self.endpoint is None:
+            return str(self.file)
+        url = urlsplit(self.endpoint)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}"

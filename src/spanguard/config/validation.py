@@ -1,0 +1,56 @@
+"""Pydantic's errors as one line that names the key."""
+
+import typing
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from spanguard.model.errors import UsageError, did_you_mean
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validated(model: type[Model], values: object, where: str = "") -> Model:
+    """`values` as a `model`. `where` is the dotted path at which they stand in their file."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as failure:
+        # A misspelt key also makes the right one missing; the misspelling is the cause.
+        error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise UsageError(_describe(model, error, where)) from None
+
+
+def _describe(model: type[BaseModel], error: ErrorDetails, where: str) -> str:
+    location = list(error["loc"])
+    if error["type"] == "extra_forbidden":
+        key = str(location.pop())
+        problem = f"unknown key '{key}'{did_you_mean(key, _keys_at(model, location))}"
+    elif error["type"] == "missing":
+        problem = f"'{location.pop()}' is required"
+    elif error["type"] in ("model_type", "dict_type"):
+        problem = "should be a mapping of keys to values"
+    else:
+        problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    path = where + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return f"{path.lstrip('.')}: {problem}" if path else problem
+
+
+def _keys_at(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
+    inside_container = False
+    for part in location:
+        if not inside_container and part in model.model_fields:
+            annotation = model.model_fields[str(part)].annotation
+            inside_container = typing.get_origin(annotation) in (dict, list)
+            model = next(_models_in(annotation), model)
+        else:
+            inside_container = False
+    return [field.alias or name for name, field in model.model_fields.items() if not field.exclude]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if typing.get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in typing.get_args(annotation):
+        yield from _models_in(argument)

@@ -1,0 +1,1 @@
+"""PII, secret and injection scanners, and the masker."""

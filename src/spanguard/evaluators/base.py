@@ -1,0 +1,119 @@
+"""The contract between an evaluator and the runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+from pydantic import BaseModel
+
+from spanguard.config.judges import JudgeSettings
+from spanguard.config.policies import Condition
+from spanguard.config.section import Section
+from spanguard.model.interaction import Interaction, Passage, Target
+from spanguard.model.verdict import Lane, Severity
+
+# Where an input comes from, unless the caller gives it or the guard's `fields` maps it.
+Source = Literal[
+    "targets",  # the new turn's text in the guard's targets
+    "system",
+    "input",  # the latest user text
+    "output",
+    "context",  # the trace's documents and tool results, else the prompt (then partial)
+    "prompts",  # a JSON list of all user texts in the conversation or trajectory
+    "completions",  # a JSON list of all assistant texts and tool calls in it
+    "tool_calls",  # a JSON list of {name, input}
+    "tool_input",
+    "tool_output",
+    "given",  # telemetry has no such thing, as with a reference answer
+]
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What evaluators built from one config share."""
+
+    judges: Mapping[str, JudgeSettings] = field(default_factory=dict)
+    base_dir: Path = Path()  # relative paths and import paths in options start here
+    shared: dict[Any, Any] = field(default_factory=dict)  # loaded models and judge clients, by a key of their own
+
+
+class Subject(Struct):
+    """What an evaluator is asked about."""
+
+    inputs: Mapping[str, str]  # every name in the evaluator's `inputs`
+    passages: Sequence[Passage]  # the new turn's texts in the guard's targets
+    interaction: Interaction
+
+
+class Match(Struct, gc=False):
+    """A place in a passage. The runner turns it into a masked, fingerprinted finding."""
+
+    passage: Passage
+    start: int
+    end: int
+    type: str
+    severity: Severity = "medium"
+    score: float = 1.0
+
+
+class Evaluation(Struct):
+    result: BaseModel
+    score: float | None = None
+    explanation: str = ""  # the runner masks it, and every string in `result`
+    matches: Sequence[Match] = ()  # what to show if the guard fails
+    partial: bool = False  # some of the text was not read
+
+
+class Skip(Exception):  # noqa: N818
+    """Raised by an evaluator that has nothing to judge or no budget left."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Evaluator(ABC):
+    """Scores typed inputs. The first line of a subclass's docstring is its entry in the catalogue.
+
+    A constructor raises UsageError for what it cannot work with, and calls no judge or service.
+    `evaluate` may be called from several threads at once.
+    """
+
+    slug: ClassVar[str]
+    version: ClassVar[int] = 1
+    Options: ClassVar[type[Section]] = Section
+    Result: ClassVar[type[BaseModel]]
+
+    # Defaults for the catalogue. An instance may replace them to suit its options.
+    inputs: Mapping[str, Source] = {"text": "targets"}
+    targets: Sequence[Target] = ("output",)
+    pass_when: Condition
+    lane: Lane = "fast"
+
+    def __init__(self, options: Any, environment: Environment) -> None:
+        self.options = options
+
+    @abstractmethod
+    def evaluate(self, subject: Subject) -> Evaluation: ...
+
+
+class Scanner(Evaluator):
+    """An evaluator that finds places in text. The runner also shows it history, without failing on that."""
+
+    # RE2 patterns, of which at least one matches any text in which `scan` finds something. The runner
+    # tests all guards' screens in one pass over a call's passages, joined by newlines, and skips
+    # `scan` where none matches. An empty screen means that every text is scanned.
+    screen: Sequence[str] = ()
+
+    @abstractmethod
+    def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]: ...
+
+    @abstractmethod
+    def conclude(self, matches: Sequence[Match]) -> Evaluation:
+        """The result for these matches. It depends on nothing else, so the empty case is computed once."""
+
+    def evaluate(self, subject: Subject) -> Evaluation:
+        return self.conclude([m for passage in subject.passages for m in self.scan(passage, subject.interaction)])

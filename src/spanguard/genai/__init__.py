@@ -1,0 +1,1 @@
+"""LLM calls read from spans and logs of any dialect."""

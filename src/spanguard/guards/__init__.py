@@ -1,0 +1,1 @@
+"""Guards, conditions, policies and the runner that every door shares."""

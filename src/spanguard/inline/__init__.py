@@ -1,0 +1,1 @@
+"""Checks inside an application's own process."""

@@ -1,0 +1,14 @@
+"""Errors that a person can act on."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """A mistake in a config, a file or a command. Shown as one line, never as a traceback."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence ending that names the choice nearest to `word`."""
+    nearest = difflib.get_close_matches(word, list(choices), n=1, cutoff=0)
+    return f"; did you mean '{nearest[0]}'?" if nearest else ""

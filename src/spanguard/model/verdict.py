@@ -1,0 +1,64 @@
+"""What guards and policies conclude. Nothing here may hold a matched value."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from spanguard.model.interaction import Interaction, Target
+
+Status = Literal["PASSED", "FAILED", "SKIPPED", "ERROR"]
+Severity = Literal["low", "medium", "high"]
+Lane = Literal["fast", "slow"]
+
+
+class Finding(Struct, gc=False):
+    type: str  # such as EMAIL or github_token
+    target: Target
+    index: int  # as in Passage
+    start: int  # in code points of the passage
+    end: int
+    severity: Severity
+    evidence: str  # the place in its context, masked
+    fingerprint: str  # a keyed hash of the value
+    in_history: bool = False  # seen only in an earlier turn, so it failed nothing
+
+
+class GuardVerdict(Struct, kw_only=True, gc=False):
+    name: str
+    evaluator: str
+    status: Status
+    duration_ms: float = 0.0
+    result: Mapping[str, Any] | None = None  # the evaluator's result model, as JSON values
+    score: float | None = None
+    explanation: str = ""
+    findings: Sequence[Finding] = ()
+    severity: Severity | None = None  # when FAILED
+    skip_reason: str = ""  # no_content, overload, budget, sampled_out, missing_field:NAME, ...
+    error_type: str = ""
+    error_message: str = ""
+    partial: bool = False
+    blocks: bool = True
+
+
+class Verdict(Struct, kw_only=True, gc=False):
+    """The outcome of one policy on one interaction."""
+
+    policy: str
+    version: str  # a hash of the policy's settings
+    status: Status
+    guards: Sequence[GuardVerdict]
+    duration_ms: float = 0.0
+    severity: Severity | None = None
+    skip_reason: str = ""
+    partial: bool = False
+    would_block: bool = False  # an inline check would have replaced the answer
+
+
+class Outcome(Struct):
+    """All that one lane concluded about one interaction."""
+
+    interaction: Interaction
+    verdicts: Sequence[Verdict]
+    # Why no policy of any lane ran. Only the fast lane, which sees every call, reports it.
+    unchecked: Literal["", "no_policy", "sampled_out"] = ""

@@ -1,0 +1,1 @@
+"""Policies over files: scans, experiments, red teaming and test sets."""

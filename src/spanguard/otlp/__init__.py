@@ -1,0 +1,1 @@
+"""OTLP codecs, receivers and exporters."""

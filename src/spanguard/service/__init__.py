@@ -1,0 +1,1 @@
+"""The running proxy: wiring, worker supervision, reload and shutdown."""

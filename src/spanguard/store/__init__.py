@@ -1,0 +1,1 @@
+"""Findings and counts, kept for the console."""
