@@ -1,0 +1,104 @@
+"""Sentence embeddings, computed once per text and tenant."""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, NamedTuple
+
+from spanguard.evaluators.base import Environment
+from spanguard.evaluators.local.files import DEFAULT_EMBEDDER, ModelFiles
+from spanguard.evaluators.local.runtime import Runtime, shared_model
+from spanguard.evaluators.local.windows import Windower
+from spanguard.model.errors import UsageError
+from spanguard.model.telemetry import Tenant
+
+if TYPE_CHECKING:
+    from spanguard.evaluators.local.runtime import Floats
+
+DEFAULT = DEFAULT_EMBEDDER
+# Short windows keep one sentence from being averaged away by the page around it.
+_WINDOW_TOKENS, _OVERLAP_TOKENS = 64, 12
+_CACHE_BYTES = 16 << 20
+_ENTRY_BYTES = 2048  # the key, the future and the objects around the arrays
+
+
+class Windows(NamedTuple):
+    vectors: Floats  # one unit row for each window; none for blank text
+    spans: Sequence[tuple[int, int]]
+    mean: Floats  # the whole text as a unit vector; zero for blank text
+    partial: bool
+
+
+class Embedder:
+    def __init__(self, files: ModelFiles, cache_bytes: int = _CACHE_BYTES) -> None:
+        self._windower = Windower(files, _WINDOW_TOKENS, _OVERLAP_TOKENS)
+        self._runtime = Runtime(files)
+        self.dimensions: int = self._runtime.sample.shape[-1]
+        if self.dimensions == len(files.settings().get("id2label") or ()):
+            raise UsageError(f"model '{files.name}' is a classifier, but an embedding model is needed here")
+        # The tenant is in the key, so that timing cannot tell one tenant what another has sent.
+        self._cache: OrderedDict[tuple[Tenant, bytes], Windows] = OrderedDict()
+        self._pending: dict[tuple[Tenant, bytes], Future[Windows]] = {}
+        self._room = cache_bytes
+        self._lock = threading.Lock()
+
+    def embed(self, texts: Sequence[str], *, tenant: Tenant = ()) -> Floats:
+        """One unit row for each text."""
+        import numpy as np
+
+        means = [self.embed_windows(text, tenant=tenant).mean for text in texts]
+        return np.array(means, np.float32).reshape(len(texts), self.dimensions)
+
+    def embed_windows(self, text: str, *, tenant: Tenant = ()) -> Windows:
+        key = tenant, hashlib.blake2b(text.encode(errors="replace"), digest_size=16).digest()
+        with self._lock:
+            if key in self._cache:
+                self._cache.move_to_end(key)
+                return self._cache[key]
+            mine: Future[Windows] = Future()
+            pending = self._pending.setdefault(key, mine)
+        if pending is mine:
+            try:
+                mine.set_result(self._compute(text))
+            except BaseException as error:
+                mine.set_exception(error)
+            self._settle(key, mine)
+        return pending.result()
+
+    def _settle(self, key: tuple[Tenant, bytes], done: Future[Windows]) -> None:
+        with self._lock:
+            del self._pending[key]
+            if done.exception() is None:
+                self._cache[key] = done.result()
+                self._room -= _size(done.result())
+                while self._room < 0:
+                    self._room += _size(self._cache.popitem(last=False)[1])
+
+    def _compute(self, text: str) -> Windows:
+        import numpy as np
+
+        windows, partial = self._windower.split(text)
+        vectors = np.zeros((len(windows), self.dimensions), np.float32)
+        for at, output in enumerate(self._runtime.run([window.ids for window in windows])):
+            vectors[at] = _unit(output.mean(axis=0) if output.ndim == 2 else output)
+        vectors.flags.writeable = False
+        lengths = np.array([len(window.offsets) for window in windows], np.float32)
+        mean = _unit((vectors * lengths[:, None]).sum(axis=0))
+        return Windows(vectors, [window.span for window in windows], mean, partial)
+
+
+def shared_embedder(environment: Environment, name: str = DEFAULT) -> Embedder:
+    return shared_model(environment, Embedder, name)
+
+
+def _unit(vector: Floats) -> Floats:
+    length: float = float(vector @ vector) ** 0.5
+    return vector / (length or 1.0)
+
+
+def _size(windows: Windows) -> int:
+    return windows.vectors.nbytes + windows.mean.nbytes + 120 * len(windows.spans) + _ENTRY_BYTES

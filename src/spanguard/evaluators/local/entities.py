@@ -1,0 +1,83 @@
+"""Any ONNX token classifier in the Hugging Face layout, for names, places and the like."""
+
+from typing import NamedTuple
+
+from spanguard.evaluators.base import Environment
+from spanguard.evaluators.local.classifier import read_labels, softmax
+from spanguard.evaluators.local.files import ModelFiles
+from spanguard.evaluators.local.runtime import Runtime, shared_model
+from spanguard.evaluators.local.windows import Windower
+from spanguard.model.errors import UsageError
+
+_FIRST_WITHOUT_SPACES = "\u0e00"  # in scripts from Thai onwards, letters that touch need not be one word
+
+
+class Entity(NamedTuple):
+    type: str
+    start: int
+    end: int
+    score: float
+
+
+class Tagged(NamedTuple):
+    entities: list[Entity]
+    partial: bool
+
+
+class EntityTagger:
+    def __init__(self, files: ModelFiles) -> None:
+        self._windower = Windower(files, 256, 48)
+        self._runtime = Runtime(files)
+        if self._runtime.sample.ndim != 2:
+            raise UsageError(f"model '{files.name}' is not a token classifier: it has one output for a whole text")
+        self._labels = [_parse(label) for label in read_labels(files, self._runtime.sample.shape[1])]
+        self.types = {kind for kind, _ in self._labels if kind}
+
+    def tag(self, text: str) -> Tagged:
+        tokens, partial = self._label_tokens(text)
+        entities: list[Entity] = []
+        inside = False
+        previous_end = 0
+        for (start, end), (_, label, score) in sorted(tokens.items()):
+            start = end - len(text[start:end].lstrip())  # some tokenizers count the space before a word
+            if start == end:
+                continue
+            kind, begins = self._labels[label]
+            if start == previous_end and _within_word(text, start):
+                # A word takes the label of its first piece, the only one that such models are trained on.
+                if inside:
+                    entities[-1] = entities[-1]._replace(end=end)
+            elif inside and kind == entities[-1].type and not begins:
+                entities[-1] = entities[-1]._replace(end=end, score=max(score, entities[-1].score))
+            elif inside := bool(kind):
+                entities.append(Entity(kind, start, end, score))
+            previous_end = end
+        return Tagged(entities, partial)
+
+    def _label_tokens(self, text: str) -> tuple[dict[tuple[int, int], tuple[int, int, float]], bool]:
+        """Each token's label and score, from the window in which it is furthest from an edge."""
+        windows, partial = self._windower.split(text)
+        tokens: dict[tuple[int, int], tuple[int, int, float]] = {}
+        for window, logits in zip(windows, self._runtime.run([window.ids for window in windows]), strict=True):
+            shares = softmax(logits[len(self._windower.prefix) :])
+            labels, scores = shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist()
+            for at, place in enumerate(window.offsets):
+                margin = min(at, len(window.offsets) - 1 - at)
+                if place not in tokens or margin > tokens[place][0]:
+                    tokens[place] = margin, labels[at], round(scores[at], 4)
+        return tokens, partial
+
+
+def shared_tagger(environment: Environment, name: str) -> EntityTagger:
+    return shared_model(environment, EntityTagger, name)
+
+
+def _parse(label: str) -> tuple[str, bool]:
+    """The entity type ("" for none), and whether the label begins a new entity."""
+    if label[:2] in ("B-", "I-", "E-", "S-", "L-", "U-"):
+        return label[2:], label[0] in "BSU"
+    return ("" if label == "O" else label), False
+
+
+def _within_word(text: str, at: int) -> bool:
+    return at > 0 and text[at - 1 : at + 1].isalnum() and text[at] < _FIRST_WITHOUT_SPACES
