@@ -1,0 +1,54 @@
+"""All rules for PII and secrets, and the names by which users choose among them."""
+
+from collections.abc import Iterable
+from functools import cache
+
+from spanguard.detectors.pii import cards, emails
+from spanguard.detectors.placeholders import placeholder_rules
+from spanguard.detectors.rules import RuleSet
+from spanguard.detectors.secrets import credentials
+from spanguard.model.errors import UsageError, did_you_mean
+
+_PII = (*emails.RULES, *cards.RULES)
+_SECRETS = (*credentials.RULES,)
+
+PII_TYPES = frozenset(rule.type for rule in _PII)
+SECRET_TYPES = frozenset(rule.type for rule in _SECRETS)
+ALL_TYPES = PII_TYPES | SECRET_TYPES
+NAME_TYPES = frozenset({"PERSON", "LOCATION", "ORGANIZATION"})  # only a model finds these
+
+# Groups, and the names that other tools use.
+_OTHER_NAMES = {
+    "PII": PII_TYPES,
+    "SECRET": SECRET_TYPES,
+    "SECRETS": SECRET_TYPES,
+    "EMAIL_ADDRESS": {"EMAIL"},
+    "PHONE_NUMBER": {"PHONE"},
+    "CARD": {"CREDIT_CARD"},
+    "PAYMENT_CARD": {"CREDIT_CARD"},
+    "IBAN_CODE": {"IBAN"},
+    "SSN": {"US_SSN"},
+    "IP": {"IP_ADDRESS"},
+}
+
+
+def types_named(names: Iterable[str], among: frozenset[str]) -> frozenset[str]:
+    """The types that a user's list of entities stands for, in any letter case."""
+    known = {type.upper(): {type} for type in among} | {
+        name: set(types) for name, types in _OTHER_NAMES.items() if types <= among
+    }
+    chosen: set[str] = set()
+    for name in names:
+        spelled = name.strip().upper().replace("-", "_").replace(" ", "_")
+        if spelled not in known:
+            raise UsageError(f"unknown entity '{name}'{did_you_mean(spelled, known)}")
+        chosen |= known[spelled]
+    if not chosen:
+        raise UsageError("'entities' is empty, so nothing would be found; leave it out to find everything")
+    return frozenset(chosen)
+
+
+@cache
+def rule_set(types: frozenset[str], *, placeholders: bool = False) -> RuleSet:
+    rules = [rule for rule in (*_SECRETS, *_PII) if rule.type in types]
+    return RuleSet(rules + (placeholder_rules(sorted(types)) if placeholders else []))

@@ -1,0 +1,45 @@
+"""Keeps JSON valid when text takes the place of a number."""
+
+from spanguard.detectors.patterns import Pattern, Span
+
+_NUMBER = b"0123456789+-.eE"
+_LONGEST_NUMBER = 400
+_QUOTE = Pattern(r'\\*"')
+_SPACE = r"(?:\s|\\+[nrt])*"
+_BEFORE_VALUE = Pattern(rf"""(?:["']{_SPACE}:|\[|,|\A){_SPACE}\z""")
+_AFTER_VALUE = Pattern(rf"\A{_SPACE}(?:[,\]}}]|\z)")
+
+
+class JsonNumbers:
+    """Answers questions about one text, which must come in the order of the text."""
+
+    def __init__(self, raw: bytes) -> None:
+        self._raw = raw
+        self._first_bracket = min((at for at in (raw.find(b"{"), raw.find(b"[")) if at >= 0), default=len(raw))
+        self._quotes = _QUOTE.spans(raw)
+        self._next_quote: Span | None = (-1, -1)
+        self._open_strings = 0
+
+    def around(self, start: int, end: int) -> Span | None:
+        """The whole number of which this place is a part, if it stands where JSON has a value."""
+        raw = self._raw
+        if start < self._first_bracket or raw[start:end].strip(_NUMBER):
+            return None
+        window = raw[max(0, start - _LONGEST_NUMBER) : start]
+        before = window.rstrip(_NUMBER)
+        start -= len(window) - len(before)
+        window = raw[end : end + _LONGEST_NUMBER]
+        after = window.lstrip(_NUMBER)
+        end += len(window) - len(after)
+        return (start, end) if _BEFORE_VALUE.occurs_in(before) and _AFTER_VALUE.occurs_in(after) else None
+
+    def quote_at(self, position: int) -> bytes:
+        """A quotation mark, escaped once for each string that is open at this place."""
+        while self._next_quote and self._next_quote[1] <= position:
+            if length := self._next_quote[1] - self._next_quote[0]:
+                # Escaping doubles the length of a quote; a literal backslash before it adds a multiple of that.
+                depth = (length & -length).bit_length() - 1
+                if depth <= self._open_strings:
+                    self._open_strings = depth if depth < self._open_strings else depth + 1
+            self._next_quote = next(self._quotes, None)
+        return b"\\" * (2 ** min(self._open_strings, 6) - 1) + b'"'

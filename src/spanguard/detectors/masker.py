@@ -1,0 +1,99 @@
+"""The one masker, for exports, evidence, explanations and error text."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cache
+
+from spanguard.config.masking import MaskSettings
+from spanguard.detectors.allow_list import canonical
+from spanguard.detectors.catalogue import ALL_TYPES, rule_set, types_named
+from spanguard.detectors.json_numbers import JsonNumbers
+from spanguard.detectors.patterns import from_utf8, to_utf8
+from spanguard.detectors.placeholders import UNREADABLE, placeholder
+from spanguard.detectors.rules import Hit, disjoint
+
+_CONTEXT = 40  # code points on each side of an excerpt
+_LONGEST_PLACE = 200
+
+
+class Masker:
+    """Replaces PII and secrets with typed placeholders. Safe to share between threads."""
+
+    def __init__(self, settings: MaskSettings | None = None) -> None:
+        settings = settings or MaskSettings()
+        self.types = ALL_TYPES if settings.entities is None else types_named(settings.entities, ALL_TYPES)
+        self.rules = rule_set(self.types)
+        self._key = to_utf8(settings.hash_key.get_secret_value()) if settings.hash_key else None
+        # A text with many findings is asked for many excerpts in a row.
+        self._last_scan: tuple[str, list[Hit]] = ("", [])
+
+    def mask(self, text: str) -> str:
+        """The text with every value replaced. If that fails, nothing of the text is returned."""
+        try:
+            raw = to_utf8(text)
+            masked = self.mask_bytes(raw)
+            return text if masked is raw else from_utf8(masked)
+        except Exception:
+            return UNREADABLE
+
+    def mask_bytes(self, raw: bytes, label: bytes = b"") -> bytes:
+        """`raw` itself if it is clean. `label`, such as an attribute's key, is read as if it stood before the text."""
+        prefix = label + b": " if label else b""
+        hits = self.rules.find_in_bytes(prefix + raw)
+        if skip := len(prefix):
+            hits = [Hit(max(hit.start - skip, 0), hit.end - skip, *hit[2:]) for hit in hits if hit.end > skip]
+        return self._replace(raw, hits) if hits else raw
+
+    def excerpt(self, text: str, start: int, end: int, *, also: Sequence[Hit] = ()) -> str:
+        """A place in its context, masked. `also` adds values that no pattern finds, such as names."""
+        try:
+            return self._excerpt(text, start, min(end, start + _LONGEST_PLACE), also)
+        except Exception:
+            return UNREADABLE
+
+    def placeholder(self, type: str, value: bytes) -> bytes:
+        return placeholder(type, canonical(type, value), self._key) if self._key else placeholder(type)
+
+    def _replace(self, raw: bytes, hits: list[Hit]) -> bytes:
+        numbers = JsonNumbers(raw)
+        pieces = []
+        position = 0
+        for start, end, type, _ in hits:
+            if start < position:  # a second hit in one JSON number
+                position = max(position, end)
+                continue
+            replacement = self.placeholder(type, raw[start:end])
+            if number := numbers.around(start, end):
+                start, end = number
+                quote = numbers.quote_at(start)
+                replacement = quote + replacement + quote
+            pieces += (raw[position:start], replacement)
+            position = end
+        pieces.append(raw[position:])
+        return b"".join(pieces)
+
+    def _excerpt(self, text: str, start: int, end: int, also: Sequence[Hit]) -> str:
+        # The whole text is scanned, because a window could cut a value or the word that gives it away.
+        scanned, hits = self._last_scan
+        if scanned != text:
+            hits = self.rules.find(text)
+            self._last_scan = (text, hits)
+        left, right = max(0, start - _CONTEXT), min(len(text), end + _CONTEXT)
+        near = hits[
+            bisect_right(hits, left, key=lambda hit: hit.end) : bisect_right(hits, right, key=lambda hit: hit.start)
+        ]
+        pieces = ["…"] if left else []
+        for hit in disjoint([hit for hit in (*near, *also) if hit.end > left and hit.start < right]):
+            pieces += (text[left : hit.start], self.placeholder(hit.type, to_utf8(text[hit.start : hit.end])).decode())
+            left = hit.end
+        pieces += (text[left:right], "…" if max(left, right) < len(text) else "")
+        return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+@cache
+def default_masker() -> Masker:
+    return Masker()
+
+
+def mask_text(text: str) -> str:
+    return default_masker().mask(text)

@@ -1,0 +1,1 @@
+"""Patterns and checks for personal data."""
