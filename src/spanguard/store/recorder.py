@@ -1,0 +1,137 @@
+"""Writes calls, counts and findings, inside the caller's transaction."""
+
+import hashlib
+import sqlite3
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from spanguard.store.batch import CALL_WIDTH, FAST_LANE, Batch, Group, Item, Report
+from spanguard.store.counts import Tally
+from spanguard.store.names import facet_table, source_table
+
+IDS_PER_SECOND = 1_000_000
+_CALLS_PER_STATEMENT = 64
+
+
+class NewFinding(msgspec.Struct):
+    id: int
+    facet: int
+    service: str
+    item: Item
+
+
+@cache
+def _insert_calls(count: int) -> str:
+    return f"INSERT INTO calls SELECT *, ?, ?, ?, ?, ?, ? FROM (VALUES {', '.join(['(?, ?, ?, ?, ?)'] * count)})"
+
+
+class Recorder:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._sources = source_table(db)
+        self._facets = facet_table(db)
+
+    def reload(self) -> None:
+        """Needed after a rollback or a clean-up, which take back ids."""
+        self._sources.reload()
+        self._facets.reload()
+
+    def record(self, batches: Sequence[Batch]) -> list[NewFinding]:
+        tally = Tally()
+        found = []
+        for batch in batches:
+            for group in batch.groups:
+                source, (_, service, *_) = self._sources.find(msgspec.structs.astuple(group.source))
+                new = self._add_calls(group, source, batch.lane, tally)
+                if new:
+                    tally.add_checks(group.second, service, group.checks, new)
+                    if group.report:
+                        found += self._add_report(group.second, group.report)
+        tally.save(self._db)
+        return found
+
+    def _add_calls(self, group: Group, source: int, lane: int, tally: Tally) -> int:
+        """How many of the group's calls this lane had not reported before."""
+        state = (source, group.coverage, group.status, group.size)
+        new = 0
+        stride = CALL_WIDTH * (_CALLS_PER_STATEMENT if lane == FAST_LANE else 1)
+        for start in range(0, len(group.calls), stride):
+            new += self._add_some(group.calls[start : start + stride], group.second, state, lane, tally)
+        return new
+
+    def _add_some(self, calls: list[Any], second: int, state: tuple[int, ...], lane: int, tally: Tally) -> int:
+        count = len(calls) // CALL_WIDTH
+        try:
+            self._db.execute(_insert_calls(count), [second, *state, lane, *calls])
+        except sqlite3.IntegrityError:  # one of them is there already, and the statement added none
+            if count == 1:
+                return self._merge(calls, state, lane, tally)
+            starts = range(0, len(calls), CALL_WIDTH)
+            return sum(self._add_some(calls[at : at + CALL_WIDTH], second, state, lane, tally) for at in starts)
+        sums = (count, sum(calls[2::CALL_WIDTH]), sum(calls[3::CALL_WIDTH]), sum(calls[4::CALL_WIDTH]))
+        tally.add_calls(second, state, sums)
+        return count
+
+    def _merge(self, call: list[Any], state: tuple[int, ...], lane: int, tally: Tally) -> bool:
+        """Joins the other lane's view to a stored call, and moves its counts. False for a replay."""
+        row = self._db.execute("SELECT * FROM calls WHERE slot = ? AND key = ?", call[:2]).fetchone()
+        _, _, *tokens, second, source, coverage, status, size, lanes = row
+        if lanes & lane:
+            return False
+        worst = (max(coverage, state[1]), max(status, state[2]))
+        self._db.execute(
+            "UPDATE calls SET coverage = ?, status = ?, lanes = ? WHERE slot = ? AND key = ?",
+            (*worst, lanes | lane, *call[:2]),
+        )
+        tally.add_calls(second, (source, coverage, status, size), [-each for each in (1, *tokens)])
+        tally.add_calls(second, (source, *worst, size), (1, *tokens))
+        return True
+
+    def _add_report(self, second: int, report: Report) -> list[NewFinding]:
+        first_id = self._free_id(second)
+        found: list[NewFinding] = []
+        for item in report.items:
+            finding_id = first_id + len(found)
+            if item.sighting and not self._is_news(item, finding_id, second):
+                continue
+            service = report.source.service
+            facet, _ = self._facets.find((service, item.policy, item.guard, item.status, item.severity))
+            repeat = hashlib.blake2b(f"{facet} {item.fingerprint or item.type}".encode(), digest_size=6).digest()
+            self._db.execute(
+                "INSERT INTO findings (id, facet, repeat, conversation, user) VALUES (?, ?, ?, ?, ?)",
+                (finding_id, facet, int.from_bytes(repeat), report.conversation or None, report.user or None),
+            )
+            found.append(NewFinding(finding_id, facet, service, item))
+        if found:
+            report.items = [each.item for each in found]
+            row = (first_id, found[-1].id, report.trace_id, msgspec.msgpack.encode(report))
+            self._db.execute("INSERT INTO reports VALUES (?, ?, ?, ?)", row)
+        return found
+
+    def _free_id(self, second: int) -> int:
+        start = second * IDS_PER_SECOND
+        query = "SELECT last_id + 1 FROM reports WHERE id < ? ORDER BY id DESC LIMIT 1"
+        return int(max(start, *self._db.execute(query, (start + IDS_PER_SECOND,)).fetchone() or (0,)))
+
+    def _is_news(self, item: Item, finding_id: int, second: int) -> bool:
+        """A value in a new turn always is. One in history is only if its conversation has not shown it yet."""
+        seen = self._db.execute("SELECT stand_in FROM sightings WHERE id = ?", (item.sighting,)).fetchone()
+        stand_in = None
+        if item.status == "HISTORY":
+            stand_in = seen[0] if seen else finding_id
+        elif seen and seen[0]:
+            self._withdraw(seen[0])
+        self._db.execute("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?)", (item.sighting, second, stand_in))
+        return item.status != "HISTORY" or not seen
+
+    def _withdraw(self, finding_id: int) -> None:
+        """Removes a finding from history, as the turn that brought its value has arrived after all."""
+        row = self._db.execute("SELECT repeat FROM findings WHERE id = ?", (finding_id,)).fetchone()
+        if row:
+            self._db.execute("DELETE FROM findings WHERE id = ?", (finding_id,))
+            self._db.execute(
+                "UPDATE findings SET latest = 1 WHERE id = (SELECT max(id) FROM findings WHERE repeat = ?)", row
+            )

@@ -1,0 +1,67 @@
+"""The store's one writer."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from spanguard.config.settings import Settings
+from spanguard.store import upkeep
+from spanguard.store.batch import BATCH_VERSION, Batch
+from spanguard.store.database import open_for_writing, transaction
+from spanguard.store.recorder import Recorder
+
+log = logging.getLogger(__name__)
+
+_TRIM_EVERY = 5.0
+_ROLL_UP_EVERY = 900.0
+
+
+class StoreWriter:
+    """One thread at a time calls its methods. `settings` may be replaced after a reload."""
+
+    def __init__(self, data_dir: Path, settings: Settings) -> None:
+        self.settings = settings
+        self._db = open_for_writing(data_dir)
+        self._recorder = Recorder(self._db)
+        self._decoder = msgspec.msgpack.Decoder(Batch)
+        self._trim_at = self._roll_up_at = 0.0
+
+    def write(self, blobs: Sequence[bytes]) -> None:
+        """Stores all of the batches from `encode_rows`, or none. What is stored already is left out."""
+        try:
+            with transaction(self._db):
+                self._recorder.record(list(self._decoded(blobs)))
+        except BaseException:
+            self._recorder.reload()
+            raise
+
+    def maintain(self, now: float | None = None) -> None:
+        """Retention, roll-up and alerts. To be called about once a second."""
+        now = now or time.time()
+        if now >= self._trim_at:
+            with transaction(self._db):
+                unfinished = upkeep.trim(self._db, self.settings.store, now)
+            if not unfinished:
+                self._db.executescript("PRAGMA incremental_vacuum(2000)")
+                self._trim_at = now + _TRIM_EVERY
+        if now >= self._roll_up_at:
+            with transaction(self._db):
+                upkeep.roll_up(self._db, self.settings.store, now)
+            self._recorder.reload()
+            self._roll_up_at = now + _ROLL_UP_EVERY
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _decoded(self, blobs: Sequence[bytes]) -> Iterator[Batch]:
+        for blob in filter(None, blobs):
+            if blob[0] != BATCH_VERSION:
+                log.warning("The console leaves out queued results of another spanguard version (format %d)", blob[0])
+                continue
+            try:
+                yield self._decoder.decode(memoryview(blob)[1:])
+            except msgspec.DecodeError:
+                log.warning("The console leaves out a damaged batch of results")
