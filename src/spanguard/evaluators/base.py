@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
+from spanguard.config.console import PriceSettings
 from spanguard.config.judges import JudgeSettings
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
@@ -38,6 +39,7 @@ class Environment:
     judges: Mapping[str, JudgeSettings] = field(default_factory=dict)
     base_dir: Path = Path()  # relative paths and import paths in options start here
     shared: dict[Any, Any] = field(default_factory=dict)  # loaded models and judge clients, by a key of their own
+    prices: Mapping[str, PriceSettings] = field(default_factory=dict)
 
 
 class Subject(Struct):
@@ -67,6 +69,12 @@ class Evaluation(Struct):
     partial: bool = False  # some of the text was not read
 
 
+class OpenResult(BaseModel):
+    """The result of user code or a remote service, whose fields are known only once it has run."""
+
+    model_config = ConfigDict(extra="allow")
+
+
 class Skip(Exception):  # noqa: N818
     """Raised by an evaluator that has nothing to judge or no budget left."""
 
@@ -86,6 +94,7 @@ class Evaluator(ABC):
     version: ClassVar[int] = 1
     Options: ClassVar[type[Section]] = Section
     Result: ClassVar[type[BaseModel]]
+    config_only: ClassVar[bool] = False  # its options name a host or a prompt, so API callers may not set them
 
     # Defaults for the catalogue. An instance may replace them to suit its options.
     inputs: Mapping[str, Source] = {"text": "targets"}

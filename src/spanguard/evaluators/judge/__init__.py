@@ -1,0 +1,1 @@
+"""The judge: a chat model that scores text against a rubric."""
