@@ -1,16 +1,16 @@
 """All rules for PII and secrets, and the names by which users choose among them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cache
 
-from spanguard.detectors.pii import cards, emails
+from spanguard.detectors.pii import cards, emails, ibans, ip_addresses, national_ids, phones, ssns
 from spanguard.detectors.placeholders import placeholder_rules
 from spanguard.detectors.rules import RuleSet
-from spanguard.detectors.secrets import credentials
+from spanguard.detectors.secrets import assignments, credentials, providers
 from spanguard.model.errors import UsageError, did_you_mean
 
-_PII = (*emails.RULES, *cards.RULES)
-_SECRETS = (*credentials.RULES,)
+_PII = tuple(rule for kind in (emails, cards, ibans, ssns, national_ids, ip_addresses, phones) for rule in kind.RULES)
+_SECRETS = (*providers.RULES, *credentials.RULES, *assignments.RULES)
 
 PII_TYPES = frozenset(rule.type for rule in _PII)
 SECRET_TYPES = frozenset(rule.type for rule in _SECRETS)
@@ -18,7 +18,7 @@ ALL_TYPES = PII_TYPES | SECRET_TYPES
 NAME_TYPES = frozenset({"PERSON", "LOCATION", "ORGANIZATION"})  # only a model finds these
 
 # Groups, and the names that other tools use.
-_OTHER_NAMES = {
+_OTHER_NAMES: dict[str, Set[str]] = {
     "PII": PII_TYPES,
     "SECRET": SECRET_TYPES,
     "SECRETS": SECRET_TYPES,
@@ -29,6 +29,7 @@ _OTHER_NAMES = {
     "IBAN_CODE": {"IBAN"},
     "SSN": {"US_SSN"},
     "IP": {"IP_ADDRESS"},
+    "NATIONAL_ID": {rule.type for rule in (*ssns.RULES, *national_ids.RULES)},
 }
 
 

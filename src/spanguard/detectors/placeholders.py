@@ -1,9 +1,9 @@
-"""What stands in the place of a masked value: `[masked:EMAIL]`, or with a key `[masked:EMAIL#kcfbjdaolhpe]`."""
+"""What stands in the place of a masked value: `[masked:EMAIL]`, or with a key `[masked:EMAIL#kcfbjdaolhpeabgc]`."""
 
 import hmac
 from collections.abc import Iterable
 
-from spanguard.detectors.rules import CERTAIN, Rule
+from spanguard.detectors.rules import Rule
 
 # For a whole text that could not be read.
 UNREADABLE = "[masked]"
@@ -21,12 +21,4 @@ def placeholder(type: str, value: bytes = b"", key: bytes | None = None) -> byte
 
 def placeholder_rules(types: Iterable[str]) -> list[Rule]:
     """Rules that count a placeholder as the value it replaced."""
-    return [
-        Rule(
-            type,
-            rf"\[masked:{type}(?:#[a-p]{{16}})?\]",
-            lambda _, start, end: (start, end, CERTAIN),
-            screen=rf"\[masked:{type}",
-        )
-        for type in types
-    ]
+    return [Rule(type, rf"\[masked:{type}(?:#[a-p]{{16}})?\]", screen=rf"\[masked:{type}") for type in types]

@@ -14,7 +14,8 @@ CUED = 0.8  # a common form, with a word next to it that says what it is
 CUT = 0.5  # the beginning of a value, at the end of a text that was cut short
 
 # How a text ends after the last character that a length limit left of it.
-CUT_END = r"(?:(?:\.\.\.|…|[ \n]?[\[(<](?i:truncated))[^\n]{0,40})?\z"
+_CUT_END = Pattern(r"\A(?:(?:\.\.\.|…| ?[\[(<](?i:truncated))[^\n]{0,40})?\z")
+_SHORTEST_LIMIT = 64
 
 
 class Hit(NamedTuple):
@@ -25,7 +26,17 @@ class Hit(NamedTuple):
 
 
 # Given a decoded text and a place in it: the value's exact place and its score, or None.
-Check = Callable[[bytes, int, int], tuple[int, int, float] | None]
+Found = tuple[int, int, float] | None
+Check = Callable[[bytes, int, int], Found]
+
+
+def is_cut_at(text: bytes, end: int) -> bool:
+    """Whether a length limit may have ended the text here."""
+    return len(text) - end < 64 and end >= _SHORTEST_LIMIT and _CUT_END.occurs_in(text[end:])
+
+
+def _as_matched(text: bytes, start: int, end: int) -> Found:
+    return start, end, CERTAIN
 
 
 class Rule:
@@ -38,7 +49,7 @@ class Rule:
     """
 
     def __init__(
-        self, type: str, pattern: str, check: Check, *, screen: str, cue: str = "", in_urls: bool = False
+        self, type: str, pattern: str, check: Check = _as_matched, *, screen: str, cue: str = "", in_urls: bool = False
     ) -> None:
         self.type = type
         self.pattern = Pattern(pattern)
@@ -48,8 +59,11 @@ class Rule:
         self.in_urls = in_urls  # percent-encoding may be all that tells the value from what surrounds it
 
     def find(self, text: bytes) -> list[Hit]:
-        checked = (self.check(text, start, end) for start, end in self.pattern.spans(text))
-        return [Hit(found[0], found[1], self.type, found[2]) for found in checked if found]
+        hits = []
+        for start, end in self.pattern.spans(text):
+            if found := self.check(text, start, end):
+                hits.append(Hit(found[0], found[1], self.type, found[2]))
+        return hits
 
 
 class RuleSet:

@@ -1,12 +1,124 @@
-"""Payment cards."""
+"""Payment cards: an issuer's prefix, one of its lengths and the Luhn check digit."""
 
-from stdnum import luhn
+from collections.abc import Iterator
 
-from spanguard.detectors.rules import CERTAIN, Rule
+from spanguard.detectors.patterns import Pattern
+from spanguard.detectors.pii.context import (
+    NOT_DIGITS,
+    WORD_START,
+    before,
+    labelled_otherwise,
+    stands_alone,
+)
+from spanguard.detectors.rules import CERTAIN, CUED, CUT, Hit, Rule, is_cut_at
+
+# The prefixes that go with each length.
+_LONG = ("4", "35", "62", "6011", "64", "65", "220")  # Visa, JCB, UnionPay, Discover, Mir
+_ISSUERS = {
+    14: ("300", "301", "302", "303", "304", "305", "309", "36", "38", "39"),  # Diners
+    15: ("34", "37", "1800", "2131"),  # American Express, early JCB
+    # Also Mastercard, Maestro, RuPay, Elo, Verve, Troy, Uzcard, Humo and Napas.
+    16: (*_LONG, *map(str, range(222, 273)), "5", "6", "30", "36", "38", "81", "82", "8600", "9704", "9792", "9860"),
+    19: _LONG,
+}
+# Barcodes, timestamps and ids have these forms too, so they need a word such as "card".
+_MAESTRO = ("50", "56", "57", "58", "6", "0604")
+_CUED_ISSUERS = (
+    dict.fromkeys(range(12, 20), _MAESTRO)
+    | {
+        13: ("4", *_MAESTRO),
+        15: ("1", *_MAESTRO),  # UATP
+        17: (*_LONG[1:], *_MAESTRO),
+        18: (*_LONG[1:], *_MAESTRO),
+    }
+)
+_CUE = Pattern(
+    rf"(?i){WORD_START}(?:cc|ccn|pan|visa|amex|maestro|diners|discover|jcb|unionpay|credit|debit|cart[eaã]o?|tarjeta)"
+    r"(?:\b|_)|card|karte|kaart|karta|kortnummer|карт|卡|カード|카드|بطاقة|कार्ड"
+)
+
+_GAP = r"(?:[ .+/_-]|  | - )"
+_GROUPED = rf"\d{{4}}(?:{_GAP}\d{{3,7}}){{1,}}(?:{_GAP}\d\d?\b)?"
+_GAPS_AS_SPACES = bytes.maketrans(b".+/_-", b"     ")
+_GROUP = Pattern(r"\d+")
+_LAYOUTS = (
+    (4, 4, 4, 4, 3),
+    (4, 4, 4, 4),
+    (4, 6, 5),
+    (4, 6, 4),
+    (4, 4, 4, 3),
+    (4, 4, 4, 2),
+    (4, 4, 4, 1),
+    (4, 4, 5),
+    (4, 5, 6),
+    (4, 4, 4),
+)
+_DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 
 
-def _card(text: bytes, start: int, end: int) -> tuple[int, int, float] | None:
-    return (start, end, CERTAIN) if luhn.is_valid(text[start:end].translate(None, b" -").decode()) else None
+def _passes_luhn(digits: bytes) -> bool:
+    return (sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED)) - 48 * len(digits)) % 10 == 0
 
 
-RULES = [Rule("CREDIT_CARD", r"\b[2-6]\d{3}(?:[ -]?\d{4}){3}\b", _card, screen=r"\d{4}[ -]?\d{4}")]
+def _score(text: bytes, start: int, end: int, digits: bytes, *, needs_cue: bool = False) -> float:
+    if not 12 <= len(digits) <= 19 or not _passes_luhn(digits) or not stands_alone(text, start, end):
+        return 0
+    number, preceding = digits.decode(), before(text, start)
+    usual = number.startswith(_ISSUERS.get(len(number), ()))
+    if usual and not needs_cue and not labelled_otherwise(preceding):
+        return CERTAIN
+    if not usual and not number.startswith(_CUED_ISSUERS[len(number)]):
+        return 0
+    if labelled_otherwise(preceding):  # "card id" is a card, "card order" is not
+        return CUED if usual and _CUE.occurs_in(preceding[-11:]) else 0
+    return CUED if _CUE.occurs_in(preceding + text[end : end + 24]) else 0
+
+
+class _Cards(Rule):
+    """A run of groups may hold several cards, or a card and its expiry date."""
+
+    def find(self, text: bytes) -> list[Hit]:
+        hits: list[Hit] = []
+        for start, end in self.pattern.spans(text):
+            run = text[start:end]
+            if not run.isdigit():
+                hits += self._in_groups(text, start, run)
+            elif score := _score(text, start, end, run):
+                hits.append(Hit(start, end, self.type, score))
+            elif len(run) < 19 and is_cut_at(text, end) and _CUE.occurs_in(before(text, start)):
+                hits.append(Hit(start, end, self.type, CUT))
+        return hits
+
+    def _in_groups(self, text: bytes, offset: int, run: bytes) -> Iterator[Hit]:
+        sizes = tuple(map(len, run.translate(_GAPS_AS_SPACES).split()))
+        end = offset + len(run)
+        if sizes in _LAYOUTS and (score := _score(text, offset, end, run.translate(None, NOT_DIGITS))):
+            yield Hit(offset, end, self.type, score)
+        elif len(sizes) > 3:
+            yield from self._in_long_run(text, offset, run, sizes)
+        if sizes[1] in (4, 6) and sum(sizes) < 16 and run[0] in b"3456" and is_cut_at(text, end):
+            yield Hit(offset, end, self.type, CUT)
+
+    def _in_long_run(self, text: bytes, offset: int, run: bytes, sizes: tuple[int, ...]) -> Iterator[Hit]:
+        # In a row of four-digit numbers a tenth of all places pass the check. So a card must be near
+        # the start of the run or follow another card, and within such a row it needs a cue.
+        groups = list(_GROUP.spans(run))
+        first = 0
+        while first < len(groups):
+            for layout in _LAYOUTS[:4]:
+                last = first + len(layout) - 1
+                if sizes[first : last + 1] == layout:
+                    start, end = offset + groups[first][0], offset + groups[last][1]
+                    in_row = sizes[last + 1 : last + 2] == (4,) or (first == 1 and run[4] == run[9])
+                    digits = text[start:end].translate(None, NOT_DIGITS)
+                    if score := _score(text, start, end, digits, needs_cue=in_row):
+                        yield Hit(start, end, self.type, score)
+                        first = last + 1
+                        break
+            else:
+                if first:
+                    return
+                first = 1
+
+
+RULES = [_Cards("CREDIT_CARD", rf"\d{{8,}}|{_GROUPED}", screen=rf"\d{{4}}{_GAP}?\d{{4}}")]

@@ -1,5 +1,59 @@
-"""Email addresses."""
+"""Email addresses, also next to text of a script that has no spaces."""
 
-from spanguard.detectors.rules import CERTAIN, Rule
+from spanguard.detectors.patterns import Pattern
+from spanguard.detectors.pii.context import before
+from spanguard.detectors.rules import CERTAIN, CUT, LIKELY, Found, Rule, is_cut_at
 
-RULES = [Rule("EMAIL", r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-zA-Z]{2,}", lambda _, s, e: (s, e, CERTAIN), screen=r"@\w")]
+_LATIN = r"a-zA-Z0-9À-ÖØ-öø-ɏḀ-ỿ"
+_LOCAL = rf"(?:[{_LATIN}_]|\b[oOdD]')(?:[{_LATIN}_+-]|\.[{_LATIN}_+-]|\b[oOdD]')*\.?"
+_LABEL = rf"[{_LATIN}][{_LATIN}-]*"
+_OTHER_SCRIPT = r"\p{Cyrillic}\p{Greek}\p{Han}\p{Arabic}\p{Devanagari}\p{Hangul}"
+_AT, _DOT = r" ?[\[({](?i:at)[\])}] ?", r"(?:\.| ?[\[({](?i:dot)[\])}] ?)"
+
+# As in logo@2x.png and getty@tty1.service.
+_FILE_TYPES = frozenset(
+    b"png jpg jpeg gif svg webp avif ico css js mjs ts tsx json html txt pdf yaml yml tgz gz service socket timer".split()
+)
+_NOT_MAILBOX = Pattern(r"\A(?:git@|[^@]*@(?:self|np|torch)\.|[^@]*@(?:openssh\.com|libssh\.org)\z)")
+_LOGIN = Pattern(r"(?:://[^\s/@?&,\"']*|\b(?:ssh|scp|sftp) (?:-\w+ (?:\S+ )?)*)\z")
+_RELEASE = Pattern(r"@(?:\d|v\d|(?:latest|next|main|master|stable|beta|localhost|sha\d+)\z)")
+
+
+def _address(text: bytes, start: int, end: int) -> Found:
+    address = text[start:end]
+    domain = address[address.index(b"@") + 1 :]
+    while b"." in domain:
+        rest, _, ending = domain.rpartition(b".")
+        ending = ending if ending.startswith(b"xn--") else ending.partition(b"-")[0]
+        if ending.lower() in _FILE_TYPES:
+            return None
+        if len(ending) > 1 and (ending.isalpha() or ending.startswith(b"xn--")):
+            if _NOT_MAILBOX.occurs_in(address) or _LOGIN.occurs_in(before(text, start)):
+                return None
+            return start, start + address.index(b"@") + len(rest) + len(ending) + 2, CERTAIN
+        # What follows may be a sentence or a number that was written without a space.
+        letters = ending.rstrip(b"0123456789")
+        domain = rest + b"." + letters if letters and letters != ending else rest
+    return (start, end, CUT) if is_cut_at(text, end) and not _RELEASE.occurs_in(address) else None
+
+
+def _likely(text: bytes, start: int, end: int) -> Found:
+    return None if text[end : end + 1].isalnum() else (start, end, LIKELY)
+
+
+RULES = [
+    Rule(
+        "EMAIL",
+        rf"{_LOCAL}@(?:{_LABEL}(?:\.{_LABEL}){{0,8}}(?:\.\z)?|\z)",
+        _address,
+        screen=r"(?:[\w.+-]|[^\x00-\x7f])@",
+    ),
+    Rule(
+        "EMAIL",
+        rf"[{_OTHER_SCRIPT}][{_OTHER_SCRIPT}\d._-]*@(?:[{_OTHER_SCRIPT}a-z\d-]+\.)+(?:com|net|org|[a-z]{{2}}|рф|укр|中国)"
+        rf"|[\w.-]+@(?:[{_OTHER_SCRIPT}\d-]+\.)+(?:com|net|org|[a-z]{{2}}|рф|укр|中国)",
+        _likely,
+        screen=r"[^\x00-\x7f][\d._-]*@|@[\d-]*[^\x00-\x7f]",
+    ),
+    Rule("EMAIL", rf"[\w.+-]+{_AT}(?:[\w-]+{_DOT})+[a-zA-Z]{{2,}}", _likely, screen=r"[\[({](?i:at)[\])}]"),
+]

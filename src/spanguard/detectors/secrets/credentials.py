@@ -1,8 +1,149 @@
-"""Credentials that belong to no one provider."""
+"""Credentials of no one provider: private keys, JWTs, passwords in URLs and HTTP headers."""
 
-from spanguard.detectors.rules import CERTAIN, Rule
+import binascii
 
+from spanguard.detectors.patterns import Pattern
+from spanguard.detectors.rules import CERTAIN, CUT, LIKELY, Found, Rule, is_cut_at
+from spanguard.detectors.secrets.providers import inside_blob
+from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_variable
+
+# What may stand between a name and its value, in decoded and in raw text.
+GAP = r"[ \t\"'`*\]]*"
+RAW_GAP = r"[ \t\"'`*\]\\t]*"
+
+_KEY_LABEL = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+_KEY_HEADERS = r"(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\"']*)*"
+# Lines may be indented, or be adjacent string literals in code.
+_KEY_LINES = r"(?:\s*[A-Za-z0-9+/=]{16,})+(?:\s+[A-Za-z0-9+/=]{1,15}){0,2}?"
+_KEY_END = rf"\s*-{{4,5}} ?END {_KEY_LABEL}"
+_PRIVATE_KEY = rf"-{{4,5}} ?BEGIN {_KEY_LABEL}{_KEY_HEADERS}(?:{_KEY_LINES}{_KEY_END}|(?:\s*[A-Za-z0-9+/=]{{16,}})+(?:\s+[A-Za-z0-9+/=]+\z)?)"
+
+_STAND_IN = Pattern(
+    r"(?i)\A(?:(?:my|your|the|some|db|user|app)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|(?:api[_-]?)?key)\d{0,3}"
+    r"|x+|\*+|bar|p|b|port|x-oauth-basic)\z"
+)
+_SHOUTED_NAME = Pattern(r"\A[A-Z]+(?:_[A-Z]+)+\z")
+_PORT = Pattern(r"\A\d*(?:[/?#,]|\z)")
+
+
+def _private_key(text: bytes, start: int, end: int) -> Found:
+    return None if len(set(text[start:end].partition(b"KEY")[2][12:76])) < 4 else (start, end, CERTAIN)
+
+
+def _jwt(text: bytes, start: int, end: int) -> Found:
+    if text[start - 1 : start].isalnum() or inside_blob(text, start):
+        return None
+    header, _, rest = text[start:end].partition(b".")
+    fields = _from_base64(header)
+    if b'"alg"' not in fields and b'"typ"' not in fields and not rest.startswith(b"eyJ"):
+        return None
+    if b"." in rest:
+        return start, end, CERTAIN
+    return (start, end, CUT) if is_cut_at(text, end) else None
+
+
+def _from_base64(encoded: bytes) -> bytes:
+    try:
+        return binascii.a2b_base64(encoded[:1024].replace(b"-", b"+").replace(b"_", b"/") + b"==")
+    except binascii.Error:
+        return b""
+
+
+def _is_real(password: bytes) -> bool:
+    return not (
+        is_variable(password)
+        or is_placeholder(password)
+        or _STAND_IN.occurs_in(password)
+        or _SHOUTED_NAME.occurs_in(password)
+    )
+
+
+def _url_password(text: bytes, start: int, end: int) -> Found:
+    password = text[start:end]
+    if text[end : end + 1] != b"@":
+        return (start, end, CUT) if is_cut_at(text, end) and not password[:1].isdigit() and _is_real(password) else None
+    is_port = _PORT.occurs_in(password) and not password.isdigit()
+    return (start, end, CERTAIN) if not is_port and _is_real(password) else None
+
+
+def _command_password(text: bytes, start: int, end: int) -> Found:
+    return (start, end, LIKELY) if _is_real(text[start:end]) else None
+
+
+def _token(text: bytes, start: int, end: int) -> Found:
+    token = text[start:end].rstrip(b".")
+    return (start, start + len(token), LIKELY) if is_random(token) and not is_placeholder(token) else None
+
+
+def _basic(text: bytes, start: int, end: int) -> Found:
+    pair = _from_base64(text[start:end])
+    user, colon, password = pair.partition(b":")
+    readable = pair.isascii() and pair.decode().isprintable()
+    return (start, end, CERTAIN) if colon and readable and len(pair) > 4 and _is_real(password or user) else None
+
+
+def _cookies(text: bytes, start: int, end: int) -> Found:
+    values = (cookie.partition(b"=")[2] for cookie in text[start:end].split(b";"))
+    return (start, end, LIKELY) if any(len(value) >= 16 and is_random(value) for value in values) else None
+
+
+_USER = r"://[^\s:/?#\[\"'<>]*:"
+_PASSWORD = r"[^\s\"'<>`@]"
 RULES = [
-    Rule("url_password", r"://[^\s:/@]*:([^\s@/\[]+)@", lambda _, s, e: (s, e, CERTAIN), screen=r"://"),
-    Rule("openai_key", r"\bsk-[\w-]{40,}", lambda _, s, e: (s, e, CERTAIN), screen=r"sk-"),
+    Rule("private_key", _PRIVATE_KEY, _private_key, screen="PRIVATE KEY"),
+    # A key that is quoted line by line in code or in a JSON array is masked line by line.
+    Rule(
+        "private_key",
+        r"[\"']([A-Za-z0-9+/]{64,76}={0,2})\s*[\"']",
+        screen="PRIVATE KEY",
+        cue=r"PRIVATE KEY-----\s*[\"'][\s+,\\b]*[\"']",
+    ),
+    Rule(
+        "private_key", r"Private-Lines: \d+\s+((?:[A-Za-z0-9+/=]{16,}\s+)*[A-Za-z0-9+/=]{4,})", screen="Private-Lines: "
+    ),
+    # The same PEM block in base64, as in kubeconfig files.
+    Rule(
+        "private_key",
+        r"LS0tLS1CRUdJTiB(?:QUklWQVRFIEtFW|SU0EgUFJJVkFURS|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZBVE)[A-Za-z0-9+/]{40,}={0,2}",
+        screen="LS0tLS1CRUdJTiB",
+    ),
+    Rule(
+        "jwt",
+        r"eyJ[\w-]{10,}={0,2}(?:\.[\w-]*={0,2}\.[\w-]+(?:\.[\w-]{16,}){0,2}|\.[\w-]+)",
+        _jwt,
+        screen=r"eyJ[\w-]{6}",
+    ),
+    Rule(
+        "url_password",
+        rf"{_USER}({_PASSWORD}+(?:@[^\s\"'<>`@/,;]+)*)@[\w\[/$({{-]",
+        _url_password,
+        screen=rf"{_USER}\S*@",
+        in_urls=True,
+    ),
+    Rule("url_password", rf"{_USER}([^\s\"'<>`@/]{{3,}})@?\z", _url_password, screen=rf"{_USER}[^\s\d]"),
+    Rule(
+        "password",
+        r"\bcurl\b[^\n]{0,200}? (?:-u|--user) [\"']?[\w.@-]+:([^\s\"']{4,})",
+        _command_password,
+        screen=" -u | --user ",
+    ),
+    Rule("bearer_token", r"(?i:\bbearer)[ +]+([\w.~+/-]{16,}=*)", _token, screen=r"(?i:bearer)[ +]+[\w.~+/-]{12}"),
+    Rule(
+        "bearer_token",
+        rf"(?i:authorization){GAP}[:=,]{GAP}(?:[A-Za-z-]+ )?([\w.~+/-]{{16,}}=*)",
+        _token,
+        screen=rf"(?i:authorization){RAW_GAP}[:=,]",
+    ),
+    Rule(
+        "basic_auth",
+        r"\b(?:Basic|basic|BASIC) ([A-Za-z0-9+/]{8,}={0,2})",
+        _basic,
+        screen=r"(?i:basic) [A-Za-z0-9+/][a-z]{0,5}[A-Z0-9+/]",
+    ),
+    Rule(
+        "cookie",
+        rf"(?i:cookie){GAP}:{GAP}([\w.-]+=[^\s\"';]+(?:; ?[\w.-]+=[^\s\"';]+)*)",
+        _cookies,
+        screen=rf"(?i:cookie){RAW_GAP}:",
+    ),
 ]

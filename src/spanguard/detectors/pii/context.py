@@ -1,0 +1,57 @@
+"""What the text around a number says about it."""
+
+from spanguard.detectors.patterns import Pattern
+
+# What may stand between two digits of one number. `+` is a space in form encoding.
+SEPARATOR = r"(?:[ ./+-]|[ .-]?\(|\)[ .+-]?| - |\) ?\()"
+# The screen that all numeric values share.
+SEVEN_DIGITS = rf"\d(?:{SEPARATOR}?\d){{6}}"
+NOT_DIGITS = bytes(byte for byte in range(256) if not 48 <= byte <= 57)
+
+WORD_START = r"(?:\b|_)"
+_WINDOW = 80
+
+_LABEL_END = r"(?:[\W_]{0,4}(?:numbers?|num|no|nr|nummer|ids?|code|is|was|of|at|1[03]))*[\s\"'*:=#(\[_-]{0,8}\z"
+_OTHER_LABEL = Pattern(
+    rf"(?:(?i:{WORD_START}(?:order|invoice|inv|tracking|track|shipment|parcel|serial|s/n|isbn|issn|ean|upc|gtin|sku|imei"
+    r"|iccid|barcode|ref|reference|ticket|case|confirmation|booking|transaction|txn|receipt|part|item|product|model|batch"
+    r"|lot|po|patent|doi|pmid|arxiv|cas|ndc|version|build|commit|trace|span|request|job|seed|nonce|hash|checksum|timestamp"
+    r"|time|ts|epoch|created|updated|expires|total|sum|amount|balance|price|revenue|population|count|size|bytes|offset"
+    r"|routing|policy|licen[sc]e|zip|error|uid|pid|bestellung|bestell|rechnungs?|commande|facture|pedido|factura|ordine)"
+    rf"|заказа?|订单号?|单号|注文番号){_LABEL_END}"
+    r"|(?:[a-z]Id|(?i:(?:\b|_)id|_at|_ms|_ns))s?[\s\"':=#\[]{1,8}\z|[$€£¥₹] ?\z)"
+)
+_JUST_ID = Pattern(r"(?i)\bid(?: number| no)?(?: is)?\W{0,4}\z")
+
+
+def before(text: bytes, start: int) -> bytes:
+    return text[start - _WINDOW if start > _WINDOW else 0 : start]
+
+
+def labelled_otherwise(preceding: bytes) -> bool:
+    """Whether the words just before a number call it something impersonal, such as an order number."""
+    return _OTHER_LABEL.occurs_in(preceding)
+
+
+def labelled_other_than_id(preceding: bytes) -> bool:
+    """The same for identity numbers, which are often called just "ID"."""
+    return labelled_otherwise(preceding) and not _JUST_ID.occurs_in(preceding)
+
+
+def stands_alone(text: bytes, start: int, end: int) -> bool:
+    """Whether this is no part of a longer word, decimal, UUID or code. Only ASCII letters can make it one."""
+    left, right = text[start - 1 : start] if start else b"", text[end : end + 1]
+    if left.isalnum() or right.isalnum():
+        return False
+    if left in (b".", b"-") and text[max(start - 2, 0) : start - 1].isdigit():
+        return False
+    if right == b".":  # data frames write whole numbers with ".0"
+        return not text[end + 1 : end + 2].isdigit() or (text[end + 1] == 48 and not text[end + 2 : end + 3].isdigit())
+    return right != b"-" or not text[end + 1 : end + 5].translate(None, NOT_DIGITS) or text[end + 1 : end + 2].isspace()
+
+
+def among_numbers(text: bytes, start: int, end: int) -> bool:
+    """Whether a space is all that parts this from another number, as in a row of a table."""
+    return (start > 1 and text[start - 1] == 32 and text[start - 2 : start - 1].isdigit()) or (
+        text[end : end + 1] == b" " and text[end + 1 : end + 2].isdigit()
+    )

@@ -1,0 +1,63 @@
+"""US Social Security numbers."""
+
+from spanguard.detectors.patterns import Pattern
+from spanguard.detectors.pii.context import (
+    NOT_DIGITS,
+    SEVEN_DIGITS,
+    WORD_START,
+    among_numbers,
+    before,
+    labelled_other_than_id,
+    labelled_otherwise,
+    stands_alone,
+)
+from spanguard.detectors.pii.tables import ColumnRule
+from spanguard.detectors.rules import CUT, LIKELY, Found, Rule, is_cut_at
+
+_SSN_NAME = rf"(?:(?i:{WORD_START}(?:ssns?|ss ?#|ss n|social[ _-]?sec|seguro social|my social\b))|[a-z]S(?:sn|SN))"
+_SSN_NAMED = Pattern(_SSN_NAME)
+
+
+def _can_be_ssn(digits: bytes) -> bool:
+    # python-stdnum also refuses the well-known samples, which are worth finding like test cards.
+    return digits[:3] not in (b"000", b"666") and digits[0] != 57 and digits[3:5] != b"00" and digits[5:] != b"0000"
+
+
+def _ssn(text: bytes, start: int, end: int) -> Found:
+    written = text[start:end]
+    if not stands_alone(text, start, end):
+        return None
+    if len(written) < 11:
+        return (start, end, CUT) if is_cut_at(text, end) else None
+    preceding = before(text, start)
+    if not _can_be_ssn(written.translate(None, NOT_DIGITS)) or written[3] != written[6]:
+        return None
+    if labelled_other_than_id(preceding) or (written[3] == 32 and among_numbers(text, start, end)):
+        return None
+    return start, end, LIKELY
+
+
+def _ssn_in_column(text: bytes, start: int, end: int) -> Found:
+    fits = stands_alone(text, start, end) and _can_be_ssn(text[start:end].translate(None, NOT_DIGITS))
+    return (start, end, LIKELY) if fits else None
+
+
+def _named_ssn(text: bytes, start: int, end: int) -> Found:
+    preceding = before(text, start)
+    if labelled_otherwise(preceding[-24:]) and not _SSN_NAMED.occurs_in(preceding[-24:]):
+        return None
+    return _ssn_in_column(text, start, end) if _SSN_NAMED.occurs_in(preceding + text[end : end + 24]) else None
+
+
+_ANY_SSN = r"\b\d{3}[ .-]?\d\d[ .-]?\d{4}\b"
+RULES = [
+    Rule(
+        "US_SSN",
+        r"\d{3}-\d\d-\d{2,4}|\d{3} \d\d \d{4}",
+        _ssn,
+        screen=SEVEN_DIGITS,
+        cue=r"\d{3}-\d\d-\d\d|\d{3} \d\d \d{4}",
+    ),
+    Rule("US_SSN", _ANY_SSN, _named_ssn, screen=SEVEN_DIGITS, cue=_SSN_NAME),
+    ColumnRule("US_SSN", _ANY_SSN, _ssn_in_column, screen=SEVEN_DIGITS, heading=_SSN_NAME),
+]

@@ -1,0 +1,58 @@
+"""Tells a generated value from a placeholder, a name or an expression."""
+
+from string import ascii_lowercase, ascii_uppercase, digits
+
+from spanguard.detectors.patterns import Pattern
+
+_PLACEHOLDER = Pattern(
+    r"x{6}|X{6}|0{16}|\*{3}|\.\.\.|…|•|(?:your|YOUR|Your)[_A-Z-]|[_-](?:here|HERE)\z|EXAMPLE|\[masked"
+    r"|(?i:example|placeholder|redacted|change[_-]?me|replace[_-]?(?:me|with|this)|(?:\b|_)(?:dummy|insert)[_-])"
+)
+_VARIABLE = Pattern(r"\A(?:[<\[{(]|\$[{(]|\$[A-Za-z_]+\d?\z|%[(s]|%\w+%\z|#\{|!(?:Ref|Sub|vault))|\{\{|\$\{|\{\w*\}")
+_WORD = r"(?:[A-Z]?[a-z]{1,14}(?:[A-Z][a-z]{2,14})*|[A-Z]{1,14})\d{0,4}"
+_WORDS = Pattern(
+    rf"\A[_./-]*(?:{_WORD}(?:[_./:-]+(?:{_WORD}|\d{{1,8}}))+|[A-Za-z][a-z]+(?:[A-Z][a-z]{{2,}})+\d{{0,3}})[_./-]*\z"
+)
+
+_KINDS = bytes(
+    ord("a" if char in ascii_lowercase else "A" if char in ascii_uppercase else "0" if char in digits else "-")
+    for char in map(chr, range(256))
+)
+
+
+def is_placeholder(value: bytes) -> bool:
+    """Filler such as `xxxxxx` or `YOUR_KEY`."""
+    return _PLACEHOLDER.occurs_in(value)
+
+
+def is_variable(value: bytes) -> bool:
+    """A slot such as `<key>`, `${KEY}` or `{{ key }}`."""
+    return _VARIABLE.occurs_in(value)
+
+
+def is_words(value: bytes) -> bool:
+    """An identifier, a path or a slug."""
+    return _WORDS.occurs_in(value)
+
+
+def _changes(kinds: bytes) -> int:
+    """How often the kind of character changes in a way that it does not within a word."""
+    return sum(map(kinds.count, (b"aA", b"a0", b"A0", b"0a", b"0A")))
+
+
+def is_random(value: bytes) -> bool:
+    """Whether a key or token has the variety of a generated one."""
+    sample = value[:256]
+    return (
+        len(set(sample)) >= 8
+        and _changes(sample.translate(_KINDS)) >= max(3, len(sample) // 10)
+        and not is_words(sample)
+    )
+
+
+def is_strong(password: bytes) -> bool:
+    """People choose passwords, so less variety will do."""
+    kinds = password.translate(_KINDS)
+    if len(set(password)) < 6 or (is_words(password) and not (b"0" in kinds and b"A" in kinds and b"a" in kinds)):
+        return False
+    return (len(set(kinds)) >= 3 and (b"0" in kinds or b" " not in password)) or _changes(kinds) >= 3
