@@ -13,12 +13,15 @@ class Address:
     port: int
 
     @classmethod
-    def parse(cls, written: object) -> Self:
+    def parse(cls, written: object) -> Self | None:
+        """None for `off`."""
+        if written in ("off", False):
+            return None
         if isinstance(written, cls):
             return written
         host, colon, port = str(written).strip().rpartition(":")
         if not (colon and port.isascii() and port.isdigit() and int(port) < 65536) or "/" in host:
-            raise ValueError("write HOST:PORT, such as 127.0.0.1:4317")
+            raise ValueError("write HOST:PORT, such as 127.0.0.1:4317, or off")
         return cls(host.strip("[]") or "0.0.0.0", int(port))
 
     @property

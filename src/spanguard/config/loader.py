@@ -55,7 +55,7 @@ def load_settings(path: Path | None) -> Settings:
     written = read_yaml(path)
     try:
         values = _resolved({} if written is None else written)
-        return validated(Settings, values).model_copy(update={"source": path})
+        return validated(Settings, values, folder=path.parent).model_copy(update={"source": path})
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 

@@ -1,9 +1,10 @@
 """What all parts of the config file share."""
 
 import re
+from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -27,3 +28,18 @@ def _seconds(value: object) -> object:
 
 # Seconds, written as a number or with a unit.
 Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context or "") / path.expanduser()
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+# A relative path starts at the config file's folder.
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+ConfigFile = Annotated[ConfigPath, AfterValidator(_existing)]

@@ -1,5 +1,6 @@
 """The whole config."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +12,7 @@ from spanguard.config.console import AlertSettings, ConsoleSettings, PriceSettin
 from spanguard.config.judges import JudgeSettings
 from spanguard.config.policies import PolicySettings, ResultSettings, default_policies
 from spanguard.config.queue import QueueSettings
-from spanguard.config.section import Duration, Section
+from spanguard.config.section import ConfigPath, Duration, Section
 from spanguard.config.transport import ExporterSettings, ReceiverSettings
 
 
@@ -31,6 +32,10 @@ class MetricSettings(Section):
     interval: Duration = Field(60.0, gt=0)
 
 
+def _default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "spanguard"
+
+
 class Settings(Section):
     receivers: ReceiverSettings = Field(default_factory=ReceiverSettings)
     exporters: dict[str, ExporterSettings] = Field(default_factory=dict)
@@ -47,9 +52,9 @@ class Settings(Section):
     api: ApiSettings = Field(default_factory=ApiSettings)
     log: LogSettings = Field(default_factory=LogSettings)
     metrics: MetricSettings = Field(default_factory=MetricSettings)
-    data_dir: Path = Path("spanguard-data")
+    data_dir: ConfigPath = Field(default_factory=_default_data_dir)
     fingerprint_key: SecretStr | None = None
-    shutdown_timeout: Duration = 20.0
+    shutdown_timeout: Duration = 8.0  # Docker kills after 10 s
 
     # Set by the loader. Relative paths in evaluator options and prompt folders start at `base_dir`.
     source: Path | None = Field(None, exclude=True)

@@ -1,15 +1,14 @@
 """Settings of receivers and destinations."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ByteSize, Field, FilePath, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, ByteSize, Field, SecretStr, field_validator, model_validator
 
 from spanguard.config.address import Address
 from spanguard.config.masking import MaskSettings
-from spanguard.config.section import Duration, Section
+from spanguard.config.section import ConfigFile, ConfigPath, Duration, Section
 from spanguard.model.telemetry import SIGNALS, Signal
 
 Protocol = Literal["grpc", "http/protobuf"]
@@ -41,15 +40,15 @@ Url = Annotated[str, AfterValidator(_url)]
 
 
 class ServerTls(Section):
-    cert_file: FilePath
-    key_file: FilePath
-    client_ca_file: FilePath | None = None  # set to require client certificates
+    cert_file: ConfigFile
+    key_file: ConfigFile
+    client_ca_file: ConfigFile | None = None  # set to require client certificates
 
 
 class ClientTls(Section):
-    ca_file: FilePath | None = None
-    cert_file: FilePath | None = None
-    key_file: FilePath | None = None
+    ca_file: ConfigFile | None = None
+    cert_file: ConfigFile | None = None
+    key_file: ConfigFile | None = None
 
     @model_validator(mode="after")
     def _certificate_has_its_key(self) -> Self:
@@ -69,7 +68,7 @@ class ReceiverSettings(Section):
 
 class ExporterSettings(Section):
     endpoint: Url | None = None
-    file: Path | None = None  # a recording, in place of an endpoint
+    file: ConfigPath | None = None  # a recording, in place of an endpoint
     max_file_size: ByteSize = Field(ByteSize(256 << 20), gt=0)
     protocol: Protocol | None = None
     signal_endpoints: dict[Signal, Url] = Field(default_factory=dict)  # whole HTTP URLs, used as they are
@@ -103,6 +102,13 @@ class ExporterSettings(Section):
     @property
     def uses_grpc(self) -> bool:
         return self.protocol == "grpc" if self.protocol else urlsplit(self.endpoint or "").port == 4317
+
+    def secrets(self) -> list[str]:
+        """Header values, their words, and the credentials that a URL can hold."""
+        values = [value.get_secret_value() for value in self.headers.values()]
+        urls = [urlsplit(url) for url in (self.endpoint or "", *self.signal_endpoints.values())]
+        in_urls = [part for url in urls for part in (url.username, url.password, url.query) if part]
+        return [*values, *(value.rpartition(" ")[2] for value in values), *in_urls]
 
     @property
     def place(self) -> str:

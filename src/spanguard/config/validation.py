@@ -2,6 +2,7 @@
 
 import typing
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -12,10 +13,10 @@ from spanguard.model.errors import UsageError, did_you_mean
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def validated(model: type[Model], values: object, where: str = "") -> Model:
+def validated(model: type[Model], values: object, where: str = "", *, folder: Path | None = None) -> Model:
     """`values` as a `model`. `where` is the dotted path at which they stand in their file."""
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=folder)
     except ValidationError as failure:
         # A misspelt key also makes the right one missing; the misspelling is the cause.
         error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")

@@ -1,6 +1,6 @@
 """Variants of the OTLP schema that are cheaper or more forgiving than the published one.
 
-In every variant, strings are bytes: one invalid UTF-8 string would otherwise fail its whole batch.
+Strings are bytes by default: one invalid UTF-8 string would otherwise fail its whole batch.
 Parse into a new message each time, and keep only bytes from it: a kept sub-message holds the
 memory of its whole request.
 """
@@ -21,6 +21,10 @@ PUBLISHED: dict[Signal, Any] = {
     "logs": ExportLogsServiceRequest,
     "metrics": ExportMetricsServiceRequest,
 }
+GRPC_SERVICES: dict[Signal, str] = {
+    signal: next(iter(request.DESCRIPTOR.file.services_by_name.values())).full_name
+    for signal, request in PUBLISHED.items()
+}
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -28,11 +32,14 @@ _Field = descriptor_pb2.FieldDescriptorProto
 class Schema:
     """Message classes by short name, such as `Span`. `edit` may change each message's definition."""
 
-    def __init__(self, edit: Callable[[descriptor_pb2.DescriptorProto], None] = lambda _: None) -> None:
+    def __init__(
+        self, edit: Callable[[descriptor_pb2.DescriptorProto], None] = lambda _: None, *, strings_as_bytes: bool = True
+    ) -> None:
         self._pool = descriptor_pool.DescriptorPool()
         self._full_names: dict[str, str] = {}
         self._files: set[str] = set()
         self._edit = edit
+        self._strings_as_bytes = strings_as_bytes
         for request in PUBLISHED.values():
             self._add(request.DESCRIPTOR.file)
         self.requests: dict[Signal, Any] = {signal: self[cls.DESCRIPTOR.name] for signal, cls in PUBLISHED.items()}
@@ -51,7 +58,7 @@ class Schema:
             self._full_names[message.name] = f"{file.package}.{message.name}"
             for definition in (message, *message.nested_type):
                 for field in definition.field:
-                    if field.type == _Field.TYPE_STRING:
+                    if self._strings_as_bytes and field.type == _Field.TYPE_STRING:
                         field.type = _Field.TYPE_BYTES
                 self._edit(definition)
         self._pool.Add(file)

@@ -1,0 +1,37 @@
+"""Why a request was not taken, by us or by a destination, in words that fit both transports."""
+
+from typing import Literal
+
+RefusalReason = Literal["malformed", "too_large", "content_type", "unauthenticated", "loop", "queue_full", "busy"]
+
+
+class RefusalError(Exception):
+    """Our answer to a sender. The message never quotes the request."""
+
+    def __init__(self, reason: RefusalReason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+    @property
+    def retryable(self) -> bool:
+        return self.reason in ("queue_full", "busy")
+
+
+class RetryableError(Exception):
+    """The destination may take the same request later."""
+
+    def __init__(self, message: str, delay: float | None = None) -> None:
+        super().__init__(message)
+        self.delay = delay
+
+
+Blame = Literal["size", "data", "signal", "other"]
+
+
+class PermanentError(Exception):
+    """The destination will not take this request. `blame` says whether a part of it might pass."""
+
+    def __init__(self, code: str, detail: str, blame: Blame) -> None:
+        super().__init__(f"{code}: {detail}" if detail else code)
+        self.code = code
+        self.blame = blame

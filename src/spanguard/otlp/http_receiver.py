@@ -1,0 +1,115 @@
+"""The OTLP/HTTP receiver, with the extra paths that real senders use."""
+
+import asyncio
+import functools
+import re
+from collections.abc import Awaitable, Callable
+
+from aiohttp import web
+from google.rpc import status_pb2
+
+from spanguard.model.telemetry import SIGNALS, Signal
+from spanguard.otlp.errors import RefusalError, RefusalReason
+from spanguard.otlp.intake import RETRY_DELAY_SECONDS, Intake
+
+_PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_STATUSES: dict[RefusalReason, int] = {
+    "malformed": 400,
+    "unauthenticated": 401,
+    "too_large": 413,
+    "content_type": 415,
+    "queue_full": 503,
+    "busy": 503,
+    "loop": 508,
+}
+_BODY_TIMEOUT_SECONDS = 60
+_FULL_SIZE_REQUESTS_AT_ONCE = 2
+
+
+class _Exports:
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self._spare_bytes = max(_FULL_SIZE_REQUESTS_AT_ONCE * intake.settings.max_request_size, 64 << 20)
+
+    async def handle(self, signal: Signal, request: web.Request) -> web.Response:
+        if request.method != "POST":
+            raise web.HTTPMethodNotAllowed(request.method, ["POST"])
+        is_json = request.content_type == _JSON
+        try:
+            await self._accept(signal, request, is_json)
+        except RefusalError as refusal:
+            self._intake.count_refusal(refusal)
+            return _refusal_response(refusal, is_json)
+        return web.Response(body=b"{}" if is_json else b"", content_type=_JSON if is_json else _PROTOBUF)
+
+    async def _accept(self, signal: Signal, request: web.Request, is_json: bool) -> None:
+        sender = self._intake.admit(request.headers)
+        if not is_json and request.content_type not in (_PROTOBUF, "application/protobuf"):
+            raise RefusalError("content_type", f"Content-Type must be {_PROTOBUF} or {_JSON}")
+        self._intake.check_size(request.content_length or 0)
+        encoding = request.headers.get("Content-Encoding", "").strip().lower()
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(_BODY_TIMEOUT_SECONDS):
+                while chunk := await request.content.readany():
+                    chunks.append(chunk)
+                    size += len(chunk)
+                    self._spare_bytes -= len(chunk)
+                    self._intake.check_size(size)
+                    if self._spare_bytes < 0:
+                        raise RefusalError("busy", "too many large requests at once; try again")
+            body = b"".join(chunks)
+            chunks.clear()
+            encoding = "" if encoding in ("identity", "none") else encoding
+            await self._intake.accept(sender, signal, body, encoding=encoding, is_json=is_json)
+        except (TimeoutError, ConnectionError, web.RequestPayloadError):
+            raise RefusalError("busy", "the body did not arrive whole; try again") from None
+        finally:
+            self._spare_bytes += size
+
+
+def _refusal_response(refusal: RefusalError, is_json: bool) -> web.Response:
+    status = _STATUSES[refusal.reason]
+    headers = {"Retry-After": str(RETRY_DELAY_SECONDS)} if refusal.retryable else {}
+    if refusal.reason == "unauthenticated":
+        headers["WWW-Authenticate"] = "Bearer"
+    if is_json:
+        return web.json_response({"message": str(refusal)}, status=status, headers=headers)
+    body = status_pb2.Status(message=str(refusal)).SerializeToString()
+    return web.Response(body=body, status=status, headers=headers, content_type=_PROTOBUF)
+
+
+async def _offer_image_upload(request: web.Request) -> web.Response:
+    """OpenLLMetry drops a prompt's text unless it can upload the prompt's images. They are not kept."""
+    return web.json_response({"url": str(request.url.with_query(None) / "discarded")})
+
+
+async def _discard_image(request: web.Request) -> web.Response:
+    await request.release()
+    return web.json_response({})
+
+
+@web.middleware
+async def _collapse_slashes(
+    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+) -> web.StreamResponse:
+    """Senders that join a base URL ending in a slash to a path ask for `//v1/traces`."""
+    if "//" not in request.rel_url.raw_path:
+        return await handler(request)
+    path = re.sub("/{2,}", "/", request.rel_url.raw_path)
+    collapsed = request.clone(rel_url=request.rel_url.with_path(path, encoded=True, keep_query=True))
+    return await request.app._handle(collapsed)  # a redirect would not do: exporters do not follow them
+
+
+def create_http_receiver(intake: Intake) -> web.Application:
+    app = web.Application(middlewares=[_collapse_slashes], handler_args={"auto_decompress": False})
+    exports = _Exports(intake)
+    for signal in SIGNALS:
+        handler = functools.partial(exports.handle, signal)
+        app.router.add_route("*", f"/v1/{signal}", handler)
+        # Vendors' SDKs add a prefix, as in Langfuse's /api/public/otel/v1/traces.
+        app.router.add_route("*", f"/{{prefix:.*}}v1/{signal}{{slash:/?}}", handler)
+    images = "/v2/traces/{trace}/spans/{span}/images"
+    app.router.add_post(images, _offer_image_upload)
+    app.router.add_post(f"{images}/discarded", _discard_image)
+    return app

@@ -1,0 +1,99 @@
+"""What both receivers do with a request before it is queued."""
+
+import asyncio
+import hmac
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import Struct
+
+from spanguard import metrics
+from spanguard.config.transport import ReceiverSettings
+from spanguard.model.telemetry import Signal, Tenant
+from spanguard.otlp.compression import decompress, pack
+from spanguard.otlp.errors import RefusalError
+from spanguard.otlp.json_codec import request_from_json
+from spanguard.otlp.record import VIA_HEADER, Record
+from spanguard.otlp.validation import checked_count
+
+# SDKs drop a batch at once if the delay is longer than what is left of their 10 s timeout.
+RETRY_DELAY_SECONDS = 1
+_OFF_LOOP_FROM = 1 << 20
+_OFF_LOOP_FROM_JSON = 64 << 10
+
+
+class Sender(Struct, frozen=True):
+    tenant: Tenant
+    via: str
+
+
+class Intake:
+    """Admits senders, checks their requests, and returns once `keep` has made them durable."""
+
+    def __init__(
+        self,
+        settings: ReceiverSettings,
+        *,
+        identity: str,
+        tenant_headers: Collection[str],
+        may_hold_genai: Callable[[Signal, bytes], bool],
+        keep: Callable[[Record], Awaitable[None]],
+    ) -> None:
+        self.settings = settings
+        self._identity = identity
+        self._tenant_headers = sorted(tenant_headers)
+        self._tokens = [token.get_secret_value().encode() for token in settings.tokens]
+        self._may_hold_genai = may_hold_genai
+        self._keep = keep
+        # One thread, so that only one large request is being parsed at a time.
+        self._large_requests = ThreadPoolExecutor(1, "intake")
+
+    def admit(self, headers: Mapping[str, str]) -> Sender:
+        if self._tokens and not self._has_token(headers.get("authorization", "")):
+            raise RefusalError("unauthenticated", "send the header 'Authorization: Bearer TOKEN' with a valid token")
+        via = headers.get(VIA_HEADER, "")
+        if self._identity in via:
+            raise RefusalError("loop", "forwarding loop: this data has already passed through this spanguard")
+        tenant = tuple([(name, headers[name]) for name in self._tenant_headers if name in headers])
+        if (via or tenant) and not all(v.isascii() and v.isprintable() for v in (via, *dict(tenant).values())):
+            raise RefusalError("malformed", "a forwarded header's value must be printable ASCII")
+        return Sender(tenant, via)
+
+    def _has_token(self, authorization: str) -> bool:
+        scheme, _, given = authorization.partition(" ")
+        token = given.strip().encode(errors="replace")
+        return scheme.lower() == "bearer" and any(hmac.compare_digest(token, known) for known in self._tokens)
+
+    def check_size(self, size: int) -> None:
+        if size > self.settings.max_request_size:
+            limit = self.settings.max_request_size.human_readable()
+            raise RefusalError("too_large", f"the request is larger than {limit} (receivers.max_request_size)")
+
+    async def accept(
+        self, sender: Sender, signal: Signal, body: bytes, *, encoding: str = "", is_json: bool = False
+    ) -> None:
+        small_below = _OFF_LOOP_FROM_JSON if is_json else _OFF_LOOP_FROM
+        if encoding and len(body) < small_below and len(plain := decompress(body, encoding, small_below)) < small_below:
+            body, encoding = plain, ""
+        if encoding or len(body) >= small_below:
+            record = await asyncio.get_running_loop().run_in_executor(
+                self._large_requests, self._record, sender, signal, body, encoding, is_json
+            )
+        else:
+            record = self._record(sender, signal, body, encoding, is_json)
+        if record.items:
+            await self._keep(record)
+
+    def _record(self, sender: Sender, signal: Signal, body: bytes, encoding: str, is_json: bool) -> Record:
+        if encoding:
+            body = decompress(body, encoding, self.settings.max_request_size)
+        self.check_size(len(body))
+        if is_json and body:
+            body = request_from_json(signal, body)
+        items = checked_count(signal, body, self.settings.max_items)
+        genai = self._may_hold_genai(signal, body)
+        return Record(signal, pack(body), len(body), items, sender.tenant, sender.via, genai)
+
+    @staticmethod
+    def count_refusal(refusal: RefusalError) -> None:
+        metrics.REFUSED.labels(refusal.reason).inc()

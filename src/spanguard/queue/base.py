@@ -1,0 +1,78 @@
+"""What the rest of the proxy knows of a queue."""
+
+from collections.abc import Collection, Hashable, Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from spanguard.model.telemetry import SIGNALS, Signal
+from spanguard.otlp.record import Record
+
+# What senders sent; result spans and events; and rows for the findings store.
+Stream = Literal["inbound", "results", "findings"]
+
+
+class QueueUnavailableError(Exception):
+    """Nothing more can be made durable for now."""
+
+
+class GuardsBehindError(QueueUnavailableError):
+    """The queue is full only of work that the guards are about to shed."""
+
+
+class Subscription(Struct, frozen=True):
+    """A consumer's own position in a stream. A new one starts at the oldest record that is kept."""
+
+    consumer: str  # such as `export-apm` or `guard-fast`
+    stream: Stream
+    part: str = ""  # tells apart one consumer's readers of one stream
+    signals: tuple[Signal, ...] = SIGNALS
+    genai_only: bool = False
+    best_effort: bool = False  # it loses its backlog before senders are refused
+    sheds: bool = False  # it catches up by skipping work when the queue fills
+    linger: float = 0.1  # how long a read waits for more, so that small records are handled together
+
+
+class Backlog(Struct):
+    size: int = 0
+    oldest_ns: int = 0  # 0 when there is none
+
+
+class Reader(Protocol):
+    """Used by one thread, but for `backlog`."""
+
+    def read(self, max_bytes: int, wait: float) -> list[Record]:
+        """The next records, up to about `max_bytes` unpacked. Empty if none came within `wait` seconds."""
+
+    def release(self, held: Collection[Hashable] = (), waiting: Collection[Hashable] = ()) -> None:
+        """Marks all that was read as done, except for the records at these positions.
+
+        After a restart, reading starts at the oldest of them. Records before the oldest `waiting`
+        one then come marked as concluded.
+        """
+
+    def rewind(self) -> None:
+        """Reads on from where a restart would."""
+
+    def backlog(self) -> Backlog:
+        """What is not done yet."""
+
+    def pressure(self) -> float:
+        """The share of the queue's capacity that this reader keeps from being freed."""
+
+    def unread(self) -> float:
+        """The part of that share which it has not read yet."""
+
+
+class Queue(Protocol):
+    identity: str  # the same for all processes that share the queue, and across restarts
+    capacity: int
+
+    def append(self, records: Sequence[tuple[Stream, Record]]) -> None:
+        """Returns once they are durable, or raises QueueUnavailableError. Only `inbound` is capped."""
+
+    def subscribe(self, subscription: Subscription) -> Reader: ...
+
+    def size(self) -> int: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,89 @@
+"""What the console and the check routes see of the running proxy."""
+
+import logging
+import queue
+import secrets
+import threading
+import time
+from collections.abc import Sequence
+
+from spanguard import metrics
+from spanguard.config.address import Address
+from spanguard.config.settings import Settings
+from spanguard.guards.fingerprints import load_key
+from spanguard.guards.policy_set import PolicySet
+from spanguard.model.health import Health
+from spanguard.model.verdict import Outcome
+from spanguard.queue.base import QueueUnavailableError
+from spanguard.service.monitoring import record_tally
+from spanguard.service.pipeline import Pipeline, Role
+from spanguard.service.publishing import Publisher
+
+log = logging.getLogger(__name__)
+
+_RELOADED = ("policies", "results", "judges", "prices")
+_MAX_UNPUBLISHED_CHECKS = 2000
+
+
+class Backend:
+    def __init__(self, settings: Settings, role: Role, addresses: dict[str, Address]) -> None:
+        self.settings = settings
+        self.addresses = addresses
+        self.console_token = _console_token(settings)
+        self._key = load_key(settings, create=True)
+        # The pipeline comes first, so that its workers load while this process does.
+        self.pipeline = Pipeline(settings, self._key, role)
+        self.policies = PolicySet(settings, self._key, lane="fast")
+        self._publisher = Publisher(settings, self._key, None)
+        self._unpublished: queue.Queue[Sequence[Outcome]] = queue.Queue(_MAX_UNPUBLISHED_CHECKS)
+        threading.Thread(target=self._keep_publishing, name="checks", daemon=True).start()
+
+    def health(self) -> Health:
+        return self.pipeline.health()
+
+    def reload(self, written: Settings) -> list[str]:
+        """Takes the policies of `written`. Returns the other keys that differ, which need a restart."""
+        settings = self.settings.model_copy(update={key: getattr(written, key) for key in _RELOADED})
+        policies = PolicySet(settings, self._key, lane="fast")
+        self.pipeline.reload(settings, policies.has_slow)
+        self.settings, self.policies, self._publisher = settings, policies, Publisher(settings, self._key, None)
+        return [key for key in Settings.model_fields if getattr(settings, key) != getattr(written, key)]
+
+    def publish(self, outcomes: Sequence[Outcome]) -> None:
+        """Reports inline checks as the lanes report spans. Their callers have the verdict and do not wait."""
+        try:
+            self._unpublished.put_nowait(outcomes)
+        except queue.Full:
+            metrics.DROPPED.labels("checks", "traces", "overload").inc(len(outcomes))
+
+    def publish_pending(self, first: Sequence[Outcome] = ()) -> None:
+        outcomes = list(first)
+        try:
+            for _ in range(_MAX_UNPUBLISHED_CHECKS):
+                outcomes += self._unpublished.get_nowait()
+        except queue.Empty:
+            pass
+        publication = self._publisher.prepare(outcomes)
+        record_tally(publication.tally, "inline")
+        try:
+            if self.pipeline.queue.size() > self.pipeline.queue.capacity > 0:
+                raise QueueUnavailableError("the queue is full")
+            self.pipeline.queue.append(publication.records)
+        except QueueUnavailableError as error:
+            log.warning("inline checks are answered but not reported: %s", error)
+            metrics.DROPPED.labels("checks", "traces", "overload").inc(len(outcomes))
+
+    def _keep_publishing(self) -> None:
+        while True:
+            try:
+                self.publish_pending(self._unpublished.get())
+            except Exception:
+                log.exception("inline checks could not be reported")
+            time.sleep(0.05)
+
+
+def _console_token(settings: Settings) -> str | None:
+    if settings.console.token:
+        return settings.console.token.get_secret_value()
+    listen = settings.console.listen
+    return secrets.token_urlsafe(24) if listen and not listen.is_loopback else None

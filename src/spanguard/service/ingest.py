@@ -1,0 +1,80 @@
+"""Group commit: requests that arrive together share one write to disk."""
+
+import asyncio
+import logging
+import queue as thread_queue
+import threading
+import time
+from collections import Counter
+
+from spanguard import metrics
+from spanguard.otlp.errors import RefusalError
+from spanguard.otlp.record import Record
+from spanguard.queue.base import GuardsBehindError, Queue, QueueUnavailableError
+
+log = logging.getLogger(__name__)
+
+_GROUP_BYTES = 4 << 20
+_MAX_PENDING_BYTES = 128 << 20
+_WAIT_FOR_GUARDS_SECONDS = 4
+
+_Pending = tuple[Record, asyncio.Future[None]]
+
+
+class Ingest:
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._group_bytes = min(_GROUP_BYTES, queue.capacity // 8 or _GROUP_BYTES)
+        self._loop = asyncio.get_running_loop()
+        self._pending: thread_queue.SimpleQueue[_Pending] = thread_queue.SimpleQueue()
+        self._pending_bytes = 0
+        threading.Thread(target=self._keep_writing, name="ingest", daemon=True).start()
+
+    async def keep(self, record: Record) -> None:
+        """Returns once the record is durable, or raises RefusalError."""
+        if self._pending_bytes > _MAX_PENDING_BYTES:
+            raise RefusalError("busy", "the queue is taking writes too slowly; try again")
+        self._pending_bytes += len(record.packed)
+        stored: asyncio.Future[None] = self._loop.create_future()
+        self._pending.put((record, stored))
+        await stored
+
+    def _keep_writing(self) -> None:
+        while True:
+            group = [self._pending.get()]
+            size = len(group[0][0].packed)
+            while size < self._group_bytes and not self._pending.empty():
+                group.append(self._pending.get())
+                size += len(group[-1][0].packed)
+            problem = self._write([record for record, _ in group])
+            self._loop.call_soon_threadsafe(self._answer, group, size, problem)
+
+    def _write(self, records: list[Record]) -> str | None:
+        deadline = time.monotonic() + _WAIT_FOR_GUARDS_SECONDS
+        while True:
+            try:
+                self._queue.append([("inbound", record) for record in records])
+                return None
+            except QueueUnavailableError as error:
+                if not isinstance(error, GuardsBehindError) or time.monotonic() > deadline:
+                    log.warning("senders are asked to retry: %s", error)
+                    return str(error)
+                time.sleep(0.02)
+            except Exception:
+                log.exception("the queue failed")
+                return "the queue failed"
+
+    def _answer(self, group: list[_Pending], size: int, problem: str | None) -> None:
+        self._pending_bytes -= size
+        accepted: Counter[str] = Counter()
+        for record, stored in group:
+            if not problem:
+                accepted[record.signal] += record.items
+            if stored.cancelled():
+                continue
+            if problem:
+                stored.set_exception(RefusalError("queue_full", f"{problem}; try again"))
+            else:
+                stored.set_result(None)
+        for signal, items in accepted.items():
+            metrics.ACCEPTED.labels(signal).inc(items)

@@ -1,0 +1,40 @@
+"""Turns outcomes into what leaves a lane: result records, store rows and counts."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from spanguard.config.settings import Settings
+from spanguard.model.verdict import Lane, Outcome
+from spanguard.otlp.record import Record
+from spanguard.queue.base import Stream
+from spanguard.results.encoder import ResultEncoder
+from spanguard.service.tally import Tally, count_outcomes
+from spanguard.store.rows import encode_rows
+
+_CALLS_PER_RECORD = 256  # so that a record fits a broker's size limit
+
+
+class Publication(Struct):
+    records: list[tuple[Stream, Record]]
+    tally: Tally
+
+
+class Publisher:
+    def __init__(self, settings: Settings, key: bytes, lane: Lane | None) -> None:
+        self._results = ResultEncoder(settings.results) if settings.exporters else None
+        self._stores = settings.store.enabled
+        self._key = key
+        self._lane = lane
+
+    def prepare(self, outcomes: Sequence[Outcome]) -> Publication:
+        records: list[tuple[Stream, Record]] = []
+        if self._results:
+            for tenant, signal, body, items in self._results.encode(outcomes):
+                records.append(("results", Record.of(signal, body, items, tenant)))
+        if self._stores:
+            for start in range(0, len(outcomes), _CALLS_PER_RECORD):
+                some = outcomes[start : start + _CALLS_PER_RECORD]
+                rows = encode_rows(some, lane=self._lane, key=self._key)
+                records.append(("findings", Record("traces", rows, len(rows), len(some))))
+        return Publication(records, count_outcomes(outcomes, self._lane))
