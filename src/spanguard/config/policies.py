@@ -1,43 +1,165 @@
 """Settings of policies, their guards and their result spans."""
 
-from typing import Any, Literal
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from spanguard.config.section import Section
-from spanguard.model.interaction import Target
+from spanguard.config.section import Duration, Section
+from spanguard.model.interaction import Kind, Target
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _boolean_as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _ordered(band: tuple[float, float]) -> tuple[float, float]:
+    if not band[0] <= band[1]:
+        raise ValueError("write the lower bound first")
+    return band
+
+
+def _given(section: Section, keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if getattr(section, key) is not None]
+
+
+Globs = Annotated[
+    list[Annotated[str, BeforeValidator(_boolean_as_text)]], BeforeValidator(_as_list), Field(min_length=1)
+]
+Kinds = Annotated[list[Kind], BeforeValidator(_as_list), Field(min_length=1)]
+Targets = Annotated[list[Target], BeforeValidator(_as_list), Field(min_length=1)]
+Band = Annotated[tuple[float, float], AfterValidator(_ordered)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Action = Literal["allow", "block"]
+
+MAX_NAME_LENGTH = 100
+_TESTS = ("eq", "neq", "gt", "gte", "lt", "lte", "between", "is_true", "is_false")
 
 
 class Condition(Section):
     """When a guard passes: one test on one field of the evaluator's result."""
 
-    field: str
+    field: str = ""  # empty means the field of the evaluator's own condition
     eq: Any = None
     neq: Any = None
     gt: float | None = None
     gte: float | None = None
     lt: float | None = None
     lte: float | None = None
-    between: tuple[float, float] | None = None
+    between: Band | None = None
     is_true: bool | None = None
     is_false: bool | None = None
 
+    @model_validator(mode="after")
+    def _has_one_test(self) -> Self:
+        if len(_given(self, _TESTS)) != 1:
+            raise ValueError(f"set exactly one of {', '.join(_TESTS)}")
+        return self
 
-class GuardSettings(Section):
+    @property
+    def test(self) -> str:
+        return _given(self, _TESTS)[0]
+
+
+class FieldSource(Section):
+    """Where a guard takes one of its evaluator's inputs from."""
+
+    attribute: str | None = None
+    role: Literal["system", "user", "assistant", "tool"] | None = None  # the latest message with it
+    value: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if len(_given(self, ("attribute", "role", "value"))) != 1:
+            raise ValueError("set exactly one of attribute, role, value")
+        return self
+
+
+class CheckSettings(Section):
+    """An evaluator, what it reads, and when it passes."""
+
     evaluator: str
-    name: str = ""
-    targets: list[Target] | None = None
+    targets: Targets | None = None
     options: dict[str, Any] = Field(default_factory=dict)
+    fields: dict[str, FieldSource] = Field(default_factory=dict)
     pass_when: Condition | None = None
+
+
+class EscalationSettings(CheckSettings):
+    between: Band  # the first evaluator's scores that this one decides
+
+
+class GuardSettings(CheckSettings):
+    name: str = Field("", max_length=MAX_NAME_LENGTH)
+    enabled: bool = True
+    blocks: bool = True
+    high_risk: bool = False
+    sample: Share = 1.0
+    history: Literal["note", "fail"] = "note"
     allow_fingerprints: list[str] = Field(default_factory=list)
+    timeout: Annotated[Duration, Field(gt=0, le=3600)] | None = None
+    concurrency: int = Field(16, ge=1, le=256)  # calls that a slow guard works on at once
+    escalate: EscalationSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_slug_is_a_guard(cls, value: object) -> object:
+        return {"evaluator": value} if isinstance(value, str) else value
+
+    @property
+    def label(self) -> str:
+        return self.name or self.evaluator
+
+
+class Selector(Section):
+    """Calls for which every given key holds."""
+
+    service: Globs | None = None
+    model: Globs | None = None
+    kind: Kinds | None = None
+    attributes: dict[str, Globs] = Field(default_factory=dict)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.service or self.model or self.kind or self.attributes)
+
+
+class MatchSettings(Selector):
+    exclude: Annotated[list[Selector], BeforeValidator(_as_list)] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _exclusions_name_something(self) -> Self:
+        if any(each.is_empty for each in self.exclude):
+            raise ValueError("an empty 'exclude' would exclude every call; name a service, model, kind or attribute")
+        return self
 
 
 class PolicySettings(Section):
-    guards: list[GuardSettings]
+    guards: list[GuardSettings] = Field(min_length=1)
+    match: MatchSettings = Field(default_factory=MatchSettings)
+    sample: Share = 1.0
+    fail_when: Literal["any", "all"] = "any"
+    run: Literal["concurrently", "in_order"] = "concurrently"  # in_order stops at a failure that decides the policy
+    alternate_response: str | None = None
+    on_error: Action = "block"
+    on_skip: Action | None = None  # None allows, except when a guard was shed
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        name, count = Counter(guard.label for guard in self.guards).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"two guards are named '{name}'; give one of them another 'name'")
+        return self
 
 
 class ResultSettings(Section):
     detail: Literal["standard", "full", "findings"] = "standard"
+    include_input: bool = False  # what a guard read, masked, on its span
+    events: bool = False  # also send gen_ai.evaluation.result log records
 
 
 def default_policies() -> dict[str, PolicySettings]:

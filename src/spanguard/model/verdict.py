@@ -39,6 +39,8 @@ class GuardVerdict(Struct, kw_only=True, gc=False):
     error_message: str = ""
     partial: bool = False
     blocks: bool = True
+    unread: bool = False  # SKIPPED although it had something to judge, so its policy cannot pass
+    input: Mapping[str, str] | None = None  # what it read, masked; only with `results.include_input`
 
 
 class Verdict(Struct, kw_only=True, gc=False):

@@ -1,0 +1,112 @@
+"""Calls that are given outright, by an inline check, a dataset row or the console."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spanguard.genai.shapes.json_text import without_data_urls
+from spanguard.genai.shapes.messages import Reading
+from spanguard.genai.shapes.parts import read_tool_call
+from spanguard.model.interaction import Interaction, Message, ToolCall, ToolResult
+from spanguard.model.text import well_formed
+
+_CALL_KEYS = frozenset({"function", "arguments", "input", "args"})
+
+
+def interaction_from(
+    input: Any = None,
+    output: Any = None,
+    *,
+    system: Any = None,
+    documents: Any = None,
+    messages: Any = None,
+    tool_calls: Any = None,
+    tool_results: Any = None,
+    fields: Mapping[str, Any] | None = None,
+) -> Interaction:
+    """Nothing counts as missing: the call is judged on what is given.
+
+    Text is taken as it is. `input`, `output` and `messages` also take messages, requests and responses in
+    the providers' shapes. Any other JSON value is judged as its JSON text.
+    """
+    sent = _messages(system, "system") + _messages(messages, "user")
+    received = _messages(output, "assistant")
+    if input is None and output is None and not tool_results:
+        # A conversation that ends in an answer is given to have that answer judged.
+        while sent and sent[-1].role == "assistant":
+            received.insert(0, sent.pop())
+    sent += _messages(input, "user")
+    if results := [_tool_result(each) for each in _items(tool_results)]:
+        sent.append(Message("tool", tool_results=results))
+    if calls := [_tool_call(each) for each in _items(tool_calls)]:
+        received.append(Message("assistant", tool_calls=calls))
+    return Interaction(
+        input=sent,
+        output=received,
+        documents=[as_text(document) for document in _items(documents)],
+        fields={name: as_text(value) for name, value in fields.items() if value is not None} if fields else None,
+    )
+
+
+def as_text(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return without_data_urls(well_formed(text))
+
+
+def _items(value: Any) -> Sequence[Any]:
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _messages(value: Any, role: str) -> list[Message]:
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return [Message(role, as_text(value))]
+    if isinstance(value, list | tuple) and all(isinstance(each, Message) for each in value):
+        return list(value)
+    text = as_text(value)
+    if is_provider_shape(value) and (messages := Reading().read(text, role).messages):
+        return messages
+    return [Message(role, text)]
+
+
+def is_provider_shape(value: Any) -> bool:
+    """Only sure signs count. Reading an app's own object as a message would leave its other fields unread."""
+    if isinstance(value, list | tuple):
+        return any(is_provider_shape(each) or _is_text_part(each) for each in value)
+    if not isinstance(value, dict):
+        return False
+    if "role" in value:
+        return isinstance(value["role"], str) and any(key in value for key in ("content", "parts", "tool_calls"))
+    if value.get("object") in ("chat.completion", "text_completion", "response"):
+        return True
+    if value.get("type") in ("human", "ai", "function_call", "function_call_output", "tool_use", "tool_result"):
+        return not value.keys().isdisjoint(("content", "call_id", "input"))
+    if "model" in value or len(value) == 1:
+        return any(_holds_messages(value.get(key)) for key in ("messages", "contents", "choices", "input"))
+    return _holds_messages(value.get("candidates")) and "usage_metadata" in value
+
+
+def _is_text_part(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("type") in ("text", "input_text", "output_text") and "text" in value
+
+
+def _holds_messages(value: Any) -> bool:
+    if not isinstance(value, list):
+        return False
+    inner = (each.get("message", each.get("content")) for each in value if isinstance(each, dict))
+    return is_provider_shape(value) or is_provider_shape(list(inner))
+
+
+def _tool_call(value: Any) -> ToolCall:
+    if isinstance(value, ToolCall):
+        return value
+    if isinstance(value, dict) and not _CALL_KEYS.isdisjoint(value):
+        return read_tool_call(json.loads(well_formed(json.dumps(value, ensure_ascii=False, default=str))))
+    return ToolCall(as_text(value.get("name", "")) if isinstance(value, dict) else "", as_text(value))
+
+
+def _tool_result(value: Any) -> ToolResult:
+    return value if isinstance(value, ToolResult) else ToolResult(as_text(value))

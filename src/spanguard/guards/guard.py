@@ -1,0 +1,149 @@
+"""A guard: its checks, and the thread and time limit under which they run."""
+
+import threading
+from functools import partial
+
+from msgspec.structs import replace
+
+from spanguard.config.policies import CheckSettings, Condition, GuardSettings
+from spanguard.config.validation import validated
+from spanguard.evaluators.registry import find_evaluator
+from spanguard.guards.check import Check, Workshop, errored, located, skipped
+from spanguard.guards.condition import effective_condition
+from spanguard.guards.pool import Job, Pool
+from spanguard.guards.reading import Reading
+from spanguard.model.verdict import GuardVerdict, Lane
+
+DEFAULT_TIMEOUT = 30.0
+
+Pending = GuardVerdict | Job[GuardVerdict]
+
+
+class _Stage:
+    """A check whose evaluator, if slow, may be built on first use. Its options are checked at once."""
+
+    def __init__(self, settings: CheckSettings, guard: GuardSettings, shop: Workshop, where: str) -> None:
+        with located(f"{where}.evaluator"):
+            self.type = find_evaluator(settings.evaluator, shop.environment.base_dir)
+        self.options = validated(self.type.Options, settings.options, f"{where}.options")
+        self._parts = settings, guard, shop, where
+        self._lock = threading.Lock()
+        self.check: Check | None = None
+        self.lane: Lane = getattr(self.type, "lane_for", lambda _: self.type.lane)(self.options)
+        if self.lane == "fast" or shop.load_slow:
+            self._build()
+
+    def run(self, reading: Reading) -> GuardVerdict:
+        try:
+            return (self.check or self._build()).run(reading)
+        except BaseException as error:
+            if self.lane == "fast" and isinstance(error, KeyboardInterrupt):
+                raise
+            return errored(self._parts[1], type(error).__name__, str(error), reading)
+
+    def _build(self) -> Check:
+        settings, guard, shop, where = self._parts
+        with self._lock:
+            if self.check is None:
+                with located(where):
+                    evaluator = self.type(self.options, shop.environment)
+                self.lane = evaluator.lane
+                self.check = Check(evaluator, settings, guard, shop, where)
+            return self.check
+
+
+class Guard:
+    def __init__(self, settings: GuardSettings, shop: Workshop, where: str) -> None:
+        self.settings = settings
+        self.name = settings.label
+        self._first = _Stage(settings, settings, shop, where)
+        self._second = _Stage(settings.escalate, settings, shop, f"{where}.escalate") if settings.escalate else None
+        stages = [self._first, self._second] if self._second else [self._first]
+        self.evaluator_versions = [stage.type.version for stage in stages]
+        self.lane: Lane = "slow" if any(stage.lane == "slow" for stage in stages) else "fast"
+        # Fast evaluators take time in step with the text, so they need no thread unless given a limit.
+        self._starts_directly = self._first.lane == "fast" and (settings.timeout is None or self.lane == "slow")
+        self.uses_threads = self.lane == "slow" or settings.timeout is not None
+        self._pool: Pool[GuardVerdict] = Pool(
+            self.name,
+            settings.concurrency,
+            settings.timeout or _default_timeout(stages, shop),
+            interrupt=any(getattr(stage.type, "interruptible", False) for stage in stages),
+        )
+        check = self._first.check
+        self.bit = check.join(shop.screen) if check and self._first.lane == "fast" else 0
+        # The verdict for a complete call in which the shared pass saw nothing for this guard.
+        self.clean = check.clean if check and self.bit else None
+        if self.clean and self._is_uncertain(self.clean):
+            self.clean = None
+
+    @property
+    def condition(self) -> Condition:
+        """When the guard passes, unless it escalates."""
+        check = self._first.check
+        return check.condition if check else effective_condition(self.settings.pass_when, self._first.type.pass_when)
+
+    def begin(self, reading: Reading, *, shed: Lane | None = None) -> Pending:
+        """Starts to judge. `shed` names the quickest lane whose work is left out."""
+        if shed == "fast":
+            return skipped(self.settings, "overload")
+        if self._starts_directly:
+            verdict = self._first.run(reading)
+            if not self._is_uncertain(verdict):
+                return verdict
+            if not self.uses_threads:
+                return self._escalate(reading, verdict)
+            if shed:
+                return _undecided(verdict, skipped(self.settings, "overload"))
+            return self._pool.submit(partial(self._escalate, reading, verdict))
+        if shed and self.lane == "slow":
+            return skipped(self.settings, "overload")
+        return self._pool.submit(partial(self._judge, reading))
+
+    def finish(self, pending: Pending) -> GuardVerdict:
+        if isinstance(pending, GuardVerdict):
+            return pending
+        try:
+            return self._pool.wait(pending)
+        except TimeoutError as error:
+            verdict = errored(self.settings, "TimeoutError", str(error))
+            verdict.duration_ms = self._pool.timeout * 1000 if pending.started else 0.0
+            return verdict
+
+    @property
+    def is_busy(self) -> bool:
+        return self._pool.is_busy
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _judge(self, reading: Reading) -> GuardVerdict:
+        verdict = self._first.run(reading)
+        return self._escalate(reading, verdict) if self._is_uncertain(verdict) else verdict
+
+    def _is_uncertain(self, verdict: GuardVerdict) -> bool:
+        escalate = self.settings.escalate
+        if escalate is None or verdict.score is None:
+            return False
+        return escalate.between[0] <= verdict.score <= escalate.between[1]
+
+    def _escalate(self, reading: Reading, first: GuardVerdict) -> GuardVerdict:
+        assert self._second
+        second = self._second.run(reading)
+        if second.status in ("SKIPPED", "ERROR"):
+            return _undecided(first, second)
+        noted = [finding for finding in first.findings if finding.in_history]
+        return replace(second, duration_ms=first.duration_ms + second.duration_ms, findings=[*second.findings, *noted])
+
+
+def _default_timeout(stages: list[_Stage], shop: Workshop) -> float:
+    """Longer than the limits of judges and remote evaluators, whose own errors say more."""
+    parts = [*shop.environment.judges.values(), *(stage.options for stage in stages)]
+    return max([DEFAULT_TIMEOUT, *(limit + 5 for part in parts if (limit := getattr(part, "timeout", None)))])
+
+
+def _undecided(first: GuardVerdict, second: GuardVerdict) -> GuardVerdict:
+    """Without the second opinion, a failure stands and a pass does not."""
+    return (
+        replace(first, partial=True) if first.status == "FAILED" else replace(second, unread=second.status != "ERROR")
+    )

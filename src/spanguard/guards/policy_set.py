@@ -1,0 +1,116 @@
+"""All policies of one config."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from time import perf_counter
+from typing import Literal, get_args
+
+from spanguard.config.policies import MAX_NAME_LENGTH
+from spanguard.config.settings import Settings
+from spanguard.evaluators.base import Environment
+from spanguard.guards.check import Workshop, located
+from spanguard.guards.evidence import Evidence
+from spanguard.guards.fingerprints import load_key
+from spanguard.guards.matching import lot
+from spanguard.guards.policy import Policy, Run, finish_together
+from spanguard.guards.reading import Reading
+from spanguard.model.errors import UsageError
+from spanguard.model.interaction import Interaction, Kind
+from spanguard.model.verdict import Lane, Outcome, Verdict
+
+_Unchecked = Literal["", "no_policy", "sampled_out"]
+
+
+class PolicySet:
+    """With `lane="fast"`, slow evaluators have their options checked, and are built only if they are ever run."""
+
+    def __init__(self, settings: Settings, fingerprint_key: bytes | None = None, *, lane: Lane | None = None) -> None:
+        self._environment = Environment(judges=settings.judges, base_dir=settings.base_dir, prices=settings.prices)
+        evidence = Evidence(fingerprint_key or load_key(settings))
+        shop = Workshop(self._environment, evidence, settings.results, load_slow=lane != "fast")
+        with located(str(settings.source)) if settings.source else nullcontext():
+            if not all(0 < len(name) <= MAX_NAME_LENGTH for name in settings.policies):
+                raise UsageError(f"policies: a name has 1 to {MAX_NAME_LENGTH} characters")
+            self.policies: Mapping[str, Policy] = {
+                name: Policy(name, policy, shop) for name, policy in settings.policies.items()
+            }
+        shop.screen.compile()
+        self._screen = shop.screen
+        active = [policy for policy in self.policies.values() if policy.guards]
+        self.kinds: set[Kind] = {kind for policy in active for kind in policy.kinds}
+        self.has_slow = any(policy.lane == "slow" for policy in active)
+        self._by_kind = {kind: [policy for policy in active if kind in policy.kinds] for kind in get_args(Kind)}
+        # Where no policy of a kind matches or samples, every call of that kind gets the same ones.
+        self._always = {
+            (kind, each_lane): [policy for policy in policies if each_lane in (None, policy.lane)]
+            for kind, policies in self._by_kind.items()
+            for each_lane in (None, *get_args(Lane))
+            if policies and not any(policy.matches or policy.settings.sample < 1 for policy in policies)
+        }
+
+    def evaluate(
+        self, interactions: Iterable[Interaction], *, lane: Lane | None = None, shed_before_ns: int = 0
+    ) -> list[Outcome]:
+        """Matches, samples and runs the lane's policies. The lane's guards skip calls that arrived too long ago."""
+        outcomes = []
+        runs: list[tuple[Policy, Run]] = []
+        places: list[tuple[list[Verdict], int]] = []
+        for call in interactions:
+            policies, unchecked = self._choose(call, lane)
+            verdicts: list[Verdict] = []
+            if policies or (lane != "slow" and call.kind == "llm"):
+                outcomes.append(Outcome(call, verdicts, unchecked))
+            if not policies:
+                continue
+            is_late = shed_before_ns and call.span and call.span.arrival_ns < shed_before_ns
+            shed = (lane or "fast") if is_late else None
+            since = perf_counter()
+            suspects = () if shed == "fast" else self._screen.suspects(call)
+            reading = None
+            for policy in policies:
+                verdict = None if shed or policy.samples_guards else policy.settled(call, suspects, since)
+                if verdict is None:
+                    reading = reading or Reading(call, suspects)
+                    run = policy.begin(Run(reading, lot(call) if policy.samples_guards else 0.0, shed), since)
+                    if policy.uses_threads:
+                        runs.append((policy, run))
+                        places.append((verdicts, len(verdicts)))
+                    verdict = _UNFINISHED if policy.uses_threads else policy.conclude(run)
+                    since = perf_counter()
+                verdicts.append(verdict)
+        if runs:
+            finish_together(runs)
+            for (policy, run), (verdicts, position) in zip(runs, places, strict=True):
+                verdicts[position] = policy.conclude(run)
+        return outcomes
+
+    def set_aside(self, interactions: Iterable[Interaction], *, lane: Lane | None, message: str) -> list[Outcome]:
+        """ERROR verdicts for calls that must not be run again, such as ones that crashed a worker."""
+        outcomes = []
+        for call in interactions:
+            policies, unchecked = self._choose(call, lane)
+            if policies or (lane != "slow" and call.kind == "llm"):
+                outcomes.append(Outcome(call, [policy.set_aside(message) for policy in policies], unchecked))
+        return outcomes
+
+    def close(self) -> None:
+        """Lets idle threads end. It does not wait, and checks that are under way still finish."""
+        guards = [guard for policy in self.policies.values() for guard in policy.guards]
+        for guard in guards:
+            guard.close()
+        if not any(guard.is_busy for guard in guards):
+            for resource in list(self._environment.shared.values()):
+                getattr(resource, "close", lambda: None)()
+
+    def _choose(self, call: Interaction, lane: Lane | None) -> tuple[list[Policy], _Unchecked]:
+        if (always := self._always.get((call.kind, lane))) is not None:
+            return always, ""
+        matched = [policy for policy in self._by_kind[call.kind] if policy.matches is None or policy.matches(call)]
+        drawn = lot(call) if any(policy.settings.sample < 1 for policy in matched) else 0.0
+        sampled = [policy for policy in matched if drawn < policy.settings.sample]
+        if not sampled:
+            return [], "sampled_out" if matched else "no_policy"
+        return [policy for policy in sampled if lane in (None, policy.lane)], ""
+
+
+_UNFINISHED = Verdict(policy="", version="", status="ERROR", guards=())

@@ -1,0 +1,163 @@
+"""Verdicts as OTLP export requests, joined from serialized pieces."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from hashlib import blake2b
+
+from spanguard import __version__
+from spanguard.config.policies import ResultSettings
+from spanguard.model import attributes as names
+from spanguard.model.interaction import Interaction, SpanRef
+from spanguard.model.telemetry import Signal, Tenant
+from spanguard.model.verdict import GuardVerdict, Outcome, Verdict
+from spanguard.otlp.wire import delimited, varint
+from spanguard.results import fields
+
+_SPAN_LENGTH_NS = 1000
+_PARENT_IS_REMOTE = 0x200  # of the evaluated span's parent. A backend would count our spans as requests.
+_MAX_REMEMBERED = 1024
+
+# Field numbers are those of opentelemetry/proto/{trace,logs,common}/v1.
+_SPAN_ATTRIBUTE, _LOG_ATTRIBUTE = 9, 6
+_SCOPE = delimited(1, delimited(1, names.SCOPE.encode()) + delimited(2, __version__.encode()))
+_KIND_INTERNAL = b"\x30\x01"
+_double = struct.Struct("<d").pack
+_times_and_flags = struct.Struct("<BQBQ2sI").pack  # fields 7, 8 and 16 of a span
+_log_times_and_flags = struct.Struct("<BQBQBI").pack  # fields 1, 11 and 8 of a log record
+
+_Place = tuple[Tenant, bytes, bytes]  # with the resource and its schema URL
+
+
+def _any_value(value: object) -> bytes:
+    if isinstance(value, str):
+        return delimited(1, value.encode())
+    if isinstance(value, bool):
+        return b"\x10" + varint(value)
+    if isinstance(value, int):
+        return b"\x18" + varint(value)
+    if isinstance(value, list):
+        return delimited(5, b"".join([delimited(1, _any_value(item)) for item in value]))
+    return b"\x21" + _double(value)
+
+
+def _attribute(field: int, key: str, value: object) -> bytes:
+    return delimited(field, delimited(1, key.encode()) + delimited(2, _any_value(value)))
+
+
+_repeated_attribute = lru_cache(maxsize=_MAX_REMEMBERED, typed=True)(_attribute)
+
+
+def _attributes(field: int, attributes: fields.Attributes) -> bytes:
+    return b"".join(
+        [
+            (_attribute if isinstance(value, list | float) else _repeated_attribute)(field, key, value)
+            for key, value in attributes.items()
+        ]
+    )
+
+
+_DURATION_PREFIX = _attribute(_SPAN_ATTRIBUTE, names.DURATION, 0.0)[:-8]
+
+
+def _span_id(seed: bytes) -> bytes:
+    return blake2b(seed, digest_size=8).digest()
+
+
+def _context(span: SpanRef) -> bytes:
+    """What all result spans of one evaluated span share."""
+    end = max(span.start_ns, span.end_ns)
+    start = max(span.start_ns, end - _SPAN_LENGTH_NS)
+    context = delimited(1, span.trace_id) + _times_and_flags(
+        0x39, start, 0x41, end, b"\x85\x01", span.flags & ~_PARENT_IS_REMOTE
+    )
+    return context + delimited(3, span.trace_state) if span.trace_state else context
+
+
+def _item(*pieces: bytes) -> bytes:
+    body = b"".join(pieces)
+    return b"\x12" + varint(len(body)) + body
+
+
+class ResultEncoder:
+    def __init__(self, settings: ResultSettings) -> None:
+        self._settings = settings
+        # Clean verdicts of a policy share one tuple of guard verdicts, and so all but their duration.
+        self._clean: dict[tuple[str, str], tuple[Sequence[GuardVerdict], bytes]] = {}
+
+    def encode(self, outcomes: Iterable[Outcome]) -> list[tuple[Tenant, Signal, bytes, int]]:
+        """One request for each tenant and signal, with the number of spans or log records in it."""
+        spans: dict[_Place, list[bytes]] = {}
+        events: dict[_Place, list[bytes]] = {}
+        settings = self._settings
+        for outcome in outcomes:
+            call = outcome.interaction
+            if (span := call.span) is None:
+                continue
+            place = call.tenant, span.resource, span.resource_schema_url
+            for verdict in outcome.verdicts:
+                if fields.gets_summary(verdict, settings):
+                    self._add_spans(spans.setdefault(place, []), verdict, span, fields.evaluated_model(call))
+                    if settings.events and (records := _events(verdict, span, call)):
+                        events.setdefault(place, []).extend(records)
+        return _requests("traces", spans) + _requests("logs", events)
+
+    def _add_spans(self, items: list[bytes], verdict: Verdict, span: SpanRef, model: str) -> None:
+        context = _context(span)
+        summary_id = _span_id(span.trace_id + span.span_id + verdict.policy.encode())
+        guards, body = self._clean.get((verdict.policy, model), _NOTHING)
+        is_clean = guards is verdict.guards
+        if not is_clean:
+            body = _named(verdict.policy + names.SUMMARY_SUFFIX, fields.summary_attributes(verdict, model))
+            self._remember(verdict, model, body)
+        ids = b"\x12\x08" + summary_id + delimited(4, span.span_id)
+        items.append(_item(context, ids, body, _DURATION_PREFIX, _double(verdict.duration_ms)))
+        if is_clean and self._settings.detail != "full":
+            return
+        for guard in fields.guards_with_spans(verdict, self._settings):
+            ids = delimited(2, _span_id(span.trace_id + summary_id + guard.name.encode())) + delimited(4, summary_id)
+            attributes = fields.guard_attributes(guard, verdict, model)
+            items.append(_item(context, ids, _named(guard.name + names.GUARD_SUFFIX, attributes)))
+
+    def _remember(self, verdict: Verdict, model: str, body: bytes) -> None:
+        guards = verdict.guards
+        is_shared = isinstance(guards, tuple) and guards and all(guard.status == "PASSED" for guard in guards)
+        if is_shared and len(model) <= fields.MAX_VALUE_BYTES:
+            if len(self._clean) >= _MAX_REMEMBERED:
+                self._clean.clear()
+            self._clean[verdict.policy, model] = guards, body
+
+
+_NOTHING = None, b""
+
+
+def _named(name: str, attributes: fields.Attributes) -> bytes:
+    return delimited(5, name.encode()) + _KIND_INTERNAL + _attributes(_SPAN_ATTRIBUTE, attributes)
+
+
+def _events(verdict: Verdict, span: SpanRef, call: Interaction) -> list[bytes]:
+    end = max(span.start_ns, span.end_ns)
+    context = (
+        _log_times_and_flags(0x09, end, 0x59, end, 0x45, span.flags & 0xFF)
+        + delimited(9, span.trace_id)
+        + delimited(10, span.span_id)
+        + delimited(12, names.EVALUATION_EVENT.encode())
+    )
+    return [
+        _item(context, _attributes(_LOG_ATTRIBUTE, fields.event_attributes(guard, verdict, call)))
+        for guard in verdict.guards
+        if guard.status != "SKIPPED"
+    ]
+
+
+def _requests(signal: Signal, items_by_place: dict[_Place, list[bytes]]) -> list[tuple[Tenant, Signal, bytes, int]]:
+    by_tenant: dict[Tenant, list[tuple[bytes, int]]] = {}
+    for (tenant, resource, schema_url), items in items_by_place.items():
+        group = delimited(1, resource) + delimited(2, _SCOPE + b"".join(items))
+        if schema_url:
+            group += delimited(3, schema_url)
+        by_tenant.setdefault(tenant, []).append((delimited(1, group), len(items)))
+    return [
+        (tenant, signal, b"".join([group for group, _ in groups]), sum([count for _, count in groups]))
+        for tenant, groups in by_tenant.items()
+    ]
