@@ -30,6 +30,7 @@ class Message(Struct, gc=False):
     text: str = ""
     tool_calls: Sequence[ToolCall] = ()
     tool_results: Sequence[ToolResult] = ()
+    reasoning: str = ""  # what the model wrote before its answer
 
 
 class Passage(Struct, gc=False):
@@ -39,6 +40,7 @@ class Passage(Struct, gc=False):
     text: str
     index: int = 0  # of its message among the input or the output, or of its document
     history: bool = False  # resent from an earlier turn
+    reasoning: bool = False  # the model's own notes: they can leak a value, but are no part of the answer
 
 
 class SpanRef(Struct, gc=False):
@@ -92,14 +94,19 @@ class Interaction(Struct, kw_only=True):
     span: SpanRef | None = None  # None for inline checks and dataset rows
     attributes: Mapping[str, Any] | None = None  # the span's over the resource's, decoded on use
 
-    # The trace's GenAI spans seen so far, by start time. For kind `trace` it is the trajectory.
+    # The trace's GenAI spans up to and with this one, by start time. For kind `trace` it is the trajectory.
     steps: Sequence["Interaction"] = ()
+    # The same without an end: it grows as the trace's later spans arrive. For display, never for verdicts.
+    trace_spans: Sequence["Interaction"] = ()
     # Evaluator inputs given outright by a caller or a dataset row, such as `reference`.
     fields: Mapping[str, str] | None = None
 
     def passages(self) -> list[Passage]:
         """Every non-empty text. Input up to the last assistant message is history."""
         turn_start = len(self.input)
+        # An assistant message at the very end is the start of an answer for the model to continue.
+        while turn_start and self.input[turn_start - 1].role == "assistant":
+            turn_start -= 1
         while turn_start and self.input[turn_start - 1].role != "assistant":
             turn_start -= 1
         found: list[Passage] = []
@@ -120,6 +127,8 @@ def _add_passages(found: list[Passage], message: Message, index: int, side: Side
     if message.text:
         target = _ROLE_TARGETS.get(message.role, side)
         found.append(Passage(target, message.text, index, history and target != "system"))
+    if message.reasoning:
+        found.append(Passage("output", message.reasoning, index, history, reasoning=True))
     for call in message.tool_calls:
         if call.arguments:
             found.append(Passage("tool_call", call.arguments, index, history))

@@ -1,0 +1,48 @@
+"""Tells what a span is from its attributes. Names and scopes prove nothing: libraries write onto others' spans."""
+
+from typing import Any
+
+from spanguard.genai.dialects.dialect import Dialect, SpanKind
+from spanguard.genai.dialects.registry import Layout
+from spanguard.genai.spans import Attributes, text_at
+
+# Baggage can copy a model's name onto every span of a request.
+_OTHER_WORK = ("http.request.method", "http.method", "db.system", "db.system.name", "messaging.system")
+_CONTENT_PREFIXES = (
+    *("gen_ai.prompt.0", "gen_ai.completion.", "gen_ai.input.messages", "gen_ai.output.messages"),
+    *("llm.input_messages.", "llm.output_messages.", "llm.prompts", "llm.completions", "llm.response", "llm.output"),
+    *(f"gen_ai.prompt.{digit}" for digit in range(1, 10)),
+)
+_CONTENT_KEYS = ("gen_ai.prompt", "gen_ai.completion", "llm.prompt", "llm.completion", "llm.input")
+
+
+def classify(span: Any, attributes: Attributes, layout: Layout) -> tuple[SpanKind, Dialect | None]:
+    """The span's kind, and the dialect that named it."""
+    found: tuple[SpanKind, Dialect] | None = None
+    for key, kind_of, dialect in layout.kinds:
+        kind = kind_of(attributes[key].string_value.decode("utf-8", "replace"))
+        if kind == "ignored" and (found is None or found[0] != "retriever"):  # LangSmith calls retrieval embedding
+            return kind, dialect
+        if kind is not None and (found is None or found[0] == "chain" != kind):
+            found = kind, dialect
+    return found or (_kind_by_evidence(span, attributes, layout), None)
+
+
+def _kind_by_evidence(span: Any, attributes: Attributes, layout: Layout) -> SpanKind:
+    """The key that names the kind may never have been set, or may be among those that the SDK dropped."""
+    model = text_at(attributes, *(key for fact, key in layout.labels if fact.endswith("model")))
+    if "embed" in model.lower():
+        return "ignored"
+    if not model and layout.tool_name:
+        return "tool"
+    if any(key.startswith(_CONTENT_PREFIXES) or key in _CONTENT_KEYS for key in attributes):
+        return "llm"
+    if any(event.name.startswith(b"gen_ai.") and b"evaluation" not in event.name for event in span.events):
+        return "llm"
+    if not model and "gen_ai.agent.name" in attributes and "gen_ai.system" not in attributes:
+        return "chain"
+    if layout.counts and any(fact != "conversation_id" and fact != "user_id" for fact, _ in layout.labels):
+        return "llm"
+    if any(key in attributes for key in _OTHER_WORK):
+        return "ignored"
+    return "llm" if model else "ignored"

@@ -1,0 +1,1 @@
+"""Where each library keeps the content of its spans."""

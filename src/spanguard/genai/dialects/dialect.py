@@ -1,0 +1,82 @@
+"""What a dialect declares."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from spanguard.genai.spans import Attributes
+
+# A chain wraps other spans, and matters only as the root of a trace. Guards and embeddings are ignored.
+SpanKind = Literal["llm", "tool", "retriever", "agent", "chain", "ignored"]
+Fact = Literal[
+    "model",
+    "response_model",
+    "provider",
+    "response_id",
+    "input_tokens",
+    "output_tokens",
+    "cached_tokens",
+    "conversation_id",
+    "user_id",
+    "prompt_key",
+    "prompt_version",
+]
+
+
+class Gathered(Struct, frozen=True):
+    """Content that is spread over many attributes, any of which the SDK's attribute limit may have dropped."""
+
+    gather: Callable[[Attributes], Any]  # gives None if the span has none of them
+
+
+# An attribute's key, or a way to put content together.
+Place = str | Gathered
+
+
+class Dialect(Struct, frozen=True, kw_only=True, eq=False):
+    """Where a family of libraries records things. Each tuple lists places from best to worst."""
+
+    name: str
+    # Bytes of which every span in this dialect holds one. Each costs a pass over all traffic.
+    markers: tuple[bytes, ...] = ()
+    # Attributes that say what a span is, each with a function from its value to the kind.
+    kinds: Mapping[str, Callable[[str], SpanKind | None]] = {}
+    system: tuple[str, ...] = ()
+    input: tuple[Place, ...] = ()
+    output: tuple[Place, ...] = ()
+    tool_name: tuple[str, ...] = ()
+    tool_id: tuple[str, ...] = ()
+    tool_input: tuple[str, ...] = ()
+    tool_output: tuple[str, ...] = ()
+    query: tuple[str, ...] = ()
+    documents: tuple[Place, ...] = ()
+    # The arguments and the result of a span of any kind.
+    any_input: tuple[str, ...] = ()
+    any_output: tuple[str, ...] = ()
+    facts: Mapping[Fact, tuple[str, ...]] = {}
+    # JSON in which to look for the facts that have no attribute.
+    request_bodies: tuple[str, ...] = ()
+    response_bodies: tuple[str, ...] = ()
+    # Its spans usually repeat a fuller span that ends later, so one without input waits for that.
+    is_copy: bool = False
+    capture_hint: str = ""
+
+
+def whole_key(key: str) -> bytes:
+    """A marker for exactly this key. With its length in front, it is quick to find and never occurs in prose."""
+    return bytes([len(key)]) + key.encode()
+
+
+_COMMON_KINDS: dict[str, SpanKind] = {
+    **dict.fromkeys(("llm", "chat_model", "generation", "model"), "llm"),
+    **dict.fromkeys(("tool", "function_tool"), "tool"),
+    **dict.fromkeys(("retriever", "retrieval", "reranker"), "retriever"),
+    "agent": "agent",
+    **dict.fromkeys(("embedding", "embeddings", "embedder", "guardrail", "guard", "evaluator", "score"), "ignored"),
+}
+
+
+def common_kind(value: str) -> SpanKind:
+    """Most libraries name their kinds of span with the same few words."""
+    return _COMMON_KINDS.get(value.strip('"').lower(), "chain")

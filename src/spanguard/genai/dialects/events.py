@@ -1,0 +1,111 @@
+"""Content sent as span events or log records."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from spanguard.genai.shapes.json_text import as_str, parse
+from spanguard.genai.shapes.messages import Reading
+from spanguard.genai.shapes.parts import is_part
+from spanguard.genai.spans import Attributes, by_key, plain, recorded, text_at
+
+# A record without an event name is known by its body: a map with the key `content`.
+LOG_MARKERS = (b"gen_ai.", b"\x07content\x12")
+
+_ROLES = {
+    "gen_ai.system.message": "system",
+    "gen_ai.user.message": "user",
+    "gen_ai.assistant.message": "assistant",
+    "gen_ai.tool.message": "tool",
+    "gen_ai.prompt": "user",
+}
+_CHOICE = "gen_ai.choice"
+_SYSTEM_KEYS = ("gen_ai.system_instructions",)
+_INPUT_KEYS = ("gen_ai.input.messages", "gen_ai.prompt")
+_OUTPUT_KEYS = ("gen_ai.output.messages", "gen_ai.completion")
+_LIST_KEYS = frozenset(_SYSTEM_KEYS + _INPUT_KEYS + _OUTPUT_KEYS)
+_FIELDS = ("role", "content", "message", "tool_calls", "id", "name")
+
+
+class Event(Struct):
+    name: str
+    attributes: Attributes
+    body: Any = None
+
+
+def span_events(span: Any) -> list[Event]:
+    return [Event(event.name.decode("utf-8", "replace"), by_key(event.attributes)) for event in span.events]
+
+
+def log_event(record: Any) -> Event | None:
+    """The record as an event, if it is one that carries content."""
+    attributes = by_key(record.attributes)
+    name = record.event_name.decode("utf-8", "replace") or text_at(attributes, "event.name")
+    if name in _ROLES or name == _CHOICE or not _LIST_KEYS.isdisjoint(attributes):
+        return Event(name, attributes, recorded(record.body))
+    if not name and isinstance(body := plain(record.body), dict) and {"content"} <= body.keys() <= {"content", "role"}:
+        return Event("gen_ai.user.message", attributes, body)
+    return None
+
+
+def has_output(event: Event) -> bool:
+    return event.name == _CHOICE or any(key in event.attributes for key in _OUTPUT_KEYS)
+
+
+class Transcript(Struct):
+    """What a span's events say."""
+
+    system: Reading
+    input: Reading
+    output: Reading
+
+
+def read_events(events: Iterable[Event]) -> Transcript:
+    found = Transcript(Reading(), Reading(), Reading())
+    for event in events:
+        if event.name == _CHOICE:
+            _add_message(found.output, event, "assistant")
+        elif event.name in _ROLES:
+            _add_message(found.input, event, _ROLES[event.name])
+        else:
+            for reading, keys, role in (
+                (found.system, _SYSTEM_KEYS, "system"),
+                (found.input, _INPUT_KEYS, "user"),
+                (found.output, _OUTPUT_KEYS, "assistant"),
+            ):
+                if key := next((key for key in keys if key in event.attributes), None):
+                    reading.read(recorded(event.attributes[key]), role)
+    return found
+
+
+def _add_message(reading: Reading, event: Event, role: str) -> None:
+    """The message is the body, or JSON in one attribute, or has an attribute for each field."""
+    body = event.body
+    if body is None and "gen_ai.event.content" in event.attributes:
+        body = recorded(event.attributes["gen_ai.event.content"])
+    if body is None:
+        body = {key: _field(key, plain(event.attributes[key]), reading) for key in _FIELDS if key in event.attributes}
+    elif isinstance(body, bytes):
+        value, cut = parse(body)
+        reading.partial |= cut
+        body = value if isinstance(value, dict) and not value.keys().isdisjoint(_FIELDS) else as_str(body)
+    if not isinstance(body, dict):
+        body = {"content": body}
+    # A choice holds its message, and Gemini's content is a message too.
+    for key in ("message", "content"):
+        if isinstance(inner := body.get(key), dict) and not inner.keys().isdisjoint((*_FIELDS, "parts")):
+            body = inner
+    reading.add({"content": None, **body, "role": body.get("role") or role}, role)
+
+
+def _field(key: str, value: Any, reading: Reading) -> Any:
+    """Attributes cannot nest, so parts and tool calls come as JSON, or as a list of JSON strings."""
+    if key == "tool_calls" and isinstance(value, list):
+        return [parse(call)[0] if isinstance(call, str) else call for call in value]
+    if isinstance(value, str) and value.startswith(("[{", '{"role"')):
+        parsed, cut = parse(value)
+        reading.partial |= cut
+        if cut or (key == "message" and isinstance(parsed, dict)) or all(map(is_part, parsed)):
+            return parsed
+    return value

@@ -1,0 +1,36 @@
+"""OpenInference, which Phoenix, Weave and Opik also take."""
+
+from functools import partial
+
+from spanguard.genai.dialects.dialect import Dialect, Gathered, common_kind, whole_key
+from spanguard.genai.dialects.indexed import indexed_messages, unflatten
+
+DIALECT = Dialect(
+    name="openinference",
+    markers=(b"llm.", whole_key("openinference.span.kind")),
+    kinds={"openinference.span.kind": common_kind},
+    input=(Gathered(partial(indexed_messages, prefix="llm.input_messages.")), "llm.prompts"),
+    output=(Gathered(partial(indexed_messages, prefix="llm.output_messages.")),),
+    tool_name=("tool.name",),
+    tool_id=("tool.id", "tool_call.id"),
+    query=("reranker.query",),
+    documents=(
+        Gathered(partial(unflatten, prefix="retrieval.documents.")),
+        Gathered(partial(unflatten, prefix="reranker.output_documents.")),
+    ),
+    any_input=("input.value",),
+    any_output=("output.value",),
+    facts={
+        "response_model": ("llm.model_name",),
+        "provider": ("llm.provider", "llm.system"),
+        "input_tokens": ("llm.token_count.prompt",),
+        "output_tokens": ("llm.token_count.completion",),
+        "cached_tokens": ("llm.token_count.prompt_details.cache_read",),
+        "prompt_key": ("prompt.id",),
+        "prompt_version": ("llm.prompt_template.version",),
+    },
+    request_bodies=("llm.invocation_parameters",),
+    response_bodies=("output.value",),
+    capture_hint="Unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_* "
+    "variables, and the hide_* options of TraceConfig.",
+)

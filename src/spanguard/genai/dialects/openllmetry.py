@@ -1,0 +1,41 @@
+"""OpenLLMetry's indexed messages and decorated functions. AgentOps and Laminar index messages the same way."""
+
+from functools import partial
+
+from spanguard.genai.dialects.dialect import Dialect, Gathered, common_kind, whole_key
+from spanguard.genai.dialects.indexed import indexed_messages
+from spanguard.genai.dialects.semconv import operation_kind
+
+DIALECT = Dialect(
+    name="openllmetry",
+    markers=(b"llm.", whole_key("traceloop.span.kind")),
+    kinds={"llm.request.type": operation_kind, "traceloop.span.kind": common_kind},
+    input=(
+        Gathered(partial(indexed_messages, prefix="gen_ai.prompt.")),
+        Gathered(partial(indexed_messages, prefix="llm.prompts.")),
+    ),
+    output=(
+        Gathered(partial(indexed_messages, prefix="gen_ai.completion.")),
+        Gathered(partial(indexed_messages, prefix="llm.completions.")),
+    ),
+    tool_name=("traceloop.entity.name",),
+    any_input=("traceloop.entity.input",),
+    any_output=("traceloop.entity.output",),
+    facts={
+        "model": ("llm.request.model", "llm.model"),
+        "response_model": ("llm.response.model",),
+        "provider": ("llm.vendor",),
+        "input_tokens": ("llm.usage.prompt_tokens",),
+        "output_tokens": ("llm.usage.completion_tokens",),
+        "conversation_id": (
+            "traceloop.association.properties.session_id",
+            "traceloop.association.properties.conversation_id",
+            "traceloop.association.properties.thread_id",
+            "traceloop.association.properties.chat_id",
+        ),
+        "user_id": ("traceloop.association.properties.user_id", "llm.user"),
+        "prompt_key": ("traceloop.prompt.key",),
+        "prompt_version": ("traceloop.prompt.version",),
+    },
+    capture_hint="Set TRACELOOP_TRACE_CONTENT=true.",
+)

@@ -1,0 +1,80 @@
+"""All dialects, and which of their places apply to a given span."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from importlib import import_module
+
+from msgspec import Struct
+
+from spanguard.genai.dialects.dialect import Dialect, Fact, Place, SpanKind
+from spanguard.genai.spans import Attributes
+
+# A span can be in several dialects at once. Where two give the same thing, the earlier one wins.
+_MODULES = ("vercel", "semconv", "openinference", "openllmetry", "langfuse", "litellm")
+DIALECTS: tuple[Dialect, ...] = tuple(import_module(f"spanguard.genai.dialects.{name}").DIALECT for name in _MODULES)
+
+Places = tuple[tuple[Place, Dialect], ...]
+
+
+class Layout(Struct, frozen=True):
+    """The places of all dialects, less the attributes that a span does not have."""
+
+    kinds: tuple[tuple[str, Callable[[str], SpanKind | None], Dialect], ...]
+    labels: tuple[tuple[Fact, str], ...]
+    counts: tuple[tuple[Fact, str], ...]
+    system: tuple[str, ...]
+    input: Places
+    output: Places
+    tool_name: tuple[str, ...]
+    tool_id: tuple[str, ...]
+    tool_input: Places
+    tool_output: Places
+    query: Places
+    documents: Places
+    request_bodies: tuple[str, ...]
+    response_bodies: tuple[str, ...]
+
+
+def _declared_keys(dialect: Dialect) -> Iterator[str]:
+    yield from dialect.kinds
+    for keys in dialect.facts.values():
+        yield from keys
+    for field in dialect.__struct_fields__:
+        if isinstance(places := getattr(dialect, field), tuple):
+            yield from (place for place in places if isinstance(place, str))
+
+
+KNOWN_KEYS = frozenset(key for dialect in DIALECTS for key in _declared_keys(dialect))
+
+
+def layout_of(attributes: Attributes) -> Layout:
+    return _layout(KNOWN_KEYS.intersection(attributes))
+
+
+@lru_cache(maxsize=1024)  # a library writes the same few sets of keys over and over
+def _layout(present: frozenset[str]) -> Layout:
+    def places(*fields: str) -> Places:
+        declared = ((place, dialect) for field in fields for dialect in DIALECTS for place in getattr(dialect, field))
+        return tuple((place, dialect) for place, dialect in declared if not isinstance(place, str) or place in present)
+
+    def keys(field: str) -> tuple[str, ...]:
+        return tuple(key for dialect in DIALECTS for key in getattr(dialect, field) if key in present)
+
+    facts = [(fact, key) for d in DIALECTS for fact, listed in d.facts.items() for key in listed if key in present]
+    facts.reverse()  # they are assigned in this order, so the best comes last
+    return Layout(
+        kinds=tuple((key, kind, d) for d in DIALECTS for key, kind in d.kinds.items() if key in present),
+        labels=tuple((fact, key) for fact, key in facts if not fact.endswith("_tokens")),
+        counts=tuple((fact, key) for fact, key in facts if fact.endswith("_tokens")),
+        system=keys("system"),
+        input=places("input", "any_input"),
+        output=places("output", "any_output"),
+        tool_name=keys("tool_name"),
+        tool_id=keys("tool_id"),
+        tool_input=places("tool_input", "any_input", "input"),
+        tool_output=places("tool_output", "any_output", "output"),
+        query=places("query", "any_input", "input"),
+        documents=places("documents", "any_output", "output"),
+        request_bodies=keys("request_bodies"),
+        response_bodies=keys("response_bodies"),
+    )

@@ -1,0 +1,48 @@
+"""The Vercel AI SDK up to version 6. Version 7 follows the GenAI conventions."""
+
+from typing import Any
+
+from spanguard.genai.dialects.dialect import Dialect, Gathered, SpanKind, whole_key
+from spanguard.genai.spans import Attributes, text_at
+
+
+def _kind(operation: str) -> SpanKind:
+    if operation.endswith((".doGenerate", ".doStream")):
+        return "llm"
+    if operation == "ai.toolCall":
+        return "tool"
+    return "agent" if operation.startswith(("ai.generate", "ai.stream")) else "ignored"
+
+
+def _answer(attributes: Attributes) -> dict[str, Any] | None:
+    text = text_at(attributes, "ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
+    calls = text_at(attributes, "ai.response.toolCalls", "ai.result.toolCalls")
+    reasoning = text_at(attributes, "ai.response.reasoning")
+    return (
+        {"role": "assistant", "content": text, "tool_calls": calls, "reasoning": reasoning} if text or calls else None
+    )
+
+
+DIALECT = Dialect(
+    name="vercel",
+    markers=(whole_key("ai.operationId"),),
+    kinds={"ai.operationId": _kind},
+    input=("ai.prompt.messages", "ai.prompt"),
+    output=(Gathered(_answer),),
+    tool_name=("ai.toolCall.name",),
+    tool_id=("ai.toolCall.id",),
+    tool_input=("ai.toolCall.args", "ai.toolCall.input"),
+    tool_output=("ai.toolCall.result", "ai.toolCall.output"),
+    facts={
+        "model": ("ai.model.id",),
+        "response_model": ("ai.response.model",),
+        "provider": ("ai.model.provider",),
+        "response_id": ("ai.response.id",),
+        "input_tokens": ("ai.usage.inputTokens", "ai.usage.promptTokens"),
+        "output_tokens": ("ai.usage.outputTokens", "ai.usage.completionTokens"),
+        "cached_tokens": ("ai.usage.cachedInputTokens", "ai.usage.inputTokenDetails.cacheReadTokens"),
+        "conversation_id": ("ai.telemetry.metadata.sessionId", "ai.telemetry.metadata.threadId"),
+        "user_id": ("ai.telemetry.metadata.userId",),
+    },
+    capture_hint="Set recordInputs: true and recordOutputs: true in the call's telemetry options.",
+)

@@ -1,0 +1,154 @@
+"""Turns a span of any dialect into the content of an Interaction."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from spanguard.genai.dialects.dialect import Place
+from spanguard.genai.dialects.events import Event, Transcript, read_events, span_events
+from spanguard.genai.dialects.registry import Layout, Places
+from spanguard.genai.dialects.unknown import read_unknown
+from spanguard.genai.shapes.messages import Reading
+from spanguard.genai.shapes.payloads import read_arguments, read_documents, read_result
+from spanguard.genai.spans import Attributes, recorded, text_at
+from spanguard.model.interaction import Interaction, Message, Side, ToolCall, ToolResult
+
+Found = TypeVar("Found")
+
+
+def fill_content(call: Interaction, span: Any, attributes: Attributes, layout: Layout, logs: Sequence[Event]) -> None:
+    """Sets the messages, the documents and what is missing from them."""
+    if call.kind == "tool":
+        _fill_tool(call, span, attributes, layout, logs)
+    elif call.kind == "retriever":
+        _fill_retrieval(call, attributes, layout)
+    else:
+        _fill_conversation(call, span, attributes, layout, logs)
+
+
+def _content_at(place: Place, attributes: Attributes) -> Any:
+    return recorded(attributes[place]) if isinstance(place, str) else place.gather(attributes)
+
+
+def _has_content(reading: Reading) -> bool:
+    # An empty message from a user was only media, but one from the model was not recorded.
+    for message in reading.messages:
+        if message.text or message.role != "assistant" or message.tool_calls or message.reasoning:
+            return True
+    return False
+
+
+def _merit(reading: Reading | None) -> tuple[bool, bool, bool]:
+    return (False, False, False) if reading is None else (_has_content(reading), not reading.blank, not reading.partial)
+
+
+def _read_side(places: Places, attributes: Attributes, role: str, dropped: bool) -> tuple[Reading | None, str]:
+    """The first whole copy of one side, or else the best, and the name of its dialect."""
+    best: tuple[Reading | None, str] = None, ""
+    for place, dialect in places:
+        if (content := _content_at(place, attributes)) is None:
+            continue
+        reading = Reading(partial=dropped and not isinstance(place, str)).read(content, role)
+        if not (reading.partial or reading.blank) and _has_content(reading):
+            return reading, dialect.name
+        if best[0] is None or _merit(reading) > _merit(best[0]):
+            best = reading, dialect.name
+    return best
+
+
+def _transcripts(span: Any, logs: Sequence[Event]) -> list[Transcript]:
+    return [read_events(events) for events in (span_events(span), logs) if events]
+
+
+def _fill_conversation(
+    call: Interaction, span: Any, attributes: Attributes, layout: Layout, logs: Sequence[Event]
+) -> None:
+    dropped = span.dropped_attributes_count > 0
+    sent, dialect = _read_side(layout.input, attributes, "user", dropped)
+    received, _ = _read_side(layout.output, attributes, "assistant", dropped)
+    system = Reading().read(recorded(attributes[layout.system[0]]), "system") if layout.system else None
+    if logs or span.events:
+        for transcript in _transcripts(span, logs):
+            transcript.input.partial |= span.dropped_events_count > 0
+            sent = _better(sent, transcript.input)
+            received = _better(received, transcript.output)
+            system = _better(system, transcript.system)
+    call.dialect = dialect or call.dialect
+    other_prose: Sequence[Message] = ()
+    if sent is None and received is None and call.kind == "llm":
+        sent, received, other = read_unknown(attributes)
+        other_prose = other.messages
+        if sent.messages or received.messages or other_prose:
+            call.dialect = "unknown"
+        else:
+            sent = received = None
+
+    missing: tuple[Side, ...] = ()
+    if sent is None or sent.blank or not _has_content(sent) or (sent.partial and sent.messages[-1].role == "system"):
+        missing = ("input",)
+    if sent is not None:
+        call.input = [*other_prose, *sent.messages] if other_prose else sent.messages
+        call.partial = sent.partial
+    if system is not None and system.messages:
+        call.input = [*(message for message in system.messages if message not in call.input[:2]), *call.input]
+        call.partial |= system.partial
+    if received is not None and _has_content(received) and not (missing and _only_names_tools(received)):
+        call.output = received.messages
+        call.partial |= received.partial
+    elif not call.failed:
+        missing += ("output",)
+    if missing:
+        call.missing = missing
+        call.partial |= dropped
+
+
+def _better(held: Reading | None, other: Reading) -> Reading | None:
+    if not (other.messages or other.blank):
+        return held
+    return other if held is None or _merit(other) > _merit(held) else held
+
+
+def _only_names_tools(reading: Reading) -> bool:
+    """With capture off, some libraries still record which tools the model called."""
+    return not any(message.text or any(call.arguments for call in message.tool_calls) for message in reading.messages)
+
+
+def _first_found(
+    places: Places, attributes: Attributes, read: Callable[[Any], tuple[Found, bool]], call: Interaction
+) -> Found | None:
+    for place, _ in places:
+        if (content := _content_at(place, attributes)) is not None:
+            found, cut = read(content)
+            if found or content in ("", b"[]", []):
+                call.partial |= cut
+                return found
+    return None
+
+
+def _fill_tool(call: Interaction, span: Any, attributes: Attributes, layout: Layout, logs: Sequence[Event]) -> None:
+    arguments = _first_found(layout.tool_input, attributes, read_arguments, call)
+    result = _first_found(layout.tool_output, attributes, read_result, call)
+    for transcript in _transcripts(span, logs):
+        arguments = arguments or _all_text(transcript.input) or None
+        result = result or _all_text(transcript.output) or result
+    name = text_at(attributes, *layout.tool_name) or span.name.decode("utf-8", "replace")
+    call_id = text_at(attributes, *layout.tool_id)
+    call.output = [Message("assistant", tool_calls=[ToolCall(name, arguments or "", call_id)])]
+    if result is not None:
+        call.output.append(Message("tool", tool_results=[ToolResult(result, name, call_id)]))
+    elif not call.failed:
+        call.missing = ("output",) if arguments else ("input", "output")
+
+
+def _all_text(reading: Reading) -> str:
+    return "\n".join(passage.text for passage in Interaction(output=reading.messages).passages())
+
+
+def _fill_retrieval(call: Interaction, attributes: Attributes, layout: Layout) -> None:
+    query = _first_found(layout.query, attributes, read_arguments, call)
+    documents = _first_found(layout.documents, attributes, read_documents, call)
+    call.input = [Message("user", query)] if query else ()
+    call.documents = documents or ()
+    if query is None:
+        call.missing += ("input",)
+    if documents is None and not call.failed:
+        call.missing += ("output",)

@@ -1,0 +1,1 @@
+"""Readers of the JSON shapes in which providers and frameworks write messages."""

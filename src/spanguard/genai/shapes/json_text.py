@@ -1,0 +1,76 @@
+"""JSON as telemetry holds it: perhaps cut short, perhaps not quite JSON, perhaps only text."""
+
+import json
+from typing import Any
+
+import msgspec
+import re2
+from pydantic_core import from_json
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+# An escaped backslash and a whole pair come first, so that only a lone half is left for the last branch.
+_SURROGATE_ESCAPES = re2.compile(rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\ud[89a-f][0-9a-f]{2}")
+_LONE_ESCAPE_LENGTH = 6
+_DATA_URL = re2.compile(rb"data:(?:image|audio|video|font|application)/[\w.+-]+(?:;[\w-]+=[\w.-]+)*;base64,[\w+/=-]*")
+
+
+def parse(text: bytes | str) -> tuple[Any, bool]:
+    """The value that `text` spells and whether it was cut short. Text that is not JSON is its own value."""
+    try:
+        value = _decode(text)
+    except (ValueError, RecursionError):
+        return _salvage(as_str(text))
+    return (value if isinstance(value, list | dict | str | None) else as_str(text)), False
+
+
+def as_str(text: bytes | str) -> str:
+    return text if isinstance(text, str) else text.decode("utf-8", "replace")
+
+
+def _salvage(text: str) -> tuple[Any, bool]:
+    if not text.lstrip().startswith(("[", "{", '"')):
+        return text, False
+    repaired = _SURROGATE_ESCAPES.sub(_replace_lone_surrogate, text.encode())
+    try:
+        # The standard library also takes NaN, and raw line breaks in strings.
+        value = json.loads(repaired, strict=False)
+        _encode(value)
+        return value, False
+    except (ValueError, RecursionError):
+        pass
+    if _ends_early(repaired) and not text.startswith('"'):
+        try:
+            if value := from_json(repaired, allow_partial="trailing-strings"):
+                return value, True
+        except ValueError:
+            return text, True
+    return text, False
+
+
+def _replace_lone_surrogate(found: Any) -> bytes:
+    escape: bytes = found.group()
+    return rb"\ufffd" if len(escape) == _LONE_ESCAPE_LENGTH else escape
+
+
+def _ends_early(data: bytes) -> bool:
+    """A partial parser stops quietly at any fault, so it may only be given what is sound up to its end."""
+    try:
+        _decode(data)
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
+
+
+def as_text(value: Any) -> str:
+    """A string as it is and anything else as JSON, without inline files."""
+    if isinstance(value, bytes | str):
+        return without_data_urls(as_str(value))
+    return "" if value is None else without_data_urls(_encode(value).decode())
+
+
+def without_data_urls(text: str) -> str:
+    if ";" in text and ";base64," in text:  # one character is found much faster than several
+        return str(_DATA_URL.sub(b"", text.encode()), "utf-8")
+    return text

@@ -1,0 +1,223 @@
+"""Message lists, and the requests and responses that hold them, recognised by shape."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from spanguard.genai.shapes.json_text import as_str, parse, without_data_urls
+from spanguard.genai.shapes.parts import Parts, first_of, is_part, label_of, read_tool_call, result_text
+from spanguard.model.interaction import Message, ToolResult
+
+_ROLES = {
+    **dict.fromkeys(("system", "developer", "instruction"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "chatbot", "bot", "agent"), "assistant"),
+    **dict.fromkeys(("tool", "function", "ipython"), "tool"),
+}
+_CONTENT_KEYS = ("parts", "content", "contents", "_content", "blocks", "items", "text", "message", "refusal")
+_CALL_KEYS = ("tool_calls", "toolCalls", "function_call")
+_HOLDING_KEYS = frozenset({*_CONTENT_KEYS, *_CALL_KEYS, "tool_results"})
+_MESSAGE_KEYS = frozenset(
+    {"role", "parts", "content", "name", "id", "tool_call_id", "finish_reason", "index", *_CALL_KEYS}
+)
+
+_SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt", "preamble")
+_CONVERSATION_KEYS = ("messages", "contents", "choices", "candidates", "generations", "replies", "items")
+# An app's own JSON may have these keys too, so they count only beside a sign of a request or response.
+_BODY_KEYS = ("message", "prompt", "prompts", "input", "inputs", "output", "outputs", "content", "text", "response")
+_BODY_SIGNS = frozenset(
+    {"model", "modelId", "model_version", "usage", "usage_metadata", "tools", "chat_history", "generation_id"}
+    | {"finish_reason", "finishReason", "stopReason", "generation_info", "logprobs", "index", *_SYSTEM_KEYS}
+)
+
+
+class Reading(Struct):
+    """One side of a call, as read from one place."""
+
+    messages: list[Message] = []  # noqa: RUF012 (msgspec copies this default)
+    partial: bool = False
+    blank: bool = False  # the newest turn has a message whose content was not recorded
+
+    def read(self, content: Any, role: str) -> "Reading":
+        """Adds an attribute's messages. `role` stands in where one names none."""
+        if isinstance(content, bytes | str):
+            value, cut = parse(content)
+            self.partial |= cut
+            if not self.add(value, role):
+                # Bare text, or JSON of the app's own, which guards should see as it was written.
+                self.add_content(value if cut or isinstance(value, str) else as_str(content), role)
+        elif not self.add(content, role):
+            self.add_content(content, role)
+        return self
+
+    def add(self, value: Any, role: str) -> bool:
+        """Adds the messages in `value`, unless it has no known shape."""
+        if isinstance(value, list):
+            return self._add_list(value, role)
+        if not isinstance(value, dict):
+            return value is None
+        if "role" in value and not _HOLDING_KEYS.isdisjoint(value):
+            self._add_message(value, role)
+        elif not value:
+            pass
+        elif is_part(value):
+            self.add_content(value, _role_of_part(value, role))
+        elif (message := _framework_message(value)) is not None:
+            self._add_message(message, role)
+        elif value.keys() <= _MESSAGE_KEYS and (self.partial or not value.keys() <= {"name", "id", "index"}):
+            self._add_message(value, role)
+        else:
+            return self._add_body(value, role)
+        return True
+
+    def _add_list(self, items: list[Any], role: str) -> bool:
+        if items and isinstance(items[0], dict) and "role" not in items[0] and all(map(is_part, items)):
+            roles = {_role_of_part(item, role) for item in items}
+            if len(roles) == 1:
+                self.add_content(items, roles.pop())
+                return True
+        start, known = len(self.messages), not items
+        for item in items:
+            if self.add(item, role):
+                known = True
+            else:
+                self.add_content(item, role)
+        # Several strings are several prompts, but in an answer they are the model's own JSON.
+        if known or (all(isinstance(item, str) for item in items) and (role != "assistant" or len(items) == 1)):
+            return True
+        del self.messages[start:]
+        return False
+
+    def _add_body(self, body: dict[str, Any], role: str) -> bool:
+        """A request, a response, one of its choices, or the arguments of a traced function."""
+        if body.keys() == {"args", "kwargs"} and isinstance(body["args"], list):
+            return self._add_arguments(body["args"], body["kwargs"], role)
+        inner = next((body[key] for key in _CONVERSATION_KEYS if _holds_messages(body.get(key))), None)
+        if inner is None and (len(body) == 1 or not _BODY_SIGNS.isdisjoint(body)):
+            inner = first_of(body, (*_BODY_KEYS, "delta"))
+            if inner is not None and not _is_api_body(body):
+                return False
+        if inner is None:
+            return False
+        if role != "assistant":  # a response may repeat the request's instructions
+            config = body.get("config")
+            system = first_of(body, _SYSTEM_KEYS) or (isinstance(config, dict) and first_of(config, _SYSTEM_KEYS))
+            if system:
+                self.add_content(system.get("parts", system) if isinstance(system, dict) else system, "system")
+            self.add(body.get("chat_history"), role)
+        if not self.add(inner, role):
+            self.add_content(inner, role)
+        return True
+
+    def _add_arguments(self, args: list[Any], kwargs: Any, role: str) -> bool:
+        if len(args) == 1 and not kwargs:
+            if not self.add(args[0], role):
+                self.add_content(args[0], role)
+            return True
+        return not args and self.add(kwargs, role)
+
+    def _add_message(self, message: dict[str, Any], role: str) -> None:
+        named = message.get("role")
+        if isinstance(named, str):
+            role = _ROLES.get(named) or _ROLES.get(named.lower().rpartition(".")[2], role)
+        content = message.get("parts")
+        # Nearly all messages are one long piece of text.
+        if len(message) < 4 and role != "tool" and isinstance(content, list) and len(content) == 1:
+            part = content[0]
+            text = part.get("content") if isinstance(part, dict) and part.get("type") == "text" else None
+            if isinstance(text, str) and len(text) > 64 and "tool_calls" not in message:
+                self.messages.append(Message(role, without_data_urls(text)))
+                self.blank &= role != "assistant"
+                return
+        parts = Parts()
+        for key in _CONTENT_KEYS:
+            if (content := message.get(key)) is not None:
+                _add_message_content(parts, content, message, role)
+        parts.add_reasoning(first_of(message, ("reasoning_content", "reasoning", "thinking", "tool_plan")))
+        if not parts.calls:  # LangChain lists the calls that are also among the parts
+            calls = first_of(message, _CALL_KEYS) or _flat_function_call(message)
+            calls = parse(calls)[0] if isinstance(calls, str) else calls
+            for call in calls if isinstance(calls, list) else [calls]:
+                parts.calls += [read_tool_call(call)] if isinstance(call, dict) else []
+        if results := message.get("tool_results"):
+            parts.results.append(ToolResult(result_text(results)))
+        self._append(role, parts)
+
+    def add_content(self, content: Any, role: str) -> None:
+        """Adds one message with this text or these parts."""
+        parts = Parts()
+        _add_message_content(parts, content, {}, role)
+        self._append(role, parts)
+
+    def _append(self, role: str, parts: Parts) -> None:
+        if parts.texts or parts.calls or parts.results or parts.reasoning or parts.has_media:
+            if parts.results and not (parts.texts or parts.calls):
+                role = "tool"
+            text, reasoning = "\n".join(parts.texts), "\n".join(parts.reasoning)
+            self.messages.append(Message(role, text, tuple(parts.calls), tuple(parts.results), reasoning))
+            self.blank &= role != "assistant"
+        elif role == "assistant":
+            self.messages.append(Message(role))  # it still ends a turn
+        elif role != "system":
+            self.blank = True
+
+
+def _add_message_content(parts: Parts, content: Any, message: dict[str, Any], role: str) -> None:
+    if role != "tool":
+        parts.add(content)
+        return
+    own = Parts()
+    own.add(content)
+    if own.results or own.calls:
+        parts.add(content)
+    elif own.texts or own.has_media or content == "":
+        name, call_id = label_of(message, ("name",)), label_of(message, ("tool_call_id", "id"))
+        parts.results.append(ToolResult(result_text(content), name, call_id))
+
+
+def _flat_function_call(message: dict[str, Any]) -> dict[str, Any] | None:
+    arguments = message.get("function_call_arguments_json")
+    return {"name": message.get("function_call_name"), "arguments": arguments} if arguments else None
+
+
+def _role_of_part(part: dict[str, Any], role: str) -> str:
+    """The Responses API lists a model's calls and reasoning beside the messages."""
+    kind = str(part.get("type"))
+    return "assistant" if kind.endswith("_call") or kind == "reasoning" else role
+
+
+def _framework_message(value: dict[str, Any]) -> dict[str, Any] | None:
+    """LangChain's three ways to serialize a message, and Haystack's private fields."""
+    if "_role" in value:
+        return {**value, "role": value["_role"]}
+    path, fields, kind = value.get("id"), value.get("kwargs"), value.get("type")
+    if "lc" in value and isinstance(path, list) and path and isinstance(fields, dict):
+        kind = path[-1]
+    elif isinstance(value.get("data"), dict):
+        fields = value["data"]
+    else:
+        fields = value
+    role = _ROLES.get(str(kind).lower().removesuffix("chunk").removesuffix("message"), fields.get("role"))
+    if role is None or "content" not in fields:
+        return None
+    extra = fields.get("additional_kwargs")
+    return {**(extra if isinstance(extra, dict) else {}), **{k: v for k, v in fields.items() if v != []}, "role": role}
+
+
+def _holds_messages(value: Any) -> bool:
+    while isinstance(value, list) and value:
+        value = value[0]
+    return isinstance(value, dict) and (
+        is_part(value)
+        or not {"role", "_role", "lc", "parts", "message", "delta", "finish_reason", "finishReason"}.isdisjoint(value)
+        or ("content" in value and (len(value) == 1 or "type" in value or isinstance(value["content"], dict)))
+        or ("text" in value and not _BODY_SIGNS.isdisjoint(value))
+    )
+
+
+def _is_api_body(body: dict[str, Any]) -> bool:
+    """`{"response": "yes"}` may be what the model wrote, and then its braces are part of the answer."""
+    if len(body) > 1:
+        return True
+    key, inner = next(iter(body.items()))
+    return not isinstance(inner, str) or key in ("prompt", "input", "inputs")

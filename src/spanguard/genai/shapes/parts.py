@@ -1,0 +1,201 @@
+"""The parts of one message: text, reasoning, tool calls, tool results and media."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from spanguard.genai.shapes.json_text import as_text, parse, without_data_urls
+from spanguard.model.interaction import ToolCall, ToolResult
+
+# What libraries write in place of content that they were told not to record.
+_PLACEHOLDERS = frozenset(
+    {"__redacted__", "[redacted]", "<redacted>", "redacted-by-litellm", "[masked]", "<masked>", "[hidden]", "<elided>"}
+    | {"[filtered]", "<fully masked due to failed mask function>", "<not specified>", "<not serializable>"}
+)
+_LONGEST_PLACEHOLDER = 64
+
+_TEXT_TYPES = frozenset({"text", "input_text", "output_text", "summary_text", "refusal", "error-text", "compaction"})
+_REASONING_TYPES = frozenset({"reasoning", "thinking", "reasoning_text", "reasoning_content", "redacted_thinking"})
+_CALL_ENDINGS = ("_call", "-call", "tool_use", "function")
+_RESULT_ENDINGS = ("_call_response", "_call_output", "_call_result", "tool_result", "tool-result", "function_result")
+_MEDIA_WORDS = ("image", "audio", "video", "file", "blob", "uri", "media", "binary", "document")
+
+# Gemini, Bedrock, Genkit and Haystack give a part no type, but one key that names it.
+_CALL_KEYS = ("function_call", "functionCall", "toolUse", "toolRequest", "tool_call")
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult", "toolResponse", "tool_call_result")
+_MEDIA_KEYS = frozenset(
+    {"inline_data", "inlineData", "file_data", "fileData", "image", "video", "audio", "document", "media", "file"}
+    | {"cachePoint"}
+)
+_TEXT_KEYS = ("content", "text", "value", "refusal", "thinking", "summary", "reasoningText", "reasoning_text")
+_ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id", "ref")
+_NAME_KEYS = ("name", "toolName", "tool_name", "function_name")
+_ARGUMENT_KEYS = ("arguments", "input", "args", "parameters", "server_tool_call", "action")
+_OUTPUT_KEYS = ("response", "result", "output", "outputs", "content", "server_tool_call_response")
+_BESIDE_TEXT = frozenset({"text", "thought", "thought_signature", "thoughtSignature", "metadata", "cache_control"})
+
+
+def is_placeholder(text: str) -> bool:
+    if len(text) > _LONGEST_PLACEHOLDER:
+        return False
+    folded = text.strip().lower()
+    return folded in _PLACEHOLDERS or (folded.startswith("[scrubbed due to '") and folded.endswith("']"))
+
+
+def first_of(source: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        if (value := source.get(key)) is not None:
+            return value
+    return None
+
+
+def label_of(source: dict[str, Any], keys: tuple[str, ...]) -> str:
+    value = first_of(source, keys)
+    return value if isinstance(value, str) else ""
+
+
+def captured_text(value: Any) -> str:
+    text = as_text(value)
+    return "" if is_placeholder(text) else text
+
+
+def is_part(value: Any) -> bool:
+    """Whether `value` is a part for certain, and not an app's own JSON that resembles one."""
+    if not isinstance(value, dict):
+        return False
+    kind = value.get("type")
+    if isinstance(kind, str):
+        if kind in _TEXT_TYPES or kind in _REASONING_TYPES:
+            return len(value) == 1 or any(key in value for key in _TEXT_KEYS)
+        if kind.endswith(_RESULT_ENDINGS + _CALL_ENDINGS):
+            return any(key in value for key in (*_ID_KEYS, *_NAME_KEYS, "function"))
+        return _is_media(kind, value)
+    keys = {key for key, item in value.items() if item is not None}
+    if "text" in keys:
+        return keys <= _BESIDE_TEXT
+    named = keys - _BESIDE_TEXT
+    return len(named) == 1 and isinstance(value[key := named.pop()], dict) and key in _NAMING_KEYS
+
+
+_NAMING_KEYS = _MEDIA_KEYS | {*_CALL_KEYS, *_RESULT_KEYS, "json", "reasoningContent"}
+_MEDIA_FIELDS = frozenset(
+    {"type", "source", "data", "content", "url", "uri", "image_url", "image", "input_audio", "audio", "file", "base64"}
+    | {"file_id", "file_data", "file_url", "filename", "modality", "mime_type", "mimeType", "media_type", "mediaType"}
+    | {"detail", "cache_control", "source_type", "providerOptions", "id", "title", "context", "citations"}
+)
+
+
+def _is_media(kind: str, part: dict[str, Any]) -> bool:
+    return any(word in kind for word in _MEDIA_WORDS) and part.keys() <= _MEDIA_FIELDS
+
+
+def read_tool_call(call: dict[str, Any]) -> ToolCall:
+    if isinstance(wrapped := call.get("tool_call"), dict):
+        call = wrapped
+    function = first_of(call, ("function", "custom"))
+    details = function if isinstance(function, dict) else call
+    arguments = captured_text(first_of(details, _ARGUMENT_KEYS))
+    return ToolCall(label_of(details, _NAME_KEYS), arguments, label_of(call, _ID_KEYS))
+
+
+def result_text(value: Any) -> str:
+    """What a tool returned, without the quotes or blocks that a library put around it."""
+    if isinstance(value, str) and value.startswith('"'):
+        value = parse(value)[0]
+    blocks = value if isinstance(value, list) else [value]
+    if blocks and all(is_part(block) or _is_json_block(block) for block in blocks):
+        parts = Parts()
+        parts.add(blocks)
+        pieces = [*parts.texts, *parts.reasoning, *(call.arguments for call in parts.calls)]
+        return "\n".join([*pieces, *(result.text for result in parts.results)])
+    return captured_text(value)
+
+
+def _is_json_block(block: Any) -> bool:
+    return isinstance(block, dict) and block.keys() == {"type", "value"}
+
+
+class Parts(Struct):
+    """Collects the parts of one message."""
+
+    texts: list[str] = []  # noqa: RUF012 (msgspec copies these defaults)
+    reasoning: list[str] = []  # noqa: RUF012
+    calls: list[ToolCall] = []  # noqa: RUF012
+    results: list[ToolResult] = []  # noqa: RUF012
+    has_media: bool = False
+
+    def add(self, content: Any) -> None:
+        if isinstance(content, str):
+            if content and not is_placeholder(content):
+                text = without_data_urls(content)
+                self.has_media |= text is not content
+                self.texts += [text] if text else []
+        elif isinstance(content, list):
+            for part in content:
+                self.add(part)
+        elif isinstance(content, dict):
+            kind = content.get("type") or content.get("part_kind")
+            if not (self._add_typed(kind, content) if isinstance(kind, str) else self._add_named(content)):
+                self.texts += [as_text(content)] if content else []
+        elif content is not None:
+            self.texts.append(as_text(content))
+
+    def _add_typed(self, kind: str, part: dict[str, Any]) -> bool:
+        if kind in _TEXT_TYPES or kind in ("json", "error-json", "content"):
+            self.add(first_of(part, _TEXT_KEYS) if kind != "json" else as_text(part.get("value", part)))
+        elif kind in _REASONING_TYPES:
+            self.add_reasoning(part.get("content") or first_of(part, (*_TEXT_KEYS[1:], "reasoning")))
+        elif kind.endswith(_RESULT_ENDINGS):
+            self._add_result(part)
+        elif kind == "image_generation_call":
+            self.has_media = True
+        elif kind.endswith(_CALL_ENDINGS):
+            self.calls.append(read_tool_call(part))
+        elif any(word in kind for word in _MEDIA_WORDS):
+            self._add_media(part)
+        else:
+            return len(part) == 1
+        return True
+
+    def _add_named(self, part: dict[str, Any]) -> bool:
+        if isinstance(call := first_of(part, _CALL_KEYS), dict):
+            self.calls.append(read_tool_call(call))
+        elif isinstance(result := first_of(part, _RESULT_KEYS), dict):
+            self._add_result(result)
+        elif (thought := first_of(part, ("reasoningContent", "reasoning"))) is not None:
+            self.add_reasoning(first_of(thought, _TEXT_KEYS) if isinstance(thought, dict) else thought)
+        elif (wrapped := first_of(part, ("message_content", "guardContent"))) is not None:
+            self.add(wrapped)
+        elif part.get("text") is not None and all(key in _BESIDE_TEXT or not part[key] for key in part):
+            (self.add_reasoning if part.get("thought") else self.add)(part["text"])
+        elif part.keys() == {"json"}:
+            self.add(as_text(part["json"]))
+        elif part.keys() == {"content"}:
+            self.add(part["content"])
+        elif any(isinstance(part[key], dict) for key in _MEDIA_KEYS.intersection(part)):
+            self.has_media = True
+        else:
+            return False
+        return True
+
+    def add_reasoning(self, content: Any) -> None:
+        thoughts = Parts()
+        thoughts.add(content)
+        self.reasoning += thoughts.texts + thoughts.reasoning
+
+    def _add_result(self, part: dict[str, Any]) -> None:
+        output = first_of(part, _OUTPUT_KEYS)
+        if output is not None and not (isinstance(output, str) and is_placeholder(output)):
+            self.results.append(ToolResult(result_text(output), label_of(part, _NAME_KEYS), label_of(part, _ID_KEYS)))
+
+    def _add_media(self, part: dict[str, Any]) -> None:
+        """Anthropic and Cohere send a plain text document as the same type of part as a PDF."""
+        source = part.get("source")
+        if isinstance(source, dict) and source.get("type") in ("text", "content"):
+            self.add(first_of(source, ("data", "content")))
+        elif isinstance(document := part.get("document"), dict):
+            self.add(document.get("data"))
+        elif isinstance(part.get("text"), str):
+            self.add(part["text"])
+        else:
+            self.has_media = True

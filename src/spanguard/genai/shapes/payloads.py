@@ -1,0 +1,53 @@
+"""What tools and retrievers were given and what they returned."""
+
+from typing import Any
+
+from spanguard.genai.shapes.json_text import as_str, parse
+from spanguard.genai.shapes.messages import Reading
+from spanguard.genai.shapes.parts import captured_text, first_of, result_text
+
+_DOCUMENT_LISTS = ("documents", "docs", "results", "nodes", "output", "outputs")
+_DOCUMENT_TEXTS = ("page_content", "pageContent", "content", "text", "document", "node", "kwargs", "chunk")
+
+
+def _parsed(content: Any) -> tuple[Any, bool]:
+    return parse(content) if isinstance(content, bytes | str) else (content, False)
+
+
+def read_arguments(content: Any) -> tuple[str, bool]:
+    """A function's arguments as text, and whether they were cut short."""
+    value, cut = _parsed(content)
+    if isinstance(value, dict) and value.keys() == {"args", "kwargs"} and isinstance(args := value["args"], list):
+        if not args:
+            value = value["kwargs"]
+        elif len(args) == 1 and not value["kwargs"]:
+            value = args[0]
+    return captured_text(value), cut
+
+
+def read_result(content: Any) -> tuple[str, bool]:
+    """A tool's result as text, and whether it was cut short."""
+    value, cut = _parsed(content)
+    if isinstance(value, dict) and ("lc" in value or value.get("type") == "tool" or value.get("role") == "tool"):
+        results = [result.text for message in Reading().read(value, "tool").messages for result in message.tool_results]
+        if results:
+            return "\n".join(results), cut
+    return result_text(as_str(content) if value is None and isinstance(content, bytes) else value), cut
+
+
+def read_documents(content: Any) -> tuple[list[str], bool]:
+    """The text of each document, and whether the list was cut short."""
+    value, cut = _parsed(content)
+    if isinstance(value, dict) and isinstance(listed := first_of(value, _DOCUMENT_LISTS), list):
+        value = listed
+    texts = map(_document_text, value if isinstance(value, list) else [value])
+    return [text for text in texts if text], cut
+
+
+def _document_text(document: Any) -> str:
+    if isinstance(document, dict):
+        if (inner := first_of(document, _DOCUMENT_TEXTS)) is not None:
+            return _document_text(inner)
+        if document.keys() <= {"id", "score", "metadata"}:
+            return ""
+    return result_text(document)

@@ -1,0 +1,100 @@
+"""Builds small OTLP requests and runs them through an Assembler."""
+
+import itertools
+import json
+
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+from spanguard.config.assembly import AssemblySettings
+from spanguard.genai.assembly import Assembler
+from spanguard.genai.markers import may_hold_genai
+
+SECOND = 10**9
+ALL_KINDS = ("llm", "tool", "retriever", "agent", "trace")
+_span_numbers = itertools.count(1000)
+
+
+def any_value(value):
+    if isinstance(value, dict):
+        return AnyValue(kvlist_value={"values": pairs(value)})
+    if isinstance(value, list):
+        return AnyValue(array_value={"values": map(any_value, value)})
+    fields = {str: "string_value", bytes: "bytes_value", bool: "bool_value", int: "int_value", float: "double_value"}
+    return AnyValue() if value is None else AnyValue(**{fields[type(value)]: value})
+
+
+def pairs(attributes):
+    return [KeyValue(key=key, value=any_value(value)) for key, value in attributes.items()]
+
+
+def span(attributes, *, trace=1, number=None, parent=None, start=10, end=20, events=(), **fields):
+    return Span(
+        trace_id=trace.to_bytes(16) if isinstance(trace, int) else trace,
+        span_id=(number or next(_span_numbers)).to_bytes(8),
+        parent_span_id=parent.to_bytes(8) if parent else b"",
+        start_time_unix_nano=start,
+        end_time_unix_nano=end,
+        attributes=pairs(attributes),
+        events=[Span.Event(name=name, attributes=pairs(values)) for name, values in events],
+        **fields,
+    )
+
+
+def messages(role, text):
+    return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
+
+
+def chat(question="hello", answer="hi", more=None, **fields):
+    attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m1"}
+    if question is not None:
+        attributes["gen_ai.input.messages"] = messages("user", question)
+    if answer is not None:
+        attributes["gen_ai.output.messages"] = messages("assistant", answer)
+    return span(attributes | (more or {}), **fields)
+
+
+def traces(*spans, library="lib"):
+    resource = {"attributes": pairs({"service.name": "shop", "team": "books"})}
+    scope_spans = [{"scope": {"name": library}, "spans": spans}]
+    request = ExportTraceServiceRequest(resource_spans=[{"resource": resource, "scope_spans": scope_spans}])
+    return "traces", request.SerializeToString()
+
+
+def log(name, body, *, number, trace=1, attributes=None):
+    ids = {"trace_id": trace.to_bytes(16), "span_id": number.to_bytes(8)}
+    return LogRecord(event_name=name, body=any_value(body), attributes=pairs(attributes or {}), **ids)
+
+
+def logs(*records):
+    request = ExportLogsServiceRequest(resource_logs=[{"scope_logs": [{"log_records": records}]}])
+    return "logs", request.SerializeToString()
+
+
+def assembler(kinds=(), shard=(0, 1), **settings):
+    return Assembler(AssemblySettings(**settings), kinds=kinds, shard=shard)
+
+
+def assemble(*requests, kinds=(), shards=1):
+    """All interactions in these requests, behind the prefilter as in the proxy."""
+    found = []
+    for number in range(shards):
+        window = assembler(kinds, (number, shards))
+        for position, (signal, body) in enumerate(requests):
+            if may_hold_genai(signal, body):
+                found += window.add(signal, body, tenant=(), arrival_ns=SECOND + position, position=position)
+        found += window.flush()
+        assert (window.size, window.held_positions(), window.next_deadline_ns()) == (0, set(), None)
+    return found
+
+
+def only(one_span, kinds=()):
+    [interaction] = assemble(traces(one_span), kinds=kinds)
+    return interaction
+
+
+def texts(interaction):
+    return [(passage.target, passage.text) for passage in interaction.passages()]
