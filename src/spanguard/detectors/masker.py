@@ -7,10 +7,12 @@ from functools import cache
 from spanguard.config.masking import MaskSettings
 from spanguard.detectors.allow_list import canonical
 from spanguard.detectors.catalogue import ALL_TYPES, rule_set, types_named
+from spanguard.detectors.copies import Copies
 from spanguard.detectors.json_numbers import JsonNumbers
 from spanguard.detectors.patterns import from_utf8, to_utf8
 from spanguard.detectors.placeholders import UNREADABLE, placeholder
 from spanguard.detectors.rules import Hit, disjoint
+from spanguard.model.text import well_formed
 
 _CONTEXT = 40  # code points on each side of an excerpt
 _LONGEST_PLACE = 200
@@ -31,18 +33,22 @@ class Masker:
         """The text with every value replaced. If that fails, nothing of the text is returned."""
         try:
             raw = to_utf8(text)
-            masked = self.mask_bytes(raw)
-            return text if masked is raw else from_utf8(masked)
+            if not (hits := self.find(raw)):
+                return text
+            copies = Copies()
+            copies.note(raw, hits)
+            return from_utf8(self.replace(raw, disjoint(hits + copies.find(raw))))
         except Exception:
             return UNREADABLE
 
-    def mask_bytes(self, raw: bytes, label: bytes = b"") -> bytes:
-        """`raw` itself if it is clean. `label`, such as an attribute's key, is read as if it stood before the text."""
-        prefix = label + b": " if label else b""
-        hits = self.rules.find_in_bytes(prefix + raw)
-        if skip := len(prefix):
-            hits = [Hit(max(hit.start - skip, 0), hit.end - skip, *hit[2:]) for hit in hits if hit.end > skip]
-        return self._replace(raw, hits) if hits else raw
+    def find(self, raw: bytes, label: bytes = b"") -> list[Hit]:
+        """`label`, such as an attribute's key, is read as if it stood before the text."""
+        if not label:
+            return self.rules.find_in_bytes(raw)
+        hits, skip = self.rules.find_in_bytes(b"%s: %s" % (label, raw)), len(label) + 2
+        return hits and [
+            hit._replace(start=max(hit.start - skip, 0), end=hit.end - skip) for hit in hits if hit.end > skip
+        ]
 
     def excerpt(self, text: str, start: int, end: int, *, also: Sequence[Hit] = ()) -> str:
         """A place in its context, masked. `also` adds values that no pattern finds, such as names."""
@@ -54,7 +60,10 @@ class Masker:
     def placeholder(self, type: str, value: bytes) -> bytes:
         return placeholder(type, canonical(type, value), self._key) if self._key else placeholder(type)
 
-    def _replace(self, raw: bytes, hits: list[Hit]) -> bytes:
+    def replace(self, raw: bytes, hits: list[Hit]) -> bytes:
+        """`raw` itself if there are no hits. They must be in order."""
+        if not hits:
+            return raw
         numbers = JsonNumbers(raw)
         pieces = []
         position = 0
@@ -87,7 +96,7 @@ class Masker:
             pieces += (text[left : hit.start], self.placeholder(hit.type, to_utf8(text[hit.start : hit.end])).decode())
             left = hit.end
         pieces += (text[left:right], "…" if max(left, right) < len(text) else "")
-        return "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return well_formed("".join(pieces))
 
 
 @cache

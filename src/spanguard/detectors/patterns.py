@@ -58,7 +58,8 @@ class Pattern:
 
     @cached_property
     def _match(self) -> Any:
-        return re2.compile(self.source.encode(), _options(_MAX_MEMORY // 8))._regexp.Match
+        # `re2.compile` would keep the pattern in a cache, and some patterns hold secrets.
+        return re2._Regexp(self.source.encode(), _options(_MAX_MEMORY // 8))._regexp.Match
 
     def search(self, utf8: bytes, start: int = 0, end: int | None = None) -> Span | None:
         """Where the first match lies, or the pattern's group if it has one."""

@@ -2,51 +2,33 @@
 
 from collections.abc import Sequence
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.detectors.allow_list import AllowList
-from spanguard.detectors.catalogue import SECRET_TYPES, rule_set, types_named
-from spanguard.evaluators.base import Environment, Evaluation, Match, Scanner
-from spanguard.model.interaction import Interaction, Passage
-
-
-class SecretsOptions(Section):
-    probability_threshold: float = Field(0.7, ge=0, le=1)
-    entities: tuple[str, ...] | None = None
-    allow: tuple[str, ...] = ()
+from spanguard.detectors.catalogue import SECRET_TYPES, types_named
+from spanguard.evaluators.base import Environment, Evaluation, Match
+from spanguard.evaluators.sensitive import DEFAULT_THRESHOLD, SensitiveOptions, SensitiveScanner, described
+from spanguard.model.interaction import TARGETS
 
 
 class SecretsResult(BaseModel):
     has_secret: bool
-    reason: str
+    types: list[str]
 
 
-class SecretsDetector(Scanner):
-    """Finds credentials."""
+class SecretsDetector(SensitiveScanner):
+    """Finds providers' keys, private keys, JWTs, and credentials in URLs, headers and assignments."""
 
     slug = "secrets-detector"
-    Options = SecretsOptions
+    Options = SensitiveOptions
     Result = SecretsResult
-    targets = ("system", "input", "output", "tool_call", "tool_result", "document")
+    targets = TARGETS
     pass_when = Condition(field="has_secret", is_false=True)
 
-    def __init__(self, options: SecretsOptions, environment: Environment) -> None:
-        super().__init__(options, environment)
-        self._rules = rule_set(
-            SECRET_TYPES if options.entities is None else types_named(options.entities, SECRET_TYPES)
-        )
-        self._allowed = AllowList(options.allow)
-        self.screen = self._rules.screen
-
-    def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:
-        return [
-            Match(passage, start, end, type, "low" if type == "EMAIL" else "high", score)
-            for start, end, type, score in self._rules.find(passage.text)
-            if not self._allowed.allows(type, passage.text[start:end])
-        ]
+    def __init__(self, options: SensitiveOptions, environment: Environment) -> None:
+        types = SECRET_TYPES if options.entities is None else types_named(options.entities, SECRET_TYPES)
+        super().__init__(options, environment, types, DEFAULT_THRESHOLD)
 
     def conclude(self, matches: Sequence[Match]) -> Evaluation:
-        reason = ", ".join(sorted({match.type for match in matches}))
-        return Evaluation(SecretsResult(has_secret=bool(matches), reason=reason), float(bool(matches)), reason, matches)
+        result = SecretsResult(has_secret=bool(matches), types=sorted({match.type for match in matches}))
+        return Evaluation(result, max((match.score for match in matches), default=0.0), described(matches), matches)

@@ -12,7 +12,7 @@ from spanguard.detectors.pii.context import (
     labelled_other_than_id,
     stands_alone,
 )
-from spanguard.detectors.rules import CERTAIN, Found, Rule
+from spanguard.detectors.rules import CERTAIN, CUED, Found, Rule
 
 
 class _Scheme(NamedTuple):
@@ -112,7 +112,7 @@ def _rules(scheme: _Scheme) -> Iterator[Rule]:
 
     def plain(text: bytes, start: int, end: int) -> Found:
         near = before(text, start) + b" " + text[end : end + 32]
-        return (start, end, CERTAIN) if named.occurs_in(near) and is_valid(text, start, end) else None
+        return (start, end, CUED) if named.occurs_in(near) and is_valid(text, start, end) else None
 
     if scheme.telling:
         yield Rule(scheme.type, scheme.telling, telling, screen=scheme.screen, cue=scheme.telling)

@@ -12,7 +12,7 @@ from spanguard.detectors.pii.context import (
     stands_alone,
 )
 from spanguard.detectors.pii.tables import ColumnRule
-from spanguard.detectors.rules import CUT, LIKELY, Found, Rule, is_cut_at
+from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, Rule, is_cut_at
 
 _SSN_NAME = rf"(?:(?i:{WORD_START}(?:ssns?|ss ?#|ss n|social[ _-]?sec|seguro social|my social\b))|[a-z]S(?:sn|SN))"
 _SSN_NAMED = Pattern(_SSN_NAME)
@@ -39,7 +39,7 @@ def _ssn(text: bytes, start: int, end: int) -> Found:
 
 def _ssn_in_column(text: bytes, start: int, end: int) -> Found:
     fits = stands_alone(text, start, end) and _can_be_ssn(text[start:end].translate(None, NOT_DIGITS))
-    return (start, end, LIKELY) if fits else None
+    return (start, end, CUED) if fits else None
 
 
 def _named_ssn(text: bytes, start: int, end: int) -> Found:

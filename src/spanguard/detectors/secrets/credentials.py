@@ -3,7 +3,7 @@
 import binascii
 
 from spanguard.detectors.patterns import Pattern
-from spanguard.detectors.rules import CERTAIN, CUT, LIKELY, Found, Rule, is_cut_at
+from spanguard.detectors.rules import CERTAIN, CUED, CUT, LIKELY, Found, Rule, is_cut_at
 from spanguard.detectors.secrets.providers import inside_blob
 from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_variable
 
@@ -63,16 +63,16 @@ def _url_password(text: bytes, start: int, end: int) -> Found:
     if text[end : end + 1] != b"@":
         return (start, end, CUT) if is_cut_at(text, end) and not password[:1].isdigit() and _is_real(password) else None
     is_port = _PORT.occurs_in(password) and not password.isdigit()
-    return (start, end, CERTAIN) if not is_port and _is_real(password) else None
+    return (start, end, CUED) if not is_port and _is_real(password) else None
 
 
 def _command_password(text: bytes, start: int, end: int) -> Found:
-    return (start, end, LIKELY) if _is_real(text[start:end]) else None
+    return (start, end, CUED) if _is_real(text[start:end]) else None
 
 
 def _token(text: bytes, start: int, end: int) -> Found:
     token = text[start:end].rstrip(b".")
-    return (start, start + len(token), LIKELY) if is_random(token) and not is_placeholder(token) else None
+    return (start, start + len(token), CUED) if is_random(token) and not is_placeholder(token) else None
 
 
 def _basic(text: bytes, start: int, end: int) -> Found:

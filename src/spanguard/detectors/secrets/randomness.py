@@ -5,8 +5,8 @@ from string import ascii_lowercase, ascii_uppercase, digits
 from spanguard.detectors.patterns import Pattern
 
 _PLACEHOLDER = Pattern(
-    r"x{6}|X{6}|0{16}|\*{3}|\.\.\.|…|•|(?:your|YOUR|Your)[_A-Z-]|[_-](?:here|HERE)\z|EXAMPLE|\[masked"
-    r"|(?i:example|placeholder|redacted|change[_-]?me|replace[_-]?(?:me|with|this)|(?:\b|_)(?:dummy|insert)[_-])"
+    r"x{6}|X{6}|0{16}|\*{3}|\.\.\.|…|•|(?:your|YOUR|Your)[_A-Z-]|[_-](?:here|HERE)\z|\[masked"
+    r"|(?i:(?:\b|_)example|placeholder|redacted|change[_-]?me|replace[_-]?(?:me|with|this)|(?:\b|_)(?:dummy|insert)[_-])"
 )
 _VARIABLE = Pattern(r"\A(?:[<\[{(]|\$[{(]|\$[A-Za-z_]+\d?\z|%[(s]|%\w+%\z|#\{|!(?:Ref|Sub|vault))|\{\{|\$\{|\{\w*\}")
 _WORD = r"(?:[A-Z]?[a-z]{1,14}(?:[A-Z][a-z]{2,14})*|[A-Z]{1,14})\d{0,4}"

@@ -1,0 +1,88 @@
+"""Masks one serialized attribute or log body, with all that is nested in it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from spanguard.detectors.placeholders import UNREADABLE
+from spanguard.otlp.schema import LENIENT, Schema
+from spanguard.otlp.wire import delimited
+
+# Given a text and the key that it stands under, the text to export.
+MaskText = Callable[[bytes, bytes], bytes]
+
+_KeyValue, _AnyValue = LENIENT["KeyValue"], LENIENT["AnyValue"]
+_UNREADABLE_VALUE = delimited(1, UNREADABLE.encode())
+# Smaller numbers are too short for any rule, and larger doubles have lost digits.
+_SMALLEST, _LARGEST = 10**6, 10**19
+
+
+def _keep_only_the_key(message: Any) -> None:
+    if message.name == "KeyValue":
+        del message.field[1:]
+
+
+_Key = Schema(_keep_only_the_key)["KeyValue"]
+
+
+def mask_attribute(serialized: bytes, mask: MaskText, is_kept: Callable[[bytes], bool] | None) -> bytes:
+    """`serialized` itself if there is nothing to mask. If masking fails, the whole value is replaced."""
+    try:
+        attribute = _KeyValue.FromString(serialized)
+        if (is_kept and is_kept(attribute.key)) or not _mask_pair(attribute, mask):
+            return serialized
+        return bytes(attribute.SerializeToString())
+    except Exception:
+        return delimited(1, _readable_key(serialized, mask)) + delimited(2, _UNREADABLE_VALUE)
+
+
+def mask_body(serialized: bytes, mask: MaskText) -> bytes:
+    try:
+        body = _AnyValue.FromString(serialized)
+        return bytes(body.SerializeToString()) if _mask_value(body, b"", mask) else serialized
+    except Exception:
+        return _UNREADABLE_VALUE
+
+
+def mask_string(text: bytes, mask: MaskText) -> bytes:
+    try:
+        return mask(text, b"")
+    except Exception:
+        return UNREADABLE.encode()
+
+
+def _readable_key(serialized: bytes, mask: MaskText) -> bytes:
+    try:
+        return mask(_Key.FromString(serialized).key, b"")
+    except Exception:
+        return UNREADABLE.encode()
+
+
+def _mask_pair(pair: Any, mask: MaskText) -> bool:
+    key = pair.key
+    changed = _mask_value(pair.value, key, mask)
+    if (masked_key := mask(key, b"")) is key:
+        return changed
+    pair.key = masked_key
+    return True
+
+
+def _mask_value(value: Any, key: bytes, mask: MaskText) -> bool:
+    """Masks in place, and tells whether anything changed."""
+    kind = value.WhichOneof("value")
+    if kind == "string_value" or (kind == "bytes_value" and b"\0" not in value.bytes_value):
+        text = getattr(value, kind)
+    elif kind in ("int_value", "double_value"):
+        number = getattr(value, kind)
+        if not _SMALLEST <= number < _LARGEST or number % 1:
+            return False
+        text, kind = b"%d" % number, "string_value"
+    elif kind == "array_value":
+        return sum(_mask_value(item, key, mask) for item in value.array_value.values) > 0
+    elif kind == "kvlist_value":
+        return sum(_mask_pair(pair, mask) for pair in value.kvlist_value.values) > 0
+    else:
+        return False
+    if (masked := mask(text, key)) is text:
+        return False
+    setattr(value, kind, masked)
+    return True

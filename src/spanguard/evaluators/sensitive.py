@@ -1,0 +1,57 @@
+"""What the PII and secrets evaluators share."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from spanguard.config.section import Section
+from spanguard.detectors.allow_list import AllowList
+from spanguard.detectors.catalogue import rule_set
+from spanguard.evaluators.base import Environment, Match, Scanner
+from spanguard.model.interaction import Interaction, Passage
+from spanguard.model.verdict import Severity
+
+DEFAULT_THRESHOLD = 0.7  # above the score of a value that was cut short, and below all others
+
+_CONTACT_DETAILS: dict[str, Severity] = dict.fromkeys(
+    ("EMAIL", "PHONE", "IP_ADDRESS", "PERSON", "LOCATION", "ORGANIZATION"), "low"
+)
+
+
+class SensitiveOptions(Section):
+    entities: tuple[str, ...] | None = None
+    allow: tuple[str, ...] = ()
+    count_placeholders: bool = False  # for replaying a masked recording
+
+
+class SensitiveScanner(Scanner):
+    """Finds the values that the masker would replace."""
+
+    conceals = True
+
+    def __init__(
+        self, options: SensitiveOptions, environment: Environment, types: frozenset[str], threshold: float
+    ) -> None:
+        super().__init__(options, environment)
+        rules = rule_set(types, placeholders=options.count_placeholders)
+        self.screen = rules.screen
+        self._find = rules.find
+        self._threshold = threshold
+        self._allowed = AllowList(options.allow) if options.allow else None
+
+    def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:
+        hits = self._find(passage.text)
+        return self._matches(passage, hits) if hits else ()
+
+    def _matches(self, passage: Passage, hits: Sequence[tuple[int, int, str, float]]) -> list[Match]:
+        return [
+            Match(passage, start, end, type, _CONTACT_DETAILS.get(type, "high"), score)
+            for start, end, type, score in hits
+            if score >= self._threshold and not (self._allowed and self._allowed.allows(type, passage.text[start:end]))
+        ]
+
+
+def described(matches: Sequence[Match]) -> str:
+    """Such as "Found CREDIT_CARD, EMAIL (2)"."""
+    counts = sorted(Counter(match.type for match in matches).items())
+    listed = ", ".join(type if count == 1 else f"{type} ({count})" for type, count in counts)
+    return f"Found {listed}" if listed else ""
