@@ -127,11 +127,12 @@ def _from_callable(slug: str, target: Callable[..., Any]) -> type[Evaluator]:
         )
         for each in settable
     }
+    sources = {each.name: _SOURCES.get(each.name, "given") for each in called_with if not _is_option(each)}
 
     class Own(Evaluator):
         __doc__ = target.__doc__
         Options = create_model("Options", __base__=Section, **fields)
-        inputs = {each.name: _SOURCES.get(each.name, "given") for each in called_with if not _is_option(each)}
+        inputs = sources
 
         def __init__(self, options: Section, environment: Environment) -> None:
             super().__init__(options, environment)

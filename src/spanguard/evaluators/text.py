@@ -1,8 +1,15 @@
 """How evaluators read the text that models write."""
 
+import base64
 import json
 import re
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from spanguard.config.section import Section
+from spanguard.evaluators.base import Subject
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)([^\n`]*+)$", re.MULTILINE)
@@ -11,6 +18,22 @@ _ONE_LINE_FENCE = re.compile(r"```(?:(?:json|sql)\s)?([^\n`]++)```", re.IGNORECA
 # Han and kana are written without spaces; as in word processors, each such character counts as a word.
 IDEOGRAPHS = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _WORD = re.compile(rf"[{IDEOGRAPHS}]|[^\W_{IDEOGRAPHS}][^\s—{IDEOGRAPHS}，。、；！？]*")
+_TOKEN = re.compile(rf"[{IDEOGRAPHS}]|[^\W_{IDEOGRAPHS}]+")
+_ENCODED = re.compile(r"[A-Za-z0-9+/_-]{16,}+")
+
+
+class FenceOptions(Section):
+    fences: Literal["whole", "anywhere", "never"] = Field(
+        "whole", description="Markdown fences to read through: one around the whole text, any in prose, or none."
+    )
+
+
+def separate_texts(subject: Subject, name: str = "text") -> list[str]:
+    """An input's passages one by one, where it is several joined, as with parallel tool calls."""
+    text, passages = subject.inputs[name], subject.passages
+    if len(passages) > 1 and text.startswith(passages[0].text) and text.endswith(passages[-1].text):
+        return [passage.text for passage in passages]
+    return [text]
 
 
 def well_formed(text: str) -> str:
@@ -23,6 +46,28 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text)
 
 
+def tokens(text: str) -> list[str]:
+    """Words for comparing texts: without case or punctuation."""
+    return _TOKEN.findall(text.casefold())
+
+
+def ngrams(items: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:
+    return zip(*(items[start:] for start in range(size)), strict=False)
+
+
+def encoded_texts(text: str) -> Iterator[str]:
+    """The readable texts that stand in `text` as hex or Base64."""
+    for run in _ENCODED.findall(text):
+        for decode in (bytes.fromhex, lambda run: base64.urlsafe_b64decode(run + "==")):
+            try:
+                decoded = decode(run).decode()
+            except ValueError:
+                continue
+            if "".join(decoded.split()).isprintable():
+                yield decoded
+                break
+
+
 def code_blocks(text: str) -> list[tuple[str, int, int]]:
     """The language, start and end of the code in each closed Markdown fence."""
     blocks, opening = [], None
@@ -33,6 +78,19 @@ def code_blocks(text: str) -> list[tuple[str, int, int]]:
             blocks.append((opening[2].strip().lower(), opening.end() + 1, fence.start()))
             opening = None
     return blocks
+
+
+def without_code_blocks(text: str) -> str:
+    edges = [0, *(edge for _, start, end in code_blocks(text) for edge in (start, end)), len(text)]
+    return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def code_pieces(subject: Subject, options: FenceOptions, language: str) -> Iterator[str]:
+    """What a validator of `language` has to check."""
+    for text in separate_texts(subject):
+        blocks = code_blocks(text) if options.fences == "anywhere" else ()
+        found = [text[start:end] for label, start, end in blocks if not label or language in label]
+        yield from found or [text if options.fences == "never" else unfenced(text)]
 
 
 def unfenced(text: str) -> str:
@@ -65,3 +123,13 @@ def json_or_text(text: str) -> Any:
         return parse_json(text)
     except ValueError:
         return text
+
+
+def _number(written: str) -> float:
+    number = float(written)
+    return int(number) if number.is_integer() else number
+
+
+def canonical_json(value: Any) -> str:
+    """Equal for equal JSON values, whatever the order of their keys, and for 1 and 1.0."""
+    return json.dumps(json.loads(json.dumps(value), parse_float=_number), sort_keys=True)
