@@ -15,7 +15,7 @@ from spanguard.config.judges import ServiceSettings
 from spanguard.detectors.masker import mask_text
 from spanguard.evaluators.text import well_formed
 from spanguard.model.errors import UsageError
-from spanguard.otlp.retry_after import retry_after_seconds
+from spanguard.model.retry_after import retry_after_seconds
 
 T = TypeVar("T")
 
