@@ -10,7 +10,7 @@ from spanguard.otlp.wire import delimited
 # Given a text and the key that it stands under, the text to export.
 MaskText = Callable[[bytes, bytes], bytes]
 
-_KeyValue, _AnyValue = LENIENT["KeyValue"], LENIENT["AnyValue"]
+KeyValue, _AnyValue = LENIENT["KeyValue"], LENIENT["AnyValue"]
 _UNREADABLE_VALUE = delimited(1, UNREADABLE.encode())
 # Smaller numbers are too short for any rule, and larger doubles have lost digits.
 _SMALLEST, _LARGEST = 10**6, 10**19
@@ -27,7 +27,7 @@ _Key = Schema(_keep_only_the_key)["KeyValue"]
 def mask_attribute(serialized: bytes, mask: MaskText, is_kept: Callable[[bytes], bool] | None) -> bytes:
     """`serialized` itself if there is nothing to mask. If masking fails, the whole value is replaced."""
     try:
-        attribute = _KeyValue.FromString(serialized)
+        attribute = KeyValue.FromString(serialized)
         if (is_kept and is_kept(attribute.key)) or not _mask_pair(attribute, mask):
             return serialized
         return bytes(attribute.SerializeToString())

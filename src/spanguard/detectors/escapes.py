@@ -49,6 +49,9 @@ _LOOK_ALIKE = f"[{''.join(_PLAIN)}]"
 # An RE2 pattern for any text that `Decoded` would change.
 ESCAPED = rf"\\|%[0-9a-fA-F]{{2}}|&[#a-z][0-9a-zA-Z]{{1,5}};|{_LOOK_ALIKE}"
 
+# An RE2 pattern for the start of a word in raw text, where an escape may end in a letter or digit.
+RAW_WORD_START = r"(?:\b|_|\\[nrtbf]|\\[uxU][0-9a-fA-F]+)"
+
 # RE2 patterns for the escapes that can stand inside a value, where they hide it from a screen.
 # Line breaks, quotes and escaped letters of other scripts cannot, and are in most JSON.
 _ESCAPED_SIGN = r"\\(?:u00|x|U000000)(?i:[2-7][0-9a-f]|a[0d])|\\u(?i:ff[0-5]|20[026]|201[0-3]|2212|3000|feff)"

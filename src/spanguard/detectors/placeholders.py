@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Iterable
 
+from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import Rule
 
 # For a whole text that could not be read.
@@ -10,6 +11,8 @@ UNREADABLE = "[masked]"
 
 # Hashes are spelled in letters, so that no part of one can be taken for a number.
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+_HASH = "(?:#[a-p]{16})?"
+_WHOLE = Pattern(rf"\A\[masked(?::\w+)?{_HASH}\]\z")
 
 
 def placeholder(type: str, value: bytes = b"", key: bytes | None = None) -> bytes:
@@ -19,6 +22,10 @@ def placeholder(type: str, value: bytes = b"", key: bytes | None = None) -> byte
     return f"[masked:{type}#{digest}]".encode()
 
 
+def is_placeholder(text: bytes) -> bool:
+    return _WHOLE.occurs_in(text)
+
+
 def placeholder_rules(types: Iterable[str]) -> list[Rule]:
     """Rules that count a placeholder as the value it replaced."""
-    return [Rule(type, rf"\[masked:{type}(?:#[a-p]{{16}})?\]", screen=rf"\[masked:{type}") for type in types]
+    return [Rule(type, rf"\[masked:{type}{_HASH}\]", screen=rf"\[masked:{type}") for type in types]

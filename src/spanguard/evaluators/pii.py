@@ -13,6 +13,7 @@ from spanguard.detectors.pii.context import SEPARATOR
 from spanguard.detectors.rules import Hit, disjoint
 from spanguard.evaluators.base import Environment, Evaluation, Match
 from spanguard.evaluators.local.entities import shared_tagger
+from spanguard.evaluators.local.windows import MAX_CHARACTERS
 from spanguard.evaluators.sensitive import DEFAULT_THRESHOLD, SensitiveOptions, SensitiveScanner, described
 from spanguard.model.errors import UsageError
 from spanguard.model.interaction import Interaction, Passage
@@ -25,7 +26,7 @@ _MODEL_LABELS = {
     **dict.fromkeys(("ORG", "ORGANIZATION", "ORGANISATION", "COMPANYNAME"), "ORGANIZATION"),
 }
 _MODEL_DEFAULTS = frozenset({"PERSON", "LOCATION"})
-_PART, _OVERLAP = 4000, 100  # code points
+_PART, _OVERLAP = MAX_CHARACTERS, 100
 _NUMBER = Pattern(rf"\d(?:{SEPARATOR}?\d){{6,}}")
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from spanguard.detectors.patterns import Pattern
+from spanguard.detectors.escapes import RAW_WORD_START
+from spanguard.detectors.patterns import Pattern, Span
 from spanguard.detectors.pii.context import (
     NOT_DIGITS,
     WORD_START,
@@ -38,7 +39,7 @@ _CUE = Pattern(
 )
 
 _GAP = r"(?:[ .+/_-]|  | - )"
-_GROUPED = rf"\d{{4}}(?:{_GAP}\d{{3,7}}){{1,}}(?:{_GAP}\d\d?\b)?"
+_GROUPED = rf"\d{{4}}(?:{_GAP}\d{{3,7}}\b)+(?:{_GAP}\d\d?\b)?"
 _GAPS_AS_SPACES = bytes.maketrans(b".+/_-", b"     ")
 _GROUP = Pattern(r"\d+")
 _LAYOUTS = (
@@ -60,11 +61,16 @@ def _passes_luhn(digits: bytes) -> bool:
     return (sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED)) - 48 * len(digits)) % 10 == 0
 
 
+def _is_barcode(digits: bytes) -> bool:
+    return (sum(digits[::2]) + 3 * sum(digits[1::2])) % 10 == 0
+
+
 def _score(text: bytes, start: int, end: int, digits: bytes, *, needs_cue: bool = False) -> float:
     if not 12 <= len(digits) <= 19 or not _passes_luhn(digits) or not stands_alone(text, start, end):
         return 0
     number, preceding = digits.decode(), before(text, start)
     usual = number.startswith(_ISSUERS.get(len(number), ()))
+    usual = usual or (len(number) == 13 and number[0] == "4" and not _is_barcode(digits))
     if usual and not needs_cue and not labelled_otherwise(preceding):
         return CERTAIN
     if not usual and not number.startswith(_CUED_ISSUERS[len(number)]):
@@ -74,10 +80,14 @@ def _score(text: bytes, start: int, end: int, digits: bytes, *, needs_cue: bool 
     return CUED if _CUE.occurs_in(preceding + text[end : end + 24]) else 0
 
 
+def _is_cut(text: bytes, start: int, end: int) -> bool:
+    return is_cut_at(text, end) and stands_alone(text, start, end) and not labelled_otherwise(before(text, start))
+
+
 class _Cards(Rule):
     """A run of groups may hold several cards, or a card and its expiry date."""
 
-    def find(self, text: bytes) -> list[Hit]:
+    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
         hits: list[Hit] = []
         for start, end in self.pattern.spans(text):
             run = text[start:end]
@@ -85,7 +95,7 @@ class _Cards(Rule):
                 hits += self._in_groups(text, start, run)
             elif score := _score(text, start, end, run):
                 hits.append(Hit(start, end, self.type, score))
-            elif len(run) < 19 and is_cut_at(text, end) and _CUE.occurs_in(before(text, start)):
+            elif len(run) < 16 and _is_cut(text, start, end) and _CUE.occurs_in(before(text, start)):
                 hits.append(Hit(start, end, self.type, CUT))
         return hits
 
@@ -94,9 +104,9 @@ class _Cards(Rule):
         end = offset + len(run)
         if sizes in _LAYOUTS and (score := _score(text, offset, end, run.translate(None, NOT_DIGITS))):
             yield Hit(offset, end, self.type, score)
-        elif len(sizes) > 3:
+        elif len(sizes) > 4 or (len(sizes) == 4 and sizes[1] == 6):
             yield from self._in_long_run(text, offset, run, sizes)
-        if sizes[1] in (4, 6) and sum(sizes) < 16 and run[0] in b"3456" and is_cut_at(text, end):
+        elif sizes[1] in (4, 6) and sum(sizes) < 16 and run[0] in b"3456" and _is_cut(text, offset, end):
             yield Hit(offset, end, self.type, CUT)
 
     def _in_long_run(self, text: bytes, offset: int, run: bytes, sizes: tuple[int, ...]) -> Iterator[Hit]:
@@ -121,4 +131,4 @@ class _Cards(Rule):
                 first = 1
 
 
-RULES = [_Cards("CREDIT_CARD", rf"\d{{8,}}|{_GROUPED}", screen=rf"\d{{4}}{_GAP}?\d{{4}}")]
+RULES = [_Cards("CREDIT_CARD", rf"\d{{12,}}|\d{{8,}}\z|{_GROUPED}", screen=rf"{RAW_WORD_START}\d{{4}}{_GAP}?\d{{4}}")]

@@ -1,15 +1,16 @@
 """What the text around a number says about it."""
 
+from spanguard.detectors.escapes import RAW_WORD_START
 from spanguard.detectors.patterns import Pattern
+from spanguard.detectors.rules import REACH
 
 # What may stand between two digits of one number. `+` is a space in form encoding.
 SEPARATOR = r"(?:[ ./+-]|[ .-]?\(|\)[ .+-]?| - |\) ?\()"
 # The screen that all numeric values share.
-SEVEN_DIGITS = rf"\d(?:{SEPARATOR}?\d){{6}}"
+SEVEN_DIGITS = rf"{RAW_WORD_START}\d(?:{SEPARATOR}?\d){{6}}"
 NOT_DIGITS = bytes(byte for byte in range(256) if not 48 <= byte <= 57)
 
 WORD_START = r"(?:\b|_)"
-_WINDOW = 80
 
 _LABEL_END = r"(?:[\W_]{0,4}(?:numbers?|num|no|nr|nummer|ids?|code|is|was|of|at|1[03]))*[\s\"'*:=#(\[_-]{0,8}\z"
 _OTHER_LABEL = Pattern(
@@ -25,7 +26,7 @@ _JUST_ID = Pattern(r"(?i)\bid(?: number| no)?(?: is)?\W{0,4}\z")
 
 
 def before(text: bytes, start: int) -> bytes:
-    return text[start - _WINDOW if start > _WINDOW else 0 : start]
+    return text[start - REACH if start > REACH else 0 : start]
 
 
 def labelled_otherwise(preceding: bytes) -> bool:

@@ -12,7 +12,8 @@ _AT, _DOT = r" ?[\[({](?i:at)[\])}] ?", r"(?:\.| ?[\[({](?i:dot)[\])}] ?)"
 
 # As in logo@2x.png and getty@tty1.service.
 _FILE_TYPES = frozenset(
-    b"png jpg jpeg gif svg webp avif ico css js mjs ts tsx json html txt pdf yaml yml tgz gz service socket timer".split()
+    b"png jpg jpeg gif svg webp avif ico css js mjs ts tsx json html txt pdf".split()
+    + b"yaml yml tgz gz service socket timer".split()
 )
 _NOT_MAILBOX = Pattern(r"\A(?:git@|[^@]*@(?:self|np|torch)\.|[^@]*@(?:openssh\.com|libssh\.org)\z)")
 _LOGIN = Pattern(r"(?:://[^\s/@?&,\"']*|\b(?:ssh|scp|sftp) (?:-\w+ (?:\S+ )?)*)\z")

@@ -3,8 +3,9 @@
 from functools import cache
 from string import ascii_uppercase
 
-from spanguard.detectors.patterns import Pattern
-from spanguard.detectors.rules import CERTAIN, CUT, Hit, Rule, is_cut_at
+from spanguard.detectors.escapes import RAW_WORD_START
+from spanguard.detectors.patterns import Pattern, Span
+from spanguard.detectors.rules import CERTAIN, CUED, CUT, Found, Hit, NearCueRule, Rule, is_cut_at
 
 # "in 2019 and" begins like an IBAN, so only capitals may have a space after the country.
 _START = r"(?:[A-Za-z]{2}|[A-Z]{2} )\d\d[ .+-]?(?:[A-Za-z]{4}[ .+-]?[A-Za-z\d]{2}|[A-Za-z]?\d(?:[ .+-]?\d){2})"
@@ -22,10 +23,14 @@ def _length(country: str) -> int:
     return 4 + sum(int(part.lstrip("nac")) for part in layout.split("!")[:-1]) if layout else 0
 
 
+def _has_check_digits(iban: str) -> bool:
+    return int((iban[4:] + iban[:4]).translate(_LETTER_VALUES)) % 97 == 1
+
+
 class _Ibans(Rule):
     """The country decides where an IBAN ends, since words after it look like more groups."""
 
-    def find(self, text: bytes) -> list[Hit]:
+    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
         hits = []
         for start, _ in self.pattern.spans(text):
             window = text[start : start + 72]
@@ -36,7 +41,7 @@ class _Ibans(Rule):
             if len(compact) < length:
                 if len(compact) >= 10 and window[:2].isupper() and is_cut_at(text, start + rest[1]):
                     hits.append(Hit(start, start + rest[1], self.type, CUT))
-            elif int((compact[4:length] + compact[:4]).translate(_LETTER_VALUES)) % 97 == 1:
+            elif _has_check_digits(compact[:length]):
                 end = length
                 while missing := length - len(window[:end].translate(None, _GAPS)):
                     end += missing
@@ -45,4 +50,13 @@ class _Ibans(Rule):
         return hits
 
 
-RULES = [_Ibans("IBAN", rf"(?:\b|_|IBAN)({_START})", screen=_START)]
+def _named(text: bytes, start: int, end: int) -> Found:
+    return (start, end, CUED) if _has_check_digits(text[start:end].decode()) else None
+
+
+_SCREEN = rf"(?:{RAW_WORD_START}|IBAN){_START}"
+RULES = [
+    _Ibans("IBAN", rf"(?:\b|_|IBAN)({_START})", screen=_SCREEN),
+    # Some countries use IBANs without being in the registry.
+    NearCueRule("IBAN", r"\b[A-Z]{2}\d\d[A-Z\d]{10,30}\b", _named, screen=_SCREEN, cue="(?i:iban)"),
+]

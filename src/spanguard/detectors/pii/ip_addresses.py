@@ -37,8 +37,8 @@ def _v4(text: bytes, start: int, end: int) -> Found:
     preceding = before(text, start)
     if (preceding[-1:].isalpha() and not preceding.endswith((b"IP", b"ip"))) or _VERSION.occurs_in(preceding):
         return None
-    # Versions and numbered headings have small parts.
-    if max(octets) < 20 and not a == b == c == d:
+    # Versions and numbered headings have small parts, and object identifiers begin alike.
+    if (max(octets) < 20 and not a == b == c == d) or (a, b) in ((1, 3), (2, 5)):
         return (start, end, CUED) if _CUE.occurs_in(preceding + text[end : end + 20]) else None
     return start, end, LIKELY
 

@@ -12,7 +12,7 @@ from spanguard.detectors.pii.context import (
     labelled_other_than_id,
     stands_alone,
 )
-from spanguard.detectors.rules import CERTAIN, CUED, Found, Rule
+from spanguard.detectors.rules import CERTAIN, CUED, Found, NearCueRule, Rule
 
 
 class _Scheme(NamedTuple):
@@ -48,7 +48,9 @@ _SCHEMES = (
     _Scheme("DE_TAX_ID", "de.idnr", "steuer[a-z-]*|idnr|identifikationsnummer", plain=_digits(11)),
     _Scheme("DK_CPR", "dk.cpr", "cpr", plain=r"\d{6}-?\d{4}"),
     _Scheme("ES_DNI", "es.dni", "dni|nif", r"\d{8}-?[A-Z]", r"\d\d\.?\d{3}\.?\d{3}[ -]?[A-Za-z]"),
-    _Scheme("ES_NIE", "es.nie", "nie|nif", r"[XYZ]-?\d{7}-?[A-Z]", r"[XYZxyz][ -]?\d{7}[ -]?[A-Za-z]"),
+    _Scheme(
+        "ES_NIE", "es.nie", "nie|nif", r"[XYZ]-?\d{7}-?[A-Z]", r"[XYZxyz][ -]?\d{7}[ -]?[A-Za-z]", r"[XYZxyz][ -]?\d{7}"
+    ),
     _Scheme("FI_HETU", "fi.hetu", "hetu|henkilötunnus", r"[0-3]\d[01]\d{3}[A-]\d{3}[\dA-Y]", screen=r"\d{6}[A-]\d{3}"),
     _Scheme(
         "FR_NIR", "fr.nir", "nir|insee|s[eé]cu|sécurité sociale", r"[12] \d\d \d\d \d\d \d{3} \d{3} \d\d", _digits(15)
@@ -117,7 +119,7 @@ def _rules(scheme: _Scheme) -> Iterator[Rule]:
     if scheme.telling:
         yield Rule(scheme.type, scheme.telling, telling, screen=scheme.screen, cue=scheme.telling)
     if scheme.plain:
-        yield Rule(scheme.type, rf"\b{scheme.plain}\b", plain, screen=scheme.screen, cue=names)
+        yield NearCueRule(scheme.type, rf"\b{scheme.plain}\b", plain, screen=scheme.screen, cue=names)
 
 
 RULES = [rule for scheme in _SCHEMES for rule in _rules(scheme)]

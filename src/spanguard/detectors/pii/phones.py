@@ -14,7 +14,7 @@ from spanguard.detectors.pii.context import (
     stands_alone,
 )
 from spanguard.detectors.pii.tables import ColumnRule
-from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, Rule, is_cut_at
+from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, NearCueRule, Rule, is_cut_at
 
 _EXTENSION = Pattern(r"\A(?:,? ?(?i:x|ext\.?|extension|poste|доб\.) ?|;ext=)\d{1,6}\b")
 _EXTENSION_STARTS = frozenset(b"xXeE, ;")
@@ -22,9 +22,9 @@ _INTERNATIONAL = rf"\(?\+ ?\(?[1-9](?:{SEPARATOR}?\d){{6,}}"
 _NORTH_AMERICAN = r"(?:\b(?:00)?1[ .-]?)?(?:\(\d{3}\)[ .+-]?|\d{3}[ ./-])\d{3}[ .-]\d{4}"
 _NATIONAL = (
     r"\(\d{2,5}\)[ -]?\d{2,5}(?:[ .-]?\d){3,}"  # an area code in brackets
-    r"|\b8 ?\(\d{3}\) ?\d{3}[ -]?\d\d[ -]?\d\d"
+    r"|\b8[ -]?\(?\d{3}[) -]{1,2}\d{3}[ -]?\d\d[ -]\d\d\b"  # Russia
     r"|\b0\d{1,4}(?:[ ./-]| [/-] )\d(?:[ .-]?\d){4,}"  # a trunk prefix
-    r"|\b1[3-9]\d[ -]\d{4}[ -]\d{4}"  # a Chinese mobile
+    r"|\b1[3-9]\d[ -]\d{4}[ -]\d{4}|\b0(?:7[1-9]|[1789]0)\d{8}\b"  # mobiles in China, Britain, Japan and Korea
 )
 _ANY_FORM = rf"\(?\d(?:{SEPARATOR}?\d){{6,}}"
 
@@ -33,6 +33,7 @@ _OTHER_NUMBER = Pattern(
     rf"\A(?:(?:{_YEAR}[./-]{_DAY}[./-]{_DAY}|{_DAY}[./ -]{_DAY}[./ -]{_YEAR}|{_DAY}/{_DAY}/\d\d)(?:\z|[ -])"
     rf"|\d\d[.-]\d\d[.-]\d\d \d\d(?:\.\d\d)*\z|0\d\d\d ?- ?[012]\d[0-5]\d\z|\d\d?\.\d\d ?- ?\d\d?\.\d\d\z"  # times
     rf"|\(?{_YEAR}\)?(?: ?[/-]? ?{_YEAR})+\z|\({_YEAR}\)|\d{{1,3}}(?:[ .]\d{{3}})*[ .]000\z|\d+0000\z|\d+\.\d+\z"
+    r"|20[0-4]\d[01]\d[0-3]\d\z|\d+\.\d\.|\d\.\d\d\.\d"  # compact dates and versions
     r"|\d{1,3}(?:\.\d{1,3}){3}\z|\d{3}-\d\d-\d{4}\z|\d{5}-\d{4}\z|(?:\d\d? )+\d \d|[01 ]+\z|97[89]-|\d+ - \d+\z|.*\+)"
 )
 # Forms that other numbers have too, but that a word such as "phone" settles.
@@ -40,7 +41,10 @@ _PHONE_AFTER_ALL = Pattern(
     r"\A(?:\d{3,4}\.\d{4}|0\d+\.\d{5,}|\d{6,8}0000|\d{5}-\d{4}|\d{3}[ .]\d{3}[ .]000|0\d+ - \d{5,}|\d+(?:\+\d+)+)\z"
 )
 _TIMESTAMP = Pattern(r"\A(?:1[4-9]\d{8}|1[4-9]\d{11}|20[0-4]\d[01]\d[0-3]\d(?:\d{4}|\d{6})?)\z")
-_ARITHMETIC = Pattern(r"\A\(?\+(?:\d+\.\d+(?:\z|[ +-])| [\d.]+(?:\z| ?[+/-])|\d{1,3}(?:[ .]\d{3})*[ .]000[ .]000\z)")
+_ARITHMETIC = Pattern(
+    r"\A\(?\+(?:\d+\.\d+(?:\z|[ +-])| [\d.]+(?:\z| ?[+/-])|\d{1,3}(?:[ .]\d{3})*[ .]000[ .]000\z"
+    r"|(?:19|20)\d\d-[01]\d-[0-3]\d(?:\z| \d\d\z))"
+)
 _UNIT = Pattern(r"\A ?(?:%|€|°|(?i:bytes|[kmg]b|ms|km|kg|usd|eur|dollars|euros|users|people|times|tokens|rows)\b)")
 _CODE_PREFIX = Pattern(r"(?:[A-Z]-|[\d)] ?[*/=^]|[A-Za-z\d]_|\d[:/]|#) ?\z")
 
@@ -117,7 +121,11 @@ def _national(text: bytes, start: int, end: int) -> Found:
         return _unannounced(text, start, end) if digits[2] != 48 and _is_possible(digits[2:]) else None
     if not (8 if written[0] == 40 else 9) <= len(digits) <= 12 or _OTHER_NUMBER.occurs_in(written):
         return None
-    if among_numbers(text, start, start) or text[end : end + 1] == b":" or _is_list(written):
+    if (
+        among_numbers(text, start, end if written[0] == 49 else start)
+        or text[end : end + 1] == b":"
+        or _is_list(written)
+    ):
         return None
     return _unannounced(text, start, end)
 
@@ -137,8 +145,10 @@ def _announced(text: bytes, start: int, end: int) -> Found:
     if not 7 <= size <= 15 or (text[end : end + 1] == b":" and text[end + 1 : end + 2].isdigit()):
         return None
     preceding, following = before(text, start), text[end : end + 32]
+    if following[:1] == b"-" and size < 10 and not following[2:3].islower():  # 1-800-FLOWERS
+        return None
     if phone_cues.DIRECT.occurs_in(preceding):
-        if _OTHER_NUMBER.occurs_in(written) and not _PHONE_AFTER_ALL.occurs_in(written):
+        if _is_other_number(written):
             return None
     elif _OTHER_NUMBER.occurs_in(written) or _TIMESTAMP.occurs_in(written) or labelled_otherwise(preceding):
         return None
@@ -149,14 +159,18 @@ def _announced(text: bytes, start: int, end: int) -> Found:
     return None if _UNIT.occurs_in(following) else _whole(text, start, end, CUED)
 
 
+def _is_other_number(written: bytes) -> bool:
+    return _OTHER_NUMBER.occurs_in(written) and not _PHONE_AFTER_ALL.occurs_in(written)
+
+
 def _in_column(text: bytes, start: int, end: int) -> Found:
-    return _whole(text, start, end, CUED) if end - start < 24 and not _TIMESTAMP.occurs_in(text[start:end]) else None
+    return _whole(text, start, end, CUED) if end - start < 24 and not _is_other_number(text[start:end]) else None
 
 
 RULES = [
     Rule("PHONE", _INTERNATIONAL, _international, screen=SEVEN_DIGITS, cue=r"\+ ?\(?[1-9]"),
     Rule("PHONE", _NORTH_AMERICAN, _north_american, screen=SEVEN_DIGITS, cue=r"\d{3}[ ./)+-]{1,2}\d{3}[ .-]\d{4}"),
     Rule("PHONE", _NATIONAL, _national, screen=SEVEN_DIGITS, cue=_NATIONAL),
-    Rule("PHONE", _ANY_FORM, _announced, screen=SEVEN_DIGITS, cue=phone_cues.ANY),
+    NearCueRule("PHONE", _ANY_FORM, _announced, screen=SEVEN_DIGITS, cue=phone_cues.ANY),
     ColumnRule("PHONE", _ANY_FORM, _in_column, screen=SEVEN_DIGITS, heading=phone_cues.NOUN),
 ]

@@ -12,7 +12,7 @@ from spanguard.detectors.pii.context import (
     stands_alone,
 )
 from spanguard.detectors.pii.tables import ColumnRule
-from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, Rule, is_cut_at
+from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, NearCueRule, Rule, is_cut_at
 
 _SSN_NAME = rf"(?:(?i:{WORD_START}(?:ssns?|ss ?#|ss n|social[ _-]?sec|seguro social|my social\b))|[a-z]S(?:sn|SN))"
 _SSN_NAMED = Pattern(_SSN_NAME)
@@ -56,8 +56,8 @@ RULES = [
         r"\d{3}-\d\d-\d{2,4}|\d{3} \d\d \d{4}",
         _ssn,
         screen=SEVEN_DIGITS,
-        cue=r"\d{3}-\d\d-\d\d|\d{3} \d\d \d{4}",
+        cue=r"(?:\b|_)\d{3}(?:-\d\d-\d\d| \d\d \d{4})",
     ),
-    Rule("US_SSN", _ANY_SSN, _named_ssn, screen=SEVEN_DIGITS, cue=_SSN_NAME),
+    NearCueRule("US_SSN", _ANY_SSN, _named_ssn, screen=SEVEN_DIGITS, cue=_SSN_NAME),
     ColumnRule("US_SSN", _ANY_SSN, _ssn_in_column, screen=SEVEN_DIGITS, heading=_SSN_NAME),
 ]

@@ -1,6 +1,6 @@
 """Values that only the heading of their column gives away, in CSV, TSV and Markdown tables."""
 
-from spanguard.detectors.patterns import Pattern
+from spanguard.detectors.patterns import Pattern, Span
 from spanguard.detectors.rules import Check, Hit, Rule
 
 _DELIMITERS = (b"|", b"\t", b";", b",")
@@ -10,10 +10,10 @@ _HAS_NUMBER = Pattern(r"\d\d\d")
 
 class ColumnRule(Rule):
     def __init__(self, type: str, pattern: str, check: Check, *, screen: str, heading: str) -> None:
-        super().__init__(type, pattern, check, screen=screen, cue=rf"{heading}[^\n\d]*(?:[|\t;,]|\r?\n.*[|\t;,])")
+        super().__init__(type, pattern, check, screen=screen, cue=rf"{heading}[^\n:]*\n")
         self._heading = Pattern(heading)
 
-    def find(self, text: bytes) -> list[Hit]:
+    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
         hits: list[Hit] = []
         position = 0
         while named := self._heading.search(text, position):
@@ -39,7 +39,7 @@ class ColumnRule(Rule):
         while columns and position < len(text):
             line_end = text.find(b"\n", position)
             cells = text[position : len(text) if line_end < 0 else line_end].split(delimiter)
-            if len(cells) < len(headings):
+            if not len(headings) <= len(cells) <= len(headings) + 2:
                 break
             for index, cell in enumerate(cells):
                 place = self.pattern.search(text, position, position + len(cell)) if index in columns else None

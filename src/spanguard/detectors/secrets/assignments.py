@@ -6,8 +6,8 @@ from spanguard.detectors.secrets.credentials import GAP, RAW_GAP
 from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_strong, is_variable
 
 _PASSWORD_NAME = (
-    r"(?:(?i:pass(?:word|wd|phrase|wort|code)|pwd|[_.]pass|_pw|contraseña|senha|mot de passe|wachtwoord|kennwort|пароль)"
-    r"|密码|パスワード|비밀번호)"
+    r"(?:(?i:pass(?:word|wd|phrase|wort|code)|pwd|[_.]pass|_pw"
+    r"|contraseña|senha|mot de passe|wachtwoord|kennwort|пароль)|密码|パスワード|비밀번호)"
 )
 _KEY_NAME = (
     r"(?:(?i:secret|token|credentials?|_auth|(?:api|access|secret|private|auth|app|application|client|account|admin|master"
@@ -21,7 +21,7 @@ _TYPE = r"(?:: ?(?:str|string|String) ?)?"
 # Tokens and keys that open nothing.
 _HARMLESS_NAME = Pattern(
     r"(?i)(?:page|next|continuation|cursor|sync|pagination|cancel|cancellation|idempotency|request|client|public|publishable"
-    r"|cache|primary|foreign|partition|sort|object|s3|row|site|[bep][oa][sd])[ _.-]?(?:token|key)\W*\z"
+    r"|cache|primary|foreign|partition|sort|object|s3|row|site|publickey|[bep][oa][sd])[ _.-]?(?:token|key)\W*\z"
 )
 _EXPRESSION = Pattern(
     r"\A[A-Za-z_$][\w$]*(?:(?:\.|->|::)[A-Za-z_]\w*)*[(\[]|\A[A-Za-z_]\w*(?:\.[a-z_]\w*)+\z|\A[A-Za-z]+_[A-Za-z_]+\d*\z"
@@ -29,7 +29,9 @@ _EXPRESSION = Pattern(
 _NOT_A_PASSWORD = Pattern(
     r"(?i)passw(?:or)?d|secret|\A(?:[a-z]+://|[~.]{0,2}/|[a-z]:\\|\$2[aby]\$|\$argon2|pbkdf2|\^|:)|[^\x00-\x7f].*[^\x00-\x7f]"
 )
-_NOT_A_KEY = Pattern(r"\A(?:[a-z]+://|arn:|sha\d+[:-]|0x[0-9a-fA-F]{40}\z|pk[_-]|data:|/\w+/)")
+_NOT_A_KEY = Pattern(
+    r"\A(?:[a-z]+://|arn:|sha\d+[:-]|0x[0-9a-fA-F]{40}\z|pk[_-]|data:|/\w+/|[A-Za-z_]+\.[A-Z_]+\z)|Private|Public"
+)
 
 
 def _key(text: bytes, start: int, end: int) -> Found:

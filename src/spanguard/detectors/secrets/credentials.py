@@ -13,10 +13,12 @@ RAW_GAP = r"[ \t\"'`*\]\\t]*"
 
 _KEY_LABEL = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _KEY_HEADERS = r"(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\"']*)*"
-# Lines may be indented, or be adjacent string literals in code.
-_KEY_LINES = r"(?:\s*[A-Za-z0-9+/=]{16,})+(?:\s+[A-Za-z0-9+/=]{1,15}){0,2}?"
+_KEY_LINES = r"\s*[A-Za-z0-9+/=]{16,}(?:\s+[A-Za-z0-9+/=]{16,})*"
 _KEY_END = rf"\s*-{{4,5}} ?END {_KEY_LABEL}"
-_PRIVATE_KEY = rf"-{{4,5}} ?BEGIN {_KEY_LABEL}{_KEY_HEADERS}(?:{_KEY_LINES}{_KEY_END}|(?:\s*[A-Za-z0-9+/=]{{16,}})+(?:\s+[A-Za-z0-9+/=]+\z)?)"
+_PRIVATE_KEY = (
+    rf"-{{4,5}} ?BEGIN {_KEY_LABEL}{_KEY_HEADERS}{_KEY_LINES}"
+    rf"(?:(?:\s+[A-Za-z0-9+/=]+){{0,2}}{_KEY_END}|\s+[A-Za-z0-9+/=]+\z)?"
+)
 
 _STAND_IN = Pattern(
     r"(?i)\A(?:(?:my|your|the|some|db|user|app)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|(?:api[_-]?)?key)\d{0,3}"

@@ -1,5 +1,6 @@
 """Keys that their format gives away."""
 
+from spanguard.detectors.escapes import RAW_WORD_START
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CERTAIN, CUT, Found, Rule, is_cut_at
 from spanguard.detectors.secrets.formats import FORMATS, Format
@@ -38,8 +39,9 @@ def _rule(format: Format) -> Rule:
 
     if format.screen:
         return Rule(format.type, format.prefix + format.body, check, screen=format.screen)
+    start = RAW_WORD_START if len(format.prefix) <= _SHORT_PREFIX else ""
     pattern = rf"{format.prefix}(?:{format.body}|{_CUT_BODY})"
-    return Rule(format.type, pattern, check, screen=rf"{format.prefix}{_KEY_CHARACTER}{{6}}")
+    return Rule(format.type, pattern, check, screen=rf"{start}{format.prefix}{_KEY_CHARACTER}{{6}}")
 
 
 RULES = [_rule(format) for format in FORMATS]

@@ -1,0 +1,124 @@
+"""An OTLP request as a set of pieces: serialized attributes, serialized log bodies and other strings."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Literal
+
+from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto
+
+from spanguard.model.telemetry import Signal
+from spanguard.otlp.schema import SHALLOW, Schema
+from spanguard.otlp.wire import varint
+
+Kind = Literal["attribute", "body", "string"]
+Pieces = dict[Kind, set[bytes]]
+Changes = dict[Kind, dict[bytes, bytes]]
+
+_KINDS: dict[str, Kind] = {
+    "attributes": "attribute",
+    "filtered_attributes": "attribute",
+    "metadata": "attribute",
+    "body": "body",
+}
+_NOT_TEXT = frozenset({"trace_id", "span_id", "parent_span_id", "version", "schema_url"})
+
+
+def _leave_pieces_serialized(message: DescriptorProto) -> None:
+    for field in message.field:
+        if field.name in _KINDS:
+            field.type = FieldDescriptorProto.TYPE_BYTES
+            field.ClearField("type_name")
+
+
+def _merge_everything(message: DescriptorProto) -> None:
+    """Protobuf merges a message field that occurs twice, so the parser itself gathers each field's pieces."""
+    _leave_pieces_serialized(message)
+    del message.oneof_decl[:]
+    for field in message.field:
+        field.ClearField("oneof_index")
+        field.ClearField("proto3_optional")
+        if field.type == FieldDescriptorProto.TYPE_MESSAGE:
+            field.label = FieldDescriptorProto.LABEL_OPTIONAL
+        elif field.type == FieldDescriptorProto.TYPE_BYTES and field.name not in _NOT_TEXT:
+            field.label = FieldDescriptorProto.LABEL_REPEATED
+
+
+_PIECES = Schema(_leave_pieces_serialized)
+_MERGED = Schema(_merge_everything)
+_Resource, _Scope = _PIECES["Resource"], _PIECES["InstrumentationScope"]
+_ITEMS = {"traces": _PIECES["Span"], "logs": _PIECES["LogRecord"], "metrics": _PIECES["Metric"]}
+
+
+@cache
+def _fields(descriptor: Any) -> list[tuple[str, Kind | None]]:
+    """The fields that hold pieces, with their kind, and those that hold messages, with None."""
+    return [
+        (field.name, None if field.message_type else _KINDS.get(field.name, "string"))
+        for field in descriptor.fields
+        if field.message_type or (field.type == field.TYPE_BYTES and field.name not in _NOT_TEXT)
+    ]
+
+
+def pieces_of(signal: Signal, body: bytes) -> Pieces:
+    pieces: Pieces = {"attribute": set(), "body": set(), "string": set()}
+    messages = [_MERGED.requests[signal].FromString(body)]
+    for message in messages:
+        for name, kind in _fields(message.DESCRIPTOR):
+            if kind:
+                pieces[kind].update(getattr(message, name)[:])
+            elif message.HasField(name):
+                messages.append(getattr(message, name))
+    return pieces
+
+
+def with_changes(signal: Signal, body: bytes, changes: Changes) -> bytes:
+    """The request with these pieces replaced. A span, log record or metric that has none keeps its bytes."""
+    beginnings = [piece[:48] for changed in changes.values() for piece in changed]
+
+    def rewrite(message_class: Any, serialized: bytes) -> bytes:
+        # Searching a small item for a few pieces is cheaper than parsing it.
+        if len(beginnings) * len(serialized) <= 6000 and not any(map(serialized.__contains__, beginnings)):
+            return serialized
+        message = message_class.FromString(serialized)
+        return bytes(message.SerializeToString()) if _apply(message, changes) else serialized
+
+    def scope_parts(scope: Any) -> list[bytes]:
+        if scope.scope:
+            scope.scope = rewrite(_Scope, scope.scope)
+        return _parts(scope, "items", lambda item: [rewrite(_ITEMS[signal], item)])
+
+    def resource_parts(resource: Any) -> list[bytes]:
+        if resource.resource:
+            resource.resource = rewrite(_Resource, resource.resource)
+        return _parts(resource, "scopes", scope_parts)
+
+    return b"".join(_parts(SHALLOW.requests[signal].FromString(body), "resources", resource_parts))
+
+
+def _parts(message: Any, field: str, parts_of_child: Callable[[Any], list[bytes]]) -> list[bytes]:
+    """The serialized message in parts, so that a large request is copied once and not at every level."""
+    tag = varint(message.DESCRIPTOR.fields_by_name[field].number << 3 | 2)
+    parts = []
+    for child in getattr(message, field):
+        child_parts = parts_of_child(child)
+        parts += (tag + varint(sum(map(len, child_parts))), *child_parts)
+    message.ClearField(field)
+    return [message.SerializeToString(), *parts]
+
+
+def _apply(message: Any, changes: Changes) -> bool:
+    """Puts the changed pieces in, and tells whether there were any."""
+    changed = False
+    for name, kind in _fields(message.DESCRIPTOR):
+        value = getattr(message, name)
+        if kind is None:
+            children = ([value] if message.HasField(name) else []) if hasattr(value, "DESCRIPTOR") else value
+            changed |= sum(_apply(child, changes) for child in children) > 0
+        elif isinstance(value, bytes):
+            if value in changes[kind]:
+                setattr(message, name, changes[kind][value])
+                changed = True
+        elif not changes[kind].keys().isdisjoint(value):
+            value[:] = [changes[kind].get(piece, piece) for piece in value]
+            changed = True
+    return changed
