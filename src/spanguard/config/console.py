@@ -90,4 +90,4 @@ class PriceSettings(Section):
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
-    cached_input: float | None = Field(None, ge=0, allow_inf_nan=False)  # by default, as `input`
+    cached: float | None = Field(None, ge=0, allow_inf_nan=False)  # input read from a cache; by default as `input`

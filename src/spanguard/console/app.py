@@ -1,9 +1,51 @@
-"""The console's web application."""
+"""The console's routes. Each page shows the data of one view, which the JSON API returns as it is."""
 
-from typing import Any
+from pathlib import Path
+from urllib.parse import urlencode
 
 from aiohttp import web
 
+from spanguard.console import alert_views, exports, finding_views, security, summary_views, trial_views
+from spanguard.console.backend import Backend
+from spanguard.console.handlers import Handlers
 
-def create_app(backend: Any) -> web.Application:
-    return web.Application()
+_MOST_BODY_BYTES = 1 << 20
+
+
+def create_app(backend: Backend) -> web.Application:
+    on = Handlers(backend)
+    app = web.Application(middlewares=[on.gate], client_max_size=_MOST_BODY_BYTES)
+    app.on_response_prepare.append(security.add_headers)
+    app.on_cleanup.append(on.close)
+    for page, template, api, view in (
+        ("/", "overview", "/overview", summary_views.overview),
+        ("/coverage", "coverage", "/coverage", summary_views.coverage),
+        ("/cost", "cost", "/cost", summary_views.cost),
+        ("/findings", "findings", "/findings", finding_views.listing),
+        (r"/findings/{id:\d+}", "finding", r"/findings/{id:\d+}", finding_views.finding),
+        ("/traces/{trace_id}", "trace", "/traces/{trace_id}", finding_views.trace),
+        ("/alerts", "alerts", "/alerts", alert_views.alerts),
+        ("/try", "try", "/policies", trial_views.policies),
+    ):
+        app.add_routes([web.get(page, on.page(view, template)), web.get(f"/api/v1{api}", on.json(view))])
+    app.add_routes(
+        [
+            web.get("/api/v1/health", on.json(summary_views.health)),
+            web.get("/api/v1/findings.{format:csv|jsonl}", on.download(exports.findings_chunk, "findings")),
+            web.get("/api/v1/dataset.{format:csv|jsonl}", on.download(exports.dataset_chunk, "labelled")),
+            web.post("/try", on.page(trial_views.trial, "try", slow=True)),
+            web.post("/api/v1/try", on.json(trial_views.trial, slow=True)),
+            web.post("/findings/{id}/mark", on.form(finding_views.mark, lambda it: f"/findings/{it['id']}#review")),
+            web.post("/api/v1/findings/{id}/mark", on.json(finding_views.mark)),
+            web.post("/users", on.form(finding_views.hashed_user, lambda it: f"/findings?period=all&{urlencode(it)}")),
+            web.post("/api/v1/users", on.json(finding_views.hashed_user)),
+            web.post("/mutes", on.form(alert_views.mute, lambda _: "/alerts")),
+            web.post("/api/v1/mutes", on.json(alert_views.mute)),
+            web.post("/mutes/{id}/end", on.form(alert_views.unmute, lambda _: "/alerts")),
+            web.delete("/api/v1/mutes/{id}", on.json(alert_views.unmute)),
+            web.get("/login", on.login),
+            web.post("/login", on.login),
+            web.static("/static", Path(__file__).with_name("static")),
+        ]
+    )
+    return app

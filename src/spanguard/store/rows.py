@@ -1,6 +1,5 @@
 """Turns outcomes into the store's batches. It runs in the workers, for every call."""
 
-import math
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -24,6 +23,7 @@ from spanguard.store.batch import (
 )
 from spanguard.store.labels import keyed_hash, label
 from spanguard.store.reports import report_on
+from spanguard.store.scores import score_bin
 
 # Calls are keyed by the four seconds in which they ended, so that new rows land on the same few pages.
 SLOT_SHIFT = 32
@@ -75,18 +75,6 @@ def encode_rows(outcomes: Iterable[Outcome], *, lane: Lane | None, key: bytes) -
 def size_class(input_tokens: int) -> int:
     """Sums of tokens are priced later. Long prompts cost more per token, from some multiple of 8,000 on."""
     return 0 if input_tokens <= 32_000 else (input_tokens - 1) // 8_000
-
-
-def score_bin(score: float | None) -> float | None:
-    """The score if it is a round threshold, else the middle between the two round thresholds around it.
-
-    Counts of these give the exact failure rate at any round threshold, for `<` and `<=` alike.
-    """
-    if score is None or not math.isfinite(score):
-        return None
-    step = 10.0 ** max(-2, math.floor(math.log10(abs(score) or 1)) - 1)
-    steps = round(score / step, 9)
-    return round((steps if steps == int(steps) else math.floor(steps) + 0.5) * step, 3)
 
 
 def _new_group(outcome: Outcome, span: SpanRef, size: int) -> Group:

@@ -75,4 +75,4 @@ CREATE TABLE alert_backlog (
     PRIMARY KEY (alert, facet, type)
 ) WITHOUT ROWID;
 CREATE TABLE alert_states (alert TEXT PRIMARY KEY, sent_at REAL, problem TEXT);
-CREATE TABLE mutes (id INTEGER PRIMARY KEY AUTOINCREMENT, service TEXT, policy TEXT, guard TEXT, until REAL);
+CREATE TABLE mutes (id INTEGER PRIMARY KEY AUTOINCREMENT, service TEXT, policy TEXT, guard TEXT, until INTEGER);

@@ -9,6 +9,7 @@ import msgspec
 
 from spanguard.config.settings import Settings
 from spanguard.store import upkeep
+from spanguard.store.alerts import Alerter
 from spanguard.store.batch import BATCH_VERSION, Batch
 from spanguard.store.database import open_for_writing, transaction
 from spanguard.store.recorder import Recorder
@@ -24,8 +25,10 @@ class StoreWriter:
 
     def __init__(self, data_dir: Path, settings: Settings) -> None:
         self.settings = settings
+        self.console_url = ""  # for links in alerts, unless `console.url` is set
         self._db = open_for_writing(data_dir)
         self._recorder = Recorder(self._db)
+        self._alerter = Alerter(self._db)
         self._decoder = msgspec.msgpack.Decoder(Batch)
         self._trim_at = self._roll_up_at = 0.0
 
@@ -33,7 +36,8 @@ class StoreWriter:
         """Stores all of the batches from `encode_rows`, or none. What is stored already is left out."""
         try:
             with transaction(self._db):
-                self._recorder.record(list(self._decoded(blobs)))
+                found = self._recorder.record(list(self._decoded(blobs)))
+                self._alerter.note(self.settings.alerts, found)
         except BaseException:
             self._recorder.reload()
             raise
@@ -41,6 +45,7 @@ class StoreWriter:
     def maintain(self, now: float | None = None) -> None:
         """Retention, roll-up and alerts. To be called about once a second."""
         now = now or time.time()
+        self._alerter.tick(self.settings.alerts, self.settings.console.url or self.console_url, now)
         if now >= self._trim_at:
             with transaction(self._db):
                 unfinished = upkeep.trim(self._db, self.settings.store, now)
@@ -54,6 +59,7 @@ class StoreWriter:
             self._roll_up_at = now + _ROLL_UP_EVERY
 
     def close(self) -> None:
+        self._alerter.close()
         self._db.close()
 
     def _decoded(self, blobs: Sequence[bytes]) -> Iterator[Batch]:

@@ -1,0 +1,47 @@
+"""Geometry for the SVG charts, in percent of the plot, so that charts stretch while their text does not."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+_TICKS = 4
+_FAILING = {"lt": ("above", "equal"), "lte": ("above",), "gt": ("below", "equal"), "gte": ("below",)}
+
+
+def ceiling(values: Iterable[float | None], least: float) -> float:
+    """A round top for an axis, whose half is round too."""
+    highest = max([least, *filter(None, values)])
+    magnitude = 10.0 ** math.floor(math.log10(highest))
+    return next(factor * magnitude for factor in (1, 2, 4, 6, 8, 10) if factor * magnitude >= highest * 0.999999)
+
+
+def line_path(values: Sequence[float | None], top: float) -> str:
+    """A line through the middle of each step, broken where there is no value. A lone value is a dot."""
+    path, drawing = [], False
+    for step, value in enumerate(values):
+        if value is not None:
+            point = f"{(step + 0.5) * 100 / len(values):.2f} {100 - value * 100 / top:.2f}"
+            path.append(f"L{point}" if drawing else f"M{point}h0")
+        drawing = value is not None
+    return "".join(path)
+
+
+def time_ticks(period: Mapping[str, Any]) -> list[dict[str, Any]]:
+    unit = "hour" if period["step"] <= 3600 else "day"
+    ticks = []
+    for step in range(0, period["steps"], math.ceil(period["steps"] / _TICKS)):
+        at = datetime.fromtimestamp(period["since"] + step * period["step"], UTC)
+        label = f"{at:%H:%M} UTC" if unit == "hour" else f"{at:%b %d}"
+        ticks.append({"x": step * 100 / period["steps"], "at": at.isoformat(), "unit": unit, "label": label})
+    return ticks
+
+
+def threshold_curve(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """The failure rate at each threshold, and the position nearest to the present one."""
+    rule = scores["pass_when"] or {"test": "lt", "threshold": 0.5}
+    levels = [point["threshold"] for point in scores["thresholds"]]
+    failing = [sum(point[side] for side in _FAILING[rule["test"]]) for point in scores["thresholds"]]
+    present = min(range(len(levels)), key=lambda at: abs(levels[at] - rule["threshold"]))
+    rates = [count / scores["scored"] for count in failing]
+    return {"test": rule["test"], "levels": levels, "failing": failing, "rates": rates, "present": present}

@@ -1,0 +1,62 @@
+"""Findings and marks as CSV or JSON Lines."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from spanguard.console.finding_views import wanted
+from spanguard.console.visit import Json, Visit
+from spanguard.store import marks
+from spanguard.store.findings import list_findings
+
+CONTENT_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+_CHUNK = 1000
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+# fmt: off
+_FINDING_COLUMNS = (
+    "id", "time", "service", "version", "policy", "guard", "status", "severity", "type", "target", "evidence", "reason",
+    "score", "fingerprint", "model", "prompt", "prompt_version", "trace_id", "span_id", "conversation", "user", "mark",
+)
+# fmt: on
+_ID_COLUMNS = ("id", "version", "prompt_version", "fingerprint", "trace_id", "span_id", "conversation", "user")
+
+# A piece of a file, and the `before` that gives the next piece, if there is one.
+Chunk = tuple[bytes, int | None]
+
+
+def findings_chunk(visit: Visit, before: int | None) -> Chunk:
+    found = list_findings(visit.db, wanted(visit), grouped=False, before=before, limit=_CHUNK)
+    rows = [each | {"time": f"{datetime.fromtimestamp(each['at'], UTC):%Y-%m-%dT%H:%M:%SZ}"} for each in found]
+    content = _encoded(visit, _FINDING_COLUMNS, rows, first=before is None)
+    return content, found[-1]["id"] if len(found) == _CHUNK else None
+
+
+def dataset_chunk(visit: Visit, before: int | None) -> Chunk:
+    rows = marks.labelled_rows(visit.db, visit.text("policy"), visit.text("guard"))
+    return _encoded(visit, marks.DATASET_COLUMNS, rows, first=True), None
+
+
+def _encoded(visit: Visit, columns: Sequence[str], rows: Iterable[Json], *, first: bool) -> bytes:
+    if visit.text("format") == "jsonl":
+        return msgspec.json.Encoder().encode_lines(
+            [{name: row[name] for name in columns if name in row} for row in rows]
+        )
+    file = io.StringIO()
+    # Every cell is quoted, since some spreadsheets also split at a semicolon or a tab.
+    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+    if first:
+        writer.writerow(columns)
+    writer.writerows([_cell(name, row.get(name)) for name in columns] for row in rows)
+    return file.getvalue().encode("utf-8-sig" if first else "utf-8")
+
+
+def _cell(column: str, value: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula, or rounding an id as a number."""
+    if column in _ID_COLUMNS and str(value).replace("e", "", 1).replace(".", "", 1).isdigit():
+        return f"'{value}"
+    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r", "\n"))):
+        return f"'{value}"
+    return value

@@ -1,0 +1,124 @@
+"""The data of the findings, finding and trace pages."""
+
+import json
+from urllib.parse import quote
+
+from spanguard.console.visit import Json, NotFoundError, Visit
+from spanguard.model.errors import UsageError
+from spanguard.store import findings, marks
+from spanguard.store.costs import calls_of_trace
+from spanguard.store.findings import Filter
+from spanguard.store.labels import user_hash
+from spanguard.store.waterfall import waterfall
+
+STATUSES = ("FAILED", "ERROR", "HISTORY")
+SEVERITIES = ("high", "medium", "low")
+_PAGE = 50
+
+
+def wanted(visit: Visit) -> Filter:
+    trace_id, repeat = visit.hex("trace_id", 32), visit.hex("repeat", 12)
+    since, until = visit.moment("since"), visit.moment("until")
+    if since is None:  # whoever searches for a trace or names an end does not mean only the last day
+        since = 0 if trace_id or until is not None or visit.text("period") == "all" else visit.period.since
+    return Filter(
+        since=since,
+        until=until,
+        service=visit.text("service"),
+        policy=visit.text("policy"),
+        guard=visit.text("guard"),
+        status=visit.choice("status", STATUSES),
+        severity=visit.choice("severity", SEVERITIES),
+        conversation=visit.text("conversation"),
+        user=visit.text("user"),
+        trace_id=trace_id,
+        repeat=None if repeat is None else int.from_bytes(repeat),
+    )
+
+
+def listing(visit: Visit) -> Json:
+    matching = wanted(visit)
+    grouped = matching.can_group and visit.choice("grouped", ("true", "false")) != "false"
+    limit = visit.number("limit", most=500) or _PAGE
+    found = findings.list_findings(visit.db, matching, grouped=grouped, before=visit.number("before"), limit=limit + 1)
+    return {
+        "findings": found[:limit],
+        "next": found[limit - 1]["id"] if len(found) > limit else None,
+        "total": findings.count_findings(visit.db, matching),
+        "grouped": grouped,
+        "choices": findings.facet_choices(visit.db),
+    }
+
+
+def finding(visit: Visit) -> Json:
+    found = _finding(visit)
+    return found | {
+        "apm_url": None if found["kind"] == "inline" else _apm_url(visit, found["trace_id"], found["span_id"]),
+        "waterfall": waterfall(visit.db, bytes.fromhex(found["trace_id"])),
+        "precision": marks.precisions(visit.db).get((found["policy"], found["guard"])),
+        "allow_config": _allow_config(found),
+    }
+
+
+def mark(visit: Visit) -> Json:
+    found = _finding(visit)
+    verdict = visit.choice("mark", ("false_alarm", "confirmed", "none"))
+    if verdict is None:
+        raise UsageError("mark: choose false_alarm, confirmed or none")
+    if found["status"] == "ERROR":
+        raise UsageError("an error is neither a false alarm nor a confirmed finding")
+    marks.set_mark(visit.db, found, None if verdict == "none" else verdict == "confirmed")
+    return finding(visit)
+
+
+def trace(visit: Visit) -> Json:
+    trace_id = visit.hex("trace_id", 32) or b""
+    calls = calls_of_trace(visit.db, visit.prices, trace_id)
+    found = findings.list_findings(visit.db, Filter(trace_id=trace_id), grouped=False, before=None, limit=200)
+    if not (found or calls["calls"]):
+        raise NotFoundError("No call of this trace is stored. Calls without findings are kept for 24 hours.")
+    first_span = (found or calls["calls"])[0]["span_id"]
+    return {
+        "trace_id": trace_id.hex(),
+        "apm_url": _apm_url(visit, trace_id.hex(), first_span),
+        **calls,
+        "findings": found,
+        "waterfall": waterfall(visit.db, trace_id),
+    }
+
+
+def hashed_user(visit: Visit) -> Json:
+    """Takes the id in a request body, so that it shows in no URL."""
+    from spanguard.guards.fingerprints import load_key
+
+    user_id = visit.text("user_id")
+    if user_id is None:
+        raise UsageError("user_id: give the id that your app puts on its spans")
+    return {"user": user_hash(load_key(visit.backend.settings), user_id)}
+
+
+def _finding(visit: Visit) -> Json:
+    found = findings.read_finding(visit.db, visit.number("id") or 0)
+    if found is None:
+        raise NotFoundError("This finding is not in the store. It may have passed the retention limit.")
+    return found
+
+
+def _apm_url(visit: Visit, trace_id: str, span_id: str) -> str | None:
+    url = visit.backend.settings.console.trace_url
+    for name, value in (("trace_id", trace_id), ("span_id", span_id)):
+        url = url.replace(f"{{{name}}}", quote(value))
+    return url or None
+
+
+def _allow_config(found: Json) -> str | None:
+    """JSON strings are YAML strings too, so no name can change what the lines mean."""
+    if not found["fingerprint"]:
+        return None
+    policy, guard, evaluator, fingerprint = (
+        json.dumps(found[name], ensure_ascii=False) for name in ("policy", "guard", "evaluator", "fingerprint")
+    )
+    lines = ["policies:", f"  {policy}:", "    guards:", f"      - evaluator: {evaluator}"]
+    if guard != evaluator:
+        lines.append(f"        name: {guard}")
+    return "\n".join([*lines, f"        allow_fingerprints: [{fingerprint}]"])

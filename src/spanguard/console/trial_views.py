@@ -1,0 +1,40 @@
+"""The data of the page on which a text is tried against a policy. Nothing of it is stored or counted."""
+
+import msgspec
+
+from spanguard.console.visit import Json, Visit
+from spanguard.model.errors import UsageError
+from spanguard.model.verdict import Verdict
+
+FIELDS = ("input", "output", "system", "document", "tool_result")
+
+
+def policies(visit: Visit) -> Json:
+    return {
+        "policies": [
+            {"name": name, "version": policy.version, "guards": [guard.name for guard in policy.guards]}
+            for name, policy in visit.backend.policies.policies.items()
+        ]
+    }
+
+
+def trial(visit: Visit) -> Json:
+    from spanguard.guards.given import interaction_from
+
+    known = visit.backend.policies.policies
+    name = visit.text("policy") or next(iter(known), "")
+    if name not in known:
+        raise UsageError(f"policy: choose one of {', '.join(known)}")
+    # Browsers send a line break in a form as CRLF, which the app's own text would not have.
+    texts = {field: text.replace("\r\n", "\n") for field in FIELDS if (text := visit.text(field))}
+    if not texts:
+        raise UsageError(f"Give some text to check, in one of {', '.join(FIELDS)}.")
+    interaction = interaction_from(
+        input=texts.get("input"),
+        output=texts.get("output"),
+        system=texts.get("system"),
+        documents=[texts["document"]] if "document" in texts else None,
+        tool_results=[texts["tool_result"]] if "tool_result" in texts else None,
+    )
+    verdict: Verdict = known[name].run(interaction)
+    return policies(visit) | {"verdict": msgspec.to_builtins(verdict)}

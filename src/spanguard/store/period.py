@@ -1,0 +1,30 @@
+"""The stretches of time that pages look at."""
+
+from dataclasses import dataclass
+
+from spanguard.model.errors import UsageError
+
+# Each has this many steps of this many seconds. A step is never finer than the roll-up leaves counts of that age.
+PERIODS = {"1h": (60, 60), "24h": (24, 3600), "7d": (28, 6 * 3600), "30d": (30, 86400), "1y": (53, 7 * 86400)}
+DEFAULT_PERIOD = "24h"
+
+
+@dataclass(frozen=True)
+class Period:
+    """Whole steps, of which the last is still running."""
+
+    name: str
+    since: int
+    step: int
+    steps: int
+
+    @classmethod
+    def named(cls, name: str, now: float) -> "Period":
+        if name not in PERIODS:
+            raise UsageError(f"period: choose one of {', '.join(PERIODS)}")
+        steps, step = PERIODS[name]
+        return cls(name, (int(now) // step - steps + 1) * step, step, steps)
+
+    def step_of(self, column: str) -> str:
+        """SQL for the step in which a time falls. Times ahead of the clock join the last."""
+        return f"min(({column} - {self.since}) / {self.step}, {self.steps - 1})"
