@@ -12,14 +12,13 @@ from msgspec import Struct
 from spanguard.config.assembly import AssemblySettings
 from spanguard.genai.requests import Shard, read_logs, read_steps
 from spanguard.genai.shelf import Shelf
-from spanguard.genai.step import Step
+from spanguard.genai.step import Step, wanted_kinds
 from spanguard.genai.trace import Trace, TraceKey
 from spanguard.genai.twins import stands_aside
 from spanguard.model.interaction import Interaction, Kind
 from spanguard.model.markers import JUDGE_MARKER
 from spanguard.model.telemetry import Signal, Tenant
 
-_STEP_KINDS = frozenset({"llm", "tool", "retriever", "agent"})
 _STEP_OVERHEAD = 2000  # bytes of Python objects, beside the span and its decoded text
 _LOG_OVERHEAD = 700
 _SPENT_SHARE = 4  # traces with nothing left to do may fill a quarter of the window
@@ -33,9 +32,9 @@ class _Logs(Struct):
     key: tuple[TraceKey, bytes]
     last_ns: int = 0
     size: int = _LOG_OVERHEAD
-    records: list[bytes] = []  # noqa: RUF012 (msgspec copies these defaults)
-    positions: set[Hashable] = set()  # noqa: RUF012
-    seen: set[bytes] = set()  # noqa: RUF012
+    records: list[bytes] = []
+    positions: set[Hashable] = set()
+    seen: set[bytes] = set()
 
 
 class _Waiting(Struct):
@@ -69,7 +68,7 @@ class Assembler:
         """Takes one export request, and returns the interactions that are now complete."""
         self._expire(arrival_ns)
         if signal == "traces":
-            wanted = _STEP_KINDS | {"chain"} if "trace" in self.kinds else _STEP_KINDS
+            wanted = wanted_kinds(self.kinds)
             self._add_steps(read_steps(body, tenant, arrival_ns, self._shard, wanted), tenant, position)
         elif signal == "logs":
             self._add_logs(body, tenant, position)

@@ -41,18 +41,29 @@ def _merit(reading: Reading | None) -> tuple[bool, bool, bool]:
     return (False, False, False) if reading is None else (_has_content(reading), not reading.blank, not reading.partial)
 
 
-def _read_side(places: Places, attributes: Attributes, role: str, dropped: bool) -> tuple[Reading | None, str]:
+def _read_side(
+    places: Places, attributes: Attributes, role: str, dropped: bool, of_function: bool = False
+) -> tuple[Reading | None, str]:
     """The first whole copy of one side, or else the best, and the name of its dialect."""
     best: tuple[Reading | None, str] = None, ""
     for place, dialect in places:
         if (content := _content_at(place, attributes)) is None:
             continue
-        reading = Reading(partial=dropped and not isinstance(place, str)).read(content, role)
+        reading = Reading(of_function=of_function).read(content, role)
+        if not (isinstance(place, str) or place.keys):
+            _allow_for_losses(reading, role, dropped)
         if not (reading.partial or reading.blank) and _has_content(reading):
             return reading, dialect.name
         if best[0] is None or _merit(reading) > _merit(best[0]):
             best = reading, dialect.name
     return best
+
+
+def _allow_for_losses(reading: Reading, role: str, dropped: bool) -> None:
+    """Messages that are recorded one by one can be lost one by one, and the system prompt comes first."""
+    reading.partial |= dropped
+    if role == "user" and reading.messages and reading.messages[-1].role == "system":
+        reading.blank = reading.blank or all(message.role == "system" for message in reading.messages)
 
 
 def _transcripts(span: Any, logs: Sequence[Event]) -> list[Transcript]:
@@ -62,19 +73,19 @@ def _transcripts(span: Any, logs: Sequence[Event]) -> list[Transcript]:
 def _fill_conversation(
     call: Interaction, span: Any, attributes: Attributes, layout: Layout, logs: Sequence[Event]
 ) -> None:
-    dropped = span.dropped_attributes_count > 0
-    sent, dialect = _read_side(layout.input, attributes, "user", dropped)
-    received, _ = _read_side(layout.output, attributes, "assistant", dropped)
-    system = Reading().read(recorded(attributes[layout.system[0]]), "system") if layout.system else None
+    dropped, is_wrapper = span.dropped_attributes_count > 0, call.kind != "llm"
+    sent, dialect = _read_side(layout.input, attributes, "user", dropped, is_wrapper)
+    received, _ = _read_side(layout.output, attributes, "assistant", dropped, is_wrapper)
+    system = _read_side(layout.system, attributes, "system", False)[0] if layout.system else None
     if logs or span.events:
         for transcript in _transcripts(span, logs):
-            transcript.input.partial |= span.dropped_events_count > 0
+            _allow_for_losses(transcript.input, "user", span.dropped_events_count > 0)
             sent = _better(sent, transcript.input)
             received = _better(received, transcript.output)
             system = _better(system, transcript.system)
     call.dialect = dialect or call.dialect
     other_prose: Sequence[Message] = ()
-    if sent is None and received is None and call.kind == "llm":
+    if sent is None and received is None and not is_wrapper:
         sent, received, other = read_unknown(attributes)
         other_prose = other.messages
         if sent.messages or received.messages or other_prose:
@@ -92,13 +103,19 @@ def _fill_conversation(
         call.input = [*(message for message in system.messages if message not in call.input[:2]), *call.input]
         call.partial |= system.partial
     if received is not None and _has_content(received) and not (missing and _only_names_tools(received)):
-        call.output = received.messages
+        call.output = _after_last_question(received.messages) if is_wrapper else received.messages
         call.partial |= received.partial
     elif not call.failed:
         missing += ("output",)
     if missing:
         call.missing = missing
         call.partial |= dropped
+
+
+def _after_last_question(messages: list[Message]) -> list[Message]:
+    """An agent may return the whole conversation."""
+    asked = [index for index, message in enumerate(messages) if message.role in ("user", "system")]
+    return messages[asked[-1] + 1 :] if asked else messages
 
 
 def _better(held: Reading | None, other: Reading) -> Reading | None:

@@ -29,7 +29,7 @@ def fill_facts(call: Interaction, attributes: Attributes, layout: Layout) -> Non
     for fact, key in layout.labels:
         value = attributes[key]
         if text := value.string_value:
-            setattr(call, fact, text[:_LONGEST_LABEL].decode("utf-8", "replace"))
+            setattr(call, fact, text[:_LONGEST_LABEL].decode("utf-8", "replace").strip('"'))  # MLflow quotes them
         elif value.HasField("int_value"):
             setattr(call, fact, str(value.int_value))
     for fact, key in layout.counts:
@@ -41,6 +41,8 @@ def fill_facts(call: Interaction, attributes: Attributes, layout: Layout) -> Non
         _fill_from_bodies(call, attributes, layout)
     if not call.model:
         call.model = call.response_model
+    if call.failed and not (call.input_tokens or call.output_tokens):  # zeros stand for unknown
+        call.input_tokens = call.output_tokens = None
     # Anthropic counts cached tokens apart from the rest of the input.
     if call.cached_tokens and call.input_tokens is not None and call.cached_tokens > call.input_tokens:
         call.input_tokens += call.cached_tokens

@@ -12,7 +12,7 @@ from spanguard.model.telemetry import Signal
 _COMMONEST = b"gen_ai."
 # RE2 finds a single literal at the speed of memchr, ten times faster than an alternation or `bytes.find`,
 # but each call has a fixed cost. Above this size, one search for each marker is the cheaper way.
-_SEARCH_SINGLY_FROM = 16_384
+_SEARCH_SINGLY_FROM = 32_768
 
 
 def _compile(markers: Iterable[bytes]) -> Any:

@@ -85,6 +85,7 @@ class Origin(Struct, gc=False):
 
     resource: bytes
     schema_url: bytes
+    scope: bytes
     attributes: Mapping[str, Any]
     service: str
     service_version: str
@@ -101,7 +102,7 @@ def _read_origin(resource: bytes, schema_url: bytes, scope: bytes) -> Origin:
     attributes = {key: plain(value) for key, value in by_key(_parse_resource(resource).attributes).items()}
     service, version = (str(attributes.get(key) or "") for key in ("service.name", "service.version"))
     library = _parse_scope(scope).name.decode("utf-8", "replace")
-    return Origin(resource, schema_url, attributes, service, version, library)
+    return Origin(resource, schema_url, scope, attributes, service, version, library)
 
 
 class LazyAttributes(Mapping[str, Any]):

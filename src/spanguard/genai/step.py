@@ -1,7 +1,7 @@
 """One GenAI span, as the assembly window holds it."""
 
 import logging
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, Literal
 
 from isal.isal_zlib import crc32
@@ -14,10 +14,11 @@ from spanguard.genai.dialects.registry import Layout, layout_of
 from spanguard.genai.extraction import fill_content
 from spanguard.genai.facts import fill_facts
 from spanguard.genai.spans import Attributes, Origin, parse_span
-from spanguard.model.interaction import Interaction, SpanRef
+from spanguard.model.interaction import Interaction, Kind, SpanRef
 from spanguard.model.telemetry import Tenant
 from spanguard.otlp.schema import LENIENT
 
+_STEP_KINDS = frozenset({"llm", "tool", "retriever", "agent"})
 _log = logging.getLogger(__name__)
 _STATUS_ERROR = 2
 parse_log = LENIENT["LogRecord"].FromString
@@ -53,6 +54,11 @@ class Step(Struct, eq=False, gc=False):
         self.call.input = self.call.output = ()
         self.call.missing, self.call.partial = (), False
         _fill_safely(self.call, span, attributes, layout_of(attributes), events)
+
+
+def wanted_kinds(kinds: Collection[Kind]) -> frozenset[str]:
+    """The kinds of span to read for policies of these kinds."""
+    return _STEP_KINDS | {"chain"} if "trace" in kinds else _STEP_KINDS
 
 
 def read_step(

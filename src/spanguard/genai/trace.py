@@ -2,6 +2,7 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Hashable, Iterator
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -127,7 +128,7 @@ class Trace:
             output=[*_tool_messages(steps), *_answers(answering)],
             documents=list(dict.fromkeys(text for step in steps for text in step.documents)),
             missing=(*(() if asking else ("input",)), *(() if answering or failed else ("output",))),
-            partial=any(step.partial for step in steps),
+            partial=any(step.partial for step in steps) or any(call.missing for call in calls),
             model=root.call.model or (calls[-1].model if calls else ""),
             input_tokens=_total([call.input_tokens for call in calls]),
             output_tokens=_total([call.output_tokens for call in calls]),
@@ -147,10 +148,15 @@ def _with_system(asking: Interaction, calls: list[Interaction]) -> list[Message]
 
 
 def _tool_messages(steps: list[Interaction]) -> list[Message]:
-    """Tool spans show both calls and results. Without them, the model's own calls are all there is."""
-    from_tools = [message for step in steps if step.kind == "tool" for message in step.output]
-    asked = (message for step in steps if step.kind == "llm" for message in step.output if message.tool_calls)
-    return from_tools or [Message("assistant", tool_calls=message.tool_calls) for message in asked]
+    """Tool calls and results from the tools' spans, or else as the model saw them."""
+    if from_tools := [m for step in steps if step.kind == "tool" and not step.missing for m in step.output]:
+        return from_tools
+    messages = []
+    for call in (step for step in steps if step.kind == "llm"):
+        new_turn = list(takewhile(lambda message: message.role != "assistant", reversed(call.input)))
+        messages += [Message("tool", tool_results=m.tool_results) for m in reversed(new_turn) if m.tool_results]
+        messages += [Message("assistant", tool_calls=m.tool_calls) for m in call.output if m.tool_calls]
+    return messages
 
 
 def _answers(call: Interaction | None) -> list[Message]:

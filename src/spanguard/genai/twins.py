@@ -91,7 +91,8 @@ def _have_other_ids(one: Interaction, other: Interaction) -> bool:
 
 def _is_same_request(one: Interaction, other: Interaction) -> bool:
     if "input" in one.missing or "input" in other.missing:
-        return _could_speak_for(one, other) or _could_speak_for(other, one)
+        has_same_answer = bool(one.output) and _answer(one) == _answer(other)
+        return has_same_answer or _could_speak_for(one, other) or _could_speak_for(other, one)
     if _have_other_ids(one, other) and _answer(one) != _answer(other):
         return False
     asked, also_asked = ([_said(m) for m in call.input if m.role != "system"] for call in (one, other))

@@ -25,9 +25,12 @@ Fact = Literal[
 
 
 class Gathered(Struct, frozen=True):
-    """Content that is spread over many attributes, any of which the SDK's attribute limit may have dropped."""
+    """Content that must be put together from attributes."""
 
     gather: Callable[[Attributes], Any]  # gives None if the span has none of them
+    # It is tried only on spans with one of these keys. With none it reads keys that are not known in advance,
+    # any number of which the SDK's attribute limit may have dropped.
+    keys: tuple[str, ...] = ()
 
 
 # An attribute's key, or a way to put content together.
@@ -42,7 +45,7 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
     markers: tuple[bytes, ...] = ()
     # Attributes that say what a span is, each with a function from its value to the kind.
     kinds: Mapping[str, Callable[[str], SpanKind | None]] = {}
-    system: tuple[str, ...] = ()
+    system: tuple[Place, ...] = ()
     input: tuple[Place, ...] = ()
     output: tuple[Place, ...] = ()
     tool_name: tuple[str, ...] = ()

@@ -1,10 +1,11 @@
 """The Langfuse SDKs."""
 
-from spanguard.genai.dialects.dialect import Dialect, common_kind, whole_key
+from spanguard.genai.dialects.dialect import Dialect, common_kind
 
 DIALECT = Dialect(
     name="langfuse",
-    markers=(whole_key("langfuse.observation.type"), whole_key("langfuse.observation.model.name")),
+    # Spans written by hand may have no type. The first letters are left off, as `f` is quicker to find than `l`.
+    markers=(b"fuse.observation.",),
     kinds={"langfuse.observation.type": common_kind},
     any_input=("langfuse.observation.input",),
     any_output=("langfuse.observation.output",),

@@ -10,7 +10,11 @@ from spanguard.genai.dialects.dialect import Dialect, Fact, Place, SpanKind
 from spanguard.genai.spans import Attributes
 
 # A span can be in several dialects at once. Where two give the same thing, the earlier one wins.
-_MODULES = ("vercel", "semconv", "openinference", "openllmetry", "langfuse", "litellm")
+_MODULES = (
+    *("vercel", "langsmith", "semconv", "openinference", "openllmetry", "langfuse", "litellm", "pydantic_ai"),
+    *("logfire", "mlflow", "google_adk", "genkit", "haystack", "braintrust", "laminar", "agentops", "weave"),
+    *("mastra", "spring_ai", "livekit"),
+)
 DIALECTS: tuple[Dialect, ...] = tuple(import_module(f"spanguard.genai.dialects.{name}").DIALECT for name in _MODULES)
 
 Places = tuple[tuple[Place, Dialect], ...]
@@ -22,7 +26,7 @@ class Layout(Struct, frozen=True):
     kinds: tuple[tuple[str, Callable[[str], SpanKind | None], Dialect], ...]
     labels: tuple[tuple[Fact, str], ...]
     counts: tuple[tuple[Fact, str], ...]
-    system: tuple[str, ...]
+    system: Places
     input: Places
     output: Places
     tool_name: tuple[str, ...]
@@ -35,13 +39,18 @@ class Layout(Struct, frozen=True):
     response_bodies: tuple[str, ...]
 
 
+def _keys_of(place: Place) -> tuple[str, ...]:
+    return (place,) if isinstance(place, str) else place.keys
+
+
 def _declared_keys(dialect: Dialect) -> Iterator[str]:
     yield from dialect.kinds
     for keys in dialect.facts.values():
         yield from keys
     for field in dialect.__struct_fields__:
-        if isinstance(places := getattr(dialect, field), tuple):
-            yield from (place for place in places if isinstance(place, str))
+        if field != "markers" and isinstance(places := getattr(dialect, field), tuple):
+            for place in places:
+                yield from _keys_of(place)
 
 
 KNOWN_KEYS = frozenset(key for dialect in DIALECTS for key in _declared_keys(dialect))
@@ -53,9 +62,12 @@ def layout_of(attributes: Attributes) -> Layout:
 
 @lru_cache(maxsize=1024)  # a library writes the same few sets of keys over and over
 def _layout(present: frozenset[str]) -> Layout:
+    def is_possible(place: Place) -> bool:
+        return not _keys_of(place) or not present.isdisjoint(_keys_of(place))
+
     def places(*fields: str) -> Places:
         declared = ((place, dialect) for field in fields for dialect in DIALECTS for place in getattr(dialect, field))
-        return tuple((place, dialect) for place, dialect in declared if not isinstance(place, str) or place in present)
+        return tuple((place, dialect) for place, dialect in declared if is_possible(place))
 
     def keys(field: str) -> tuple[str, ...]:
         return tuple(key for dialect in DIALECTS for key in getattr(dialect, field) if key in present)
@@ -66,7 +78,7 @@ def _layout(present: frozenset[str]) -> Layout:
         kinds=tuple((key, kind, d) for d in DIALECTS for key, kind in d.kinds.items() if key in present),
         labels=tuple((fact, key) for fact, key in facts if not fact.endswith("_tokens")),
         counts=tuple((fact, key) for fact, key in facts if fact.endswith("_tokens")),
-        system=keys("system"),
+        system=places("system"),
         input=places("input", "any_input"),
         output=places("output", "any_output"),
         tool_name=keys("tool_name"),

@@ -5,6 +5,9 @@ from typing import Any
 from spanguard.genai.dialects.dialect import Dialect, Gathered, SpanKind, whole_key
 from spanguard.genai.spans import Attributes, text_at
 
+_TEXTS = ("ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
+_CALLS = ("ai.response.toolCalls", "ai.result.toolCalls")
+
 
 def _kind(operation: str) -> SpanKind:
     if operation.endswith((".doGenerate", ".doStream")):
@@ -15,8 +18,8 @@ def _kind(operation: str) -> SpanKind:
 
 
 def _answer(attributes: Attributes) -> dict[str, Any] | None:
-    text = text_at(attributes, "ai.response.text", "ai.response.object", "ai.result.text", "ai.result.object")
-    calls = text_at(attributes, "ai.response.toolCalls", "ai.result.toolCalls")
+    text = text_at(attributes, *_TEXTS)
+    calls = text_at(attributes, *_CALLS)
     reasoning = text_at(attributes, "ai.response.reasoning")
     return (
         {"role": "assistant", "content": text, "tool_calls": calls, "reasoning": reasoning} if text or calls else None
@@ -28,7 +31,7 @@ DIALECT = Dialect(
     markers=(whole_key("ai.operationId"),),
     kinds={"ai.operationId": _kind},
     input=("ai.prompt.messages", "ai.prompt"),
-    output=(Gathered(_answer),),
+    output=(Gathered(_answer, _TEXTS + _CALLS),),
     tool_name=("ai.toolCall.name",),
     tool_id=("ai.toolCall.id",),
     tool_input=("ai.toolCall.args", "ai.toolCall.input"),

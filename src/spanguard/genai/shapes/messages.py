@@ -22,21 +22,36 @@ _MESSAGE_KEYS = frozenset(
 )
 
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt", "preamble")
-_CONVERSATION_KEYS = ("messages", "contents", "choices", "candidates", "generations", "replies", "items")
+_CONVERSATION_KEYS = ("messages", "contents", "choices", "candidates", "generations", "replies")
 # An app's own JSON may have these keys too, so they count only beside a sign of a request or response.
-_BODY_KEYS = ("message", "prompt", "prompts", "input", "inputs", "output", "outputs", "content", "text", "response")
-_BODY_SIGNS = frozenset(
-    {"model", "modelId", "model_version", "usage", "usage_metadata", "tools", "chat_history", "generation_id"}
-    | {"finish_reason", "finishReason", "stopReason", "generation_info", "logprobs", "index", *_SYSTEM_KEYS}
+_BODY_KEYS = (
+    "message",
+    "prompt",
+    "prompts",
+    "input",
+    "inputs",
+    "output",
+    "outputs",
+    "content",
+    "text",
+    "response",
+    "items",
 )
+# `{"model": "Civic", "text": "..."}` may be what the model wrote, and then all of it is the answer.
+_RESPONSE_SIGNS = frozenset(
+    {"usage", "usage_metadata", "generation_id", "generation_info", "logprobs", "done"}
+    | {"finish_reason", "finishReason", "stop_reason", "stopReason"}
+)
+_BODY_SIGNS = _RESPONSE_SIGNS | {"model", "modelId", "model_version", "tools", "chat_history", "index", *_SYSTEM_KEYS}
 
 
 class Reading(Struct):
     """One side of a call, as read from one place."""
 
-    messages: list[Message] = []  # noqa: RUF012 (msgspec copies this default)
+    messages: list[Message] = []
     partial: bool = False
     blank: bool = False  # the newest turn has a message whose content was not recorded
+    of_function: bool = False  # an agent's arguments or result, whose only key is no part of the text
 
     def read(self, content: Any, role: str) -> "Reading":
         """Adds an attribute's messages. `role` stands in where one names none."""
@@ -92,10 +107,13 @@ class Reading(Struct):
         """A request, a response, one of its choices, or the arguments of a traced function."""
         if body.keys() == {"args", "kwargs"} and isinstance(body["args"], list):
             return self._add_arguments(body["args"], body["kwargs"], role)
+        if self.of_function and len(body) == 1 and isinstance(text := next(iter(body.values())), str):
+            self.add_content(text, role)
+            return True
         inner = next((body[key] for key in _CONVERSATION_KEYS if _holds_messages(body.get(key))), None)
         if inner is None and (len(body) == 1 or not _BODY_SIGNS.isdisjoint(body)):
             inner = first_of(body, (*_BODY_KEYS, "delta"))
-            if inner is not None and not _is_api_body(body):
+            if isinstance(inner, str) and role == "assistant" and _RESPONSE_SIGNS.isdisjoint(body):
                 return False
         if inner is None:
             return False
@@ -213,11 +231,3 @@ def _holds_messages(value: Any) -> bool:
         or ("content" in value and (len(value) == 1 or "type" in value or isinstance(value["content"], dict)))
         or ("text" in value and not _BODY_SIGNS.isdisjoint(value))
     )
-
-
-def _is_api_body(body: dict[str, Any]) -> bool:
-    """`{"response": "yes"}` may be what the model wrote, and then its braces are part of the answer."""
-    if len(body) > 1:
-        return True
-    key, inner = next(iter(body.items()))
-    return not isinstance(inner, str) or key in ("prompt", "input", "inputs")

@@ -118,10 +118,10 @@ def _is_json_block(block: Any) -> bool:
 class Parts(Struct):
     """Collects the parts of one message."""
 
-    texts: list[str] = []  # noqa: RUF012 (msgspec copies these defaults)
-    reasoning: list[str] = []  # noqa: RUF012
-    calls: list[ToolCall] = []  # noqa: RUF012
-    results: list[ToolResult] = []  # noqa: RUF012
+    texts: list[str] = []
+    reasoning: list[str] = []
+    calls: list[ToolCall] = []
+    results: list[ToolResult] = []
     has_media: bool = False
 
     def add(self, content: Any) -> None:

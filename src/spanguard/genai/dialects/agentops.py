@@ -1,0 +1,14 @@
+"""AgentOps' decorated functions. Its model calls have indexed messages."""
+
+from spanguard.genai.dialects.dialect import Dialect, common_kind, whole_key
+
+_ENTITIES = ("entity", "tool", "agent", "task", "workflow")
+
+DIALECT = Dialect(
+    name="agentops",
+    markers=(whole_key("agentops.span.kind"),),
+    kinds={"agentops.span.kind": common_kind},
+    tool_name=("agentops.entity.name",),
+    any_input=tuple(f"agentops.{entity}.input" for entity in _ENTITIES),
+    any_output=(*(f"agentops.{entity}.output" for entity in _ENTITIES), "tool.result"),
+)

@@ -1,0 +1,111 @@
+"""Runs policies over saved OTLP files.
+
+A trace may be spread over the files in any order, so its GenAI spans and logs are first sorted in a temporary
+database. Memory then depends on the largest request, not on the number or size of the files.
+"""
+
+import itertools
+import re
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from spanguard.config.assembly import AssemblySettings
+from spanguard.genai.assembly import Assembler
+from spanguard.genai.requests import read_logs, read_steps
+from spanguard.genai.step import wanted_kinds
+from spanguard.model.errors import UsageError
+from spanguard.model.interaction import Interaction, Kind
+from spanguard.model.telemetry import Signal
+from spanguard.otlp.files import read_requests
+from spanguard.otlp.schema import SHALLOW
+
+SUFFIXES = (".pb", ".binpb", ".json", ".jsonl", ".ndjson")
+_OTLP_KEY = re.compile(rb'"resource_?(?:spans|logs|metrics)"', re.IGNORECASE)
+_ONE_SHARD = (0, 1)
+_SPANS_AT_ONCE = 256
+_LATEST_NS = 2**63 - 1
+
+_SCHEMA = """
+    CREATE TABLE spans (trace BLOB, span BLOB, end_ns INTEGER, resource BLOB, scope BLOB, item BLOB);
+    CREATE INDEX spans_by_trace ON spans (trace, end_ns);
+    CREATE TABLE logs (trace BLOB, span BLOB, request INTEGER, item BLOB);
+    CREATE INDEX logs_by_span ON logs (trace, span);
+"""
+
+
+def find_files(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
+    """The files to read, with folders searched, and the JSON files in those folders that are something else."""
+    wanted: list[Path] = []
+    foreign: list[Path] = []
+    for path in paths:
+        if not path.is_dir():
+            wanted.append(path)
+            continue
+        named = (file for file in sorted(path.rglob("*")) if file.name.lower().removesuffix(".gz").endswith(SUFFIXES))
+        files = [file for file in named if file.is_file() and not file.name.startswith(".")]
+        if not files:
+            raise UsageError(f"{path}: no OTLP files in this folder; their names end in {', '.join(SUFFIXES)}")
+        for file in files:
+            (foreign if _is_other_json(file) else wanted).append(file)
+    return wanted, foreign
+
+
+def _is_other_json(file: Path) -> bool:
+    if file.suffix.lower() != ".json":
+        return False
+    with file.open("rb") as opened:
+        return not _OTLP_KEY.search(opened.read(1 << 16).replace(b"\0", b""))
+
+
+def read_interactions(
+    files: Sequence[Path], settings: AssemblySettings, kinds: Collection[Kind]
+) -> Iterator[Interaction]:
+    """Every interaction in the files, a trace at a time, in the order in which the traces first appear."""
+    # With no name, SQLite keeps the database in a private file that it has already unlinked.
+    with closing(sqlite3.connect("")) as database:
+        try:
+            database.executescript(_SCHEMA)
+            requests = (request for file in files for request in read_requests(file))
+            for number, (signal, body) in enumerate(requests):
+                _store(database, number, signal, body, kinds)
+            assembler = Assembler(settings, kinds=kinds)
+            for (trace_id,) in database.execute("SELECT trace FROM spans GROUP BY trace ORDER BY min(rowid)"):
+                for signal, body in _requests_of_trace(database, trace_id):
+                    yield from assembler.add(signal, body, arrival_ns=0)
+                yield from assembler.flush()
+        except sqlite3.OperationalError as error:
+            raise UsageError(f"cannot sort the spans in the temporary folder: {error}; set TMPDIR") from None
+
+
+def _store(database: sqlite3.Connection, number: int, signal: Signal, body: bytes, kinds: Collection[Kind]) -> None:
+    if signal == "traces":
+        rows = (
+            (s.span.trace_id, s.span.span_id, min(s.span.end_ns, _LATEST_NS), s.origin.resource, s.origin.scope, s.raw)
+            for s in read_steps(body, (), 0, _ONE_SHARD, wanted_kinds(kinds))
+        )
+        database.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)", rows)
+    elif signal == "logs":
+        records = ((trace_id, span_id, number, item) for trace_id, span_id, item, _ in read_logs(body, _ONE_SHARD))
+        database.executemany("INSERT INTO logs VALUES (?, ?, ?, ?)", records)
+
+
+def _requests_of_trace(database: sqlite3.Connection, trace_id: bytes) -> Iterator[tuple[Signal, bytes]]:
+    """The trace's spans in the order in which they ended, each batch after the logs that belong to it."""
+    spans = database.execute(
+        "SELECT span, resource, scope, item FROM spans WHERE trace = ? ORDER BY end_ns", [trace_id]
+    )
+    while batch := spans.fetchmany(_SPANS_AT_ONCE):
+        for span_id in dict.fromkeys(row[0] for row in batch):
+            query = "SELECT request, item FROM logs WHERE trace = ? AND span = ? ORDER BY rowid"
+            for _, records in itertools.groupby(database.execute(query, [trace_id, span_id]), key=lambda row: row[0]):
+                yield _request("logs", [(b"", b"", item) for _, item in records])
+        yield _request("traces", [row[1:] for row in batch])
+
+
+def _request(signal: Signal, rows: Iterable[tuple[bytes, bytes, bytes]]) -> tuple[Signal, bytes]:
+    request = SHALLOW.requests[signal]()
+    for (resource, scope), group in itertools.groupby(rows, key=lambda row: row[:2]):
+        request.resources.add(resource=resource).scopes.add(scope=scope, items=[item for _, _, item in group])
+    return signal, request.SerializeToString()
