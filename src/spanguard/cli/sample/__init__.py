@@ -1,0 +1,1 @@
+"""What `spanguard demo` runs around the proxy: a sample app and a destination."""
