@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -33,7 +33,7 @@ class Workshop:
     evidence: Evidence
     results: ResultSettings
     load_slow: bool  # now, rather than on first use
-    screen: Screen = field(default_factory=Screen)
+    screen: Screen | None  # without one, each scanner reads every text
 
 
 @contextmanager
@@ -92,6 +92,7 @@ class Check:
                 settings.targets or evaluator.targets,
                 with_history=self._history_fails,
             )
+        self.reads_only_input = bool(self._inputs.read) and self._inputs.read.isdisjoint(("output", "tool_call"))
         self._bit = 0
         # What the guard says of a complete call in which nothing is found, if that is known beforehand.
         self.clean: GuardVerdict | None = None
@@ -129,7 +130,8 @@ class Check:
             passages = [passage for passage, bits in reading.suspects if bits & self._bit]
         else:
             passages = self._inputs.passages(reading)
-            if not passages and not self._inputs.reads_only_targets:
+            has_only_fields = call.fields and not (call.input or call.output or call.documents)
+            if not passages and (has_only_fields or not self._inputs.reads_only_targets):
                 return self._without(self._inputs.resolve(reading).absent)
             if scanner.lane == "slow" and not self._history_fails:
                 passages = [passage for passage in passages if not passage.history]

@@ -74,7 +74,7 @@ class Evidence:
 
 
 def masked_text(text: str, reading: Reading | None) -> str:
-    """Without PII, secrets and the call's sensitive values, which a judge may quote where no pattern would know them."""
+    """Without PII and secrets. A judge may quote the call's own where no pattern would know them, so those go too."""
     if not text:
         return text
     masked = default_masker().mask(well_formed(text))

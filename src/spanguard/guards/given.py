@@ -11,6 +11,9 @@ from spanguard.model.interaction import Interaction, Message, ToolCall, ToolResu
 from spanguard.model.text import well_formed
 
 _CALL_KEYS = frozenset({"function", "arguments", "input", "args"})
+_RESULT_KEYS = frozenset({"content", "name", "role", "type", "id", "tool_call_id", "tool_use_id"})
+
+INLINE = "inline"  # the dialect of a check that came over HTTP, whose summary span stands for the check itself
 
 
 def interaction_from(
@@ -109,4 +112,6 @@ def _tool_call(value: Any) -> ToolCall:
 
 
 def _tool_result(value: Any) -> ToolResult:
+    if isinstance(value, dict) and "content" in value and value.keys() <= _RESULT_KEYS:
+        return ToolResult(as_text(value["content"]), as_text(value.get("name", "")))
     return value if isinstance(value, ToolResult) else ToolResult(as_text(value))

@@ -59,6 +59,7 @@ class Guard:
         self._first = _Stage(settings, settings, shop, where)
         self._second = _Stage(settings.escalate, settings, shop, f"{where}.escalate") if settings.escalate else None
         stages = [self._first, self._second] if self._second else [self._first]
+        self._stages = stages
         self.evaluator_versions = [stage.type.version for stage in stages]
         self.lane: Lane = "slow" if any(stage.lane == "slow" for stage in stages) else "fast"
         # Fast evaluators take time in step with the text, so they need no thread unless given a limit.
@@ -71,7 +72,7 @@ class Guard:
             interrupt=any(getattr(stage.type, "interruptible", False) for stage in stages),
         )
         check = self._first.check
-        self.bit = check.join(shop.screen) if check and self._first.lane == "fast" else 0
+        self.bit = check.join(shop.screen) if check and shop.screen and self._first.lane == "fast" else 0
         # The verdict for a complete call in which the shared pass saw nothing for this guard.
         self.clean = check.clean if check and self.bit else None
         if self.clean and self._is_uncertain(self.clean):
@@ -82,6 +83,10 @@ class Guard:
         """When the guard passes, unless it escalates."""
         check = self._first.check
         return check.condition if check else effective_condition(self.settings.pass_when, self._first.type.pass_when)
+
+    @property
+    def reads_only_input(self) -> bool:
+        return all(stage.check and stage.check.reads_only_input for stage in self._stages)
 
     def begin(self, reading: Reading, *, shed: Lane | None = None) -> Pending:
         """Starts to judge. `shed` names the quickest lane whose work is left out."""

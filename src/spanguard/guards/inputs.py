@@ -11,9 +11,9 @@ from spanguard.model.errors import UsageError, did_you_mean
 from spanguard.model.interaction import Interaction, Kind, Message, Passage, Side, Target, ToolCall
 
 _SYNONYM_GROUPS = (
-    ("completion", "answer", "response", "text"),
+    ("completion", "answer", "response", "output", "text"),
     ("reference", "ground_truth"),
-    ("question", "prompt", "query"),
+    ("question", "prompt", "query", "input"),
     ("prompts", "trajectory_prompts"),
     ("completions", "trajectory_completions"),
 )
@@ -233,7 +233,7 @@ def _completions(reading: Reading) -> str | None:
         for text in (message.text, *(_json(_as_item(call)) for call in message.tool_calls))
         if text
     ]
-    return _json(texts) if texts else None
+    return _json(texts) if texts and (reading.call.output or reading.call.kind != "llm") else None
 
 
 def _tool_calls(reading: Reading) -> str | None:

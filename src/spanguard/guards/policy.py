@@ -19,23 +19,27 @@ from spanguard.guards.screen import Suspects
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import GuardVerdict, Lane, Status, Verdict
 
+_NEVER_SAMPLED_OUT = -1.0
+_QUICK_SCAN, _QUICK_PARSE = 16 << 10, 1 << 10
+
 
 class Run(Struct):
     """One policy's work on one call."""
 
     reading: Reading
-    lot: float = 0.0  # below any sample rate but 0
+    lot: float
     shed: Lane | None = None
+    on_input: Verdict | None = None
     pending: list[Pending] = []
     spent_ms: float = 0.0
 
 
 class Policy:
-    def __init__(self, name: str, settings: PolicySettings, shop: Workshop) -> None:
+    def __init__(self, name: str, settings: PolicySettings, shop: Workshop, where: str = "") -> None:
         self.name = name
         self.settings = settings
         self.guards = [
-            Guard(guard, shop, f"policies.{name}.guards[{index}]")
+            Guard(guard, shop, where or f"policies.{name}.guards[{index}]")
             for index, guard in enumerate(settings.guards)
             if guard.enabled
         ]
@@ -51,22 +55,33 @@ class Policy:
         self._in_order = settings.run == "in_order"
         self._bits = reduce(operator.or_, (guard.bit for guard in self.guards), 0)
         clean = tuple(guard.clean for guard in self.guards if guard.clean)
+        self._quick_size = _QUICK_SCAN if all(guard.bit for guard in self.guards) else _QUICK_PARSE
         self._clean = clean if len(clean) == len(self.guards) else ()
 
-    def run(self, interaction: Interaction) -> Verdict:
-        """Judges a call, whatever the policy matches and samples. It blocks, and is safe to call from any thread."""
-        return self.run_many([interaction])[0]
+    def run(self, interaction: Interaction, *, shed: Lane | None = None, on_input: Verdict | None = None) -> Verdict:
+        """Judges a call, whatever the policy matches and samples. It blocks, and is safe to call from any thread.
+
+        `on_input` is the verdict from before the call had output. Guards that read no output keep their part of it.
+        """
+        started = self._start(interaction, shed, on_input)
+        return started if isinstance(started, Verdict) else self._finish([started])[0]
 
     def run_many(self, interactions: Iterable[Interaction]) -> list[Verdict]:
-        started: list[Verdict | Run] = []
-        for call in interactions:
-            since = perf_counter()
-            suspects = self._screen.suspects(call) if self._bits else ()
-            started.append(
-                self.settled(call, suspects, since) or self.begin(Run(Reading(call, suspects), lot=-1.0), since)
-            )
-        runs = [each for each in started if isinstance(each, Run)]
-        finish_together([(self, run) for run in runs])
+        return self._finish([self._start(call, None, None) for call in interactions])
+
+    def is_quick(self, size: int) -> bool:
+        """Whether this much text can be judged on an event loop without holding it up."""
+        return not self.uses_threads and size <= self._quick_size
+
+    def _start(self, call: Interaction, shed: Lane | None, on_input: Verdict | None) -> Verdict | Run:
+        since = perf_counter()
+        suspects = self._screen.suspects(call) if self._screen and self._bits and shed != "fast" else ()
+        if not shed and (verdict := self.settled(call, suspects, since)):
+            return verdict
+        return self.begin(Run(Reading(call, suspects), _NEVER_SAMPLED_OUT, shed, on_input), since)
+
+    def _finish(self, started: Sequence[Verdict | Run]) -> list[Verdict]:
+        finish_together([(self, each) for each in started if isinstance(each, Run)])
         return [self.conclude(each) if isinstance(each, Run) else each for each in started]
 
     def settled(self, call: Interaction, suspects: Suspects, since: float) -> Verdict | None:
@@ -102,8 +117,8 @@ class Policy:
             verdicts, max(run.spent_ms, sum(durations) if self._in_order else max(durations, default=0))
         )
 
-    def set_aside(self, message: str) -> Verdict:
-        return self._add_up([errored(guard.settings, "SetAside", message) for guard in self.guards], 0.0)
+    def set_aside(self, message: str, error_type: str = "SetAside") -> Verdict:
+        return self._add_up([errored(guard.settings, error_type, message) for guard in self.guards], 0.0)
 
     def _start_next(self, run: Run) -> bool:
         position = len(run.pending)
@@ -114,6 +129,8 @@ class Policy:
             run.pending += [skipped(each.settings, "earlier_failure") for each in self.guards[position:]]
         elif run.lot >= guard.settings.sample:
             run.pending.append(skipped(guard.settings, "sampled_out"))
+        elif run.on_input and guard.reads_only_input and run.on_input.guards[position].status != "SKIPPED":
+            run.pending.append(run.on_input.guards[position])
         else:
             run.pending.append(guard.begin(run.reading, shed=run.shed))
         return True

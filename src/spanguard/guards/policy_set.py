@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from time import perf_counter
 from typing import Literal, get_args
 
-from spanguard.config.policies import MAX_NAME_LENGTH
+from spanguard.config.policies import MAX_NAME_LENGTH, GuardSettings, PolicySettings
 from spanguard.config.settings import Settings
 from spanguard.evaluators.base import Environment
 from spanguard.guards.check import Workshop, located
@@ -14,6 +15,7 @@ from spanguard.guards.fingerprints import load_key
 from spanguard.guards.matching import lot
 from spanguard.guards.policy import Policy, Run, finish_together
 from spanguard.guards.reading import Reading
+from spanguard.guards.screen import Screen
 from spanguard.model.errors import UsageError
 from spanguard.model.interaction import Interaction, Kind
 from spanguard.model.verdict import Lane, Outcome, Verdict
@@ -27,15 +29,15 @@ class PolicySet:
     def __init__(self, settings: Settings, fingerprint_key: bytes | None = None, *, lane: Lane | None = None) -> None:
         self._environment = Environment(judges=settings.judges, base_dir=settings.base_dir, prices=settings.prices)
         evidence = Evidence(fingerprint_key or load_key(settings))
-        shop = Workshop(self._environment, evidence, settings.results, load_slow=lane != "fast")
+        self._screen = Screen()
+        shop = self._shop = Workshop(self._environment, evidence, settings.results, lane != "fast", self._screen)
         with located(str(settings.source)) if settings.source else nullcontext():
             if not all(0 < len(name) <= MAX_NAME_LENGTH for name in settings.policies):
                 raise UsageError(f"policies: a name has 1 to {MAX_NAME_LENGTH} characters")
             self.policies: Mapping[str, Policy] = {
                 name: Policy(name, policy, shop) for name, policy in settings.policies.items()
             }
-        shop.screen.compile()
-        self._screen = shop.screen
+        self._screen.compile()
         active = [policy for policy in self.policies.values() if policy.guards]
         self.kinds: set[Kind] = {kind for policy in active for kind in policy.kinds}
         self.has_slow = any(policy.lane == "slow" for policy in active)
@@ -92,6 +94,11 @@ class PolicySet:
             if policies or (lane != "slow" and call.kind == "llm"):
                 outcomes.append(Outcome(call, [policy.set_aside(message) for policy in policies], unchecked))
         return outcomes
+
+    def guard_alone(self, guard: GuardSettings, where: str, *, load: bool = True) -> Policy:
+        """A policy of one further guard, which shares this set's models, judges and budgets."""
+        shop = replace(self._shop, load_slow=load, screen=None)
+        return Policy(guard.label, PolicySettings(guards=[guard]), shop, where)
 
     def close(self) -> None:
         """Lets idle threads end. It does not wait, and checks that are under way still finish."""

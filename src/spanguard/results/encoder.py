@@ -7,6 +7,7 @@ from hashlib import blake2b
 
 from spanguard import __version__
 from spanguard.config.policies import ResultSettings
+from spanguard.guards.given import INLINE
 from spanguard.model import attributes as names
 from spanguard.model.interaction import Interaction, SpanRef
 from spanguard.model.telemetry import Signal, Tenant
@@ -15,6 +16,7 @@ from spanguard.otlp.wire import delimited, varint
 from spanguard.results import fields
 
 _SPAN_LENGTH_NS = 1000
+_SAMPLED = 0x01
 _PARENT_IS_REMOTE = 0x200  # of the evaluated span's parent. A backend would count our spans as requests.
 _MAX_REMEMBERED = 1024
 
@@ -64,10 +66,10 @@ def _span_id(seed: bytes) -> bytes:
     return blake2b(seed, digest_size=8).digest()
 
 
-def _context(span: SpanRef) -> bytes:
+def _context(span: SpanRef, is_inline: bool) -> bytes:
     """What all result spans of one evaluated span share."""
     end = max(span.start_ns, span.end_ns)
-    start = max(span.start_ns, end - _SPAN_LENGTH_NS)
+    start = span.start_ns if is_inline else max(span.start_ns, end - _SPAN_LENGTH_NS)
     context = delimited(1, span.trace_id) + _times_and_flags(
         0x39, start, 0x41, end, b"\x85\x01", span.flags & ~_PARENT_IS_REMOTE
     )
@@ -96,21 +98,27 @@ class ResultEncoder:
                 continue
             place = call.tenant, span.resource, span.resource_schema_url
             for verdict in outcome.verdicts:
-                if fields.gets_summary(verdict, settings):
-                    self._add_spans(spans.setdefault(place, []), verdict, span, fields.evaluated_model(call))
+                # A check in a trace that its caller does not record is worth a span only if it went wrong.
+                is_unrecorded = call.dialect == INLINE and not span.flags & _SAMPLED
+                if fields.gets_summary(verdict, "findings" if is_unrecorded else settings.detail):
+                    self._add_spans(spans.setdefault(place, []), verdict, span, call)
                     if settings.events and (records := _events(verdict, span, call)):
                         events.setdefault(place, []).extend(records)
         return _requests("traces", spans) + _requests("logs", events)
 
-    def _add_spans(self, items: list[bytes], verdict: Verdict, span: SpanRef, model: str) -> None:
-        context = _context(span)
-        summary_id = _span_id(span.trace_id + span.span_id + verdict.policy.encode())
+    def _add_spans(self, items: list[bytes], verdict: Verdict, span: SpanRef, call: Interaction) -> None:
+        model = fields.evaluated_model(call)
+        context = _context(span, call.dialect == INLINE)
+        if call.dialect == INLINE:
+            summary_id, parent_id = span.span_id, span.parent_id
+        else:
+            summary_id, parent_id = _span_id(span.trace_id + span.span_id + verdict.policy.encode()), span.span_id
         guards, body = self._clean.get((verdict.policy, model), _NOTHING)
         is_clean = guards is verdict.guards
         if not is_clean:
             body = _named(verdict.policy + names.SUMMARY_SUFFIX, fields.summary_attributes(verdict, model))
             self._remember(verdict, model, body)
-        ids = b"\x12\x08" + summary_id + delimited(4, span.span_id)
+        ids = b"\x12\x08" + summary_id + delimited(4, parent_id)
         items.append(_item(context, ids, body, _DURATION_PREFIX, _double(verdict.duration_ms)))
         if is_clean and self._settings.detail != "full":
             return
@@ -145,8 +153,7 @@ def _events(verdict: Verdict, span: SpanRef, call: Interaction) -> list[bytes]:
     )
     return [
         _item(context, _attributes(_LOG_ATTRIBUTE, fields.event_attributes(guard, verdict, call)))
-        for guard in verdict.guards
-        if guard.status != "SKIPPED"
+        for guard in fields.guards_with_events(verdict)
     ]
 
 

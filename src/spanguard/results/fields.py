@@ -24,14 +24,18 @@ _LISTS = {
 }
 
 
-def gets_summary(verdict: Verdict, settings: ResultSettings) -> bool:
-    return settings.detail != "findings" or verdict.status in ("FAILED", "ERROR")
+def gets_summary(verdict: Verdict, detail: str) -> bool:
+    return detail != "findings" or verdict.status in ("FAILED", "ERROR")
 
 
 def guards_with_spans(verdict: Verdict, settings: ResultSettings) -> Sequence[GuardVerdict]:
     if settings.detail == "full":
         return verdict.guards
     return [guard for guard in verdict.guards if guard.status in ("FAILED", "ERROR")]
+
+
+def guards_with_events(verdict: Verdict) -> Sequence[GuardVerdict]:
+    return [guard for guard in verdict.guards if guard.status != "SKIPPED"]
 
 
 def evaluated_model(call: Interaction) -> str:
@@ -91,11 +95,11 @@ def fitted_text(text: str, limit: int = MAX_VALUE_BYTES) -> str:
     return encoded[: limit - 3].decode(errors="ignore") + "…"
 
 
-def fitted_json(value: Mapping[str, Any]) -> str:
+def fitted_json(value: Mapping[str, Any], limit: int = MAX_VALUE_BYTES) -> str:
     """Valid JSON, with strings, lists and objects shortened until it fits."""
     encoded = msgspec.json.encode(value)
-    room = MAX_VALUE_BYTES
-    while len(encoded) > MAX_VALUE_BYTES:
+    room = limit
+    while len(encoded) > limit:
         room = room * 3 // 4
         encoded = msgspec.json.encode(_shortened(value, room))
     return encoded.decode()

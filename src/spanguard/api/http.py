@@ -1,0 +1,103 @@
+"""What all routes do with a request: admit it, read it within limits, and answer in JSON."""
+
+import asyncio
+import hmac
+import ipaddress
+import json
+from typing import Any, TypeVar
+
+import msgspec
+from aiohttp import web
+from pydantic import BaseModel
+from yarl import URL
+
+from spanguard.config.api import ApiSettings
+from spanguard.config.settings import Settings
+from spanguard.config.validation import validated
+from spanguard.guards.evidence import masked_text
+from spanguard.model.errors import UsageError
+from spanguard.otlp.compression import decompress
+from spanguard.otlp.errors import RefusalError
+
+Body = TypeVar("Body", bound=BaseModel)
+
+_LONGEST_MESSAGE = 500
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers
+
+    def response(self) -> web.Response:
+        return json_response({"error": masked_text(str(self), None)[:_LONGEST_MESSAGE]}, self.status, self.headers)
+
+
+def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    return web.Response(
+        body=msgspec.json.encode(value), status=status, headers=headers, content_type="application/json"
+    )
+
+
+class Gate:
+    """These routes spend judge money and show prompts. Without a token, only programs on this machine may ask."""
+
+    def __init__(self, settings: Settings) -> None:
+        tokens = [settings.api.token, *settings.receivers.tokens]
+        self._tokens = [token.get_secret_value().encode() for token in tokens if token]
+        self._is_local = settings.receivers.http is None or settings.receivers.http.is_loopback
+
+    def admit(self, request: web.Request) -> None:
+        if self._tokens:
+            scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+            token = given.strip().encode(errors="replace")
+            if scheme.lower() != "bearer" or not any(hmac.compare_digest(token, known) for known in self._tokens):
+                message = "send the header 'Authorization: Bearer TOKEN' with a valid token"
+                raise ApiError(401, message, {"WWW-Authenticate": "Bearer"})
+        elif not self._is_local:
+            raise ApiError(403, "this route needs a token on an address that is not loopback; set api.token")
+        elif "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none":
+            raise ApiError(403, "web pages may not use this route unless api.token is set")
+        elif not _is_local_name(request.headers.get("Host", "localhost")):
+            # A page whose name was pointed at this machine counts, for its browser, as the same site.
+            raise ApiError(403, "ask for localhost or 127.0.0.1, or set api.token")
+
+
+def _is_local_name(host_header: str) -> bool:
+    if host_header.startswith(("127.0.0.1:", "localhost:")):
+        return True
+    try:
+        host = URL(f"//{host_header}").host or ""
+        return host == "localhost" or host.endswith(".localhost") or bool(ipaddress.ip_address(host))
+    except ValueError:
+        return False
+
+
+async def read_body(request: web.Request, settings: ApiSettings) -> bytes:
+    limit = settings.max_request_size
+    body = bytearray()
+    try:
+        if (request.content_length or 0) <= limit:
+            async with asyncio.timeout(settings.timeout):
+                while len(body) <= limit and (chunk := await request.content.readany()):
+                    body += chunk
+        encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
+        plain = decompress(bytes(body), encoding, limit) if encoding != "identity" and 0 < len(body) <= limit else body
+    except (TimeoutError, ConnectionError, web.RequestPayloadError):
+        raise ApiError(408, "the body did not arrive whole in time") from None
+    except RefusalError as refusal:
+        raise ApiError(400, str(refusal)) from None
+    if max(request.content_length or 0, len(plain)) > limit:
+        raise ApiError(413, f"the request is larger than {limit.human_readable()} (api.max_request_size)")
+    return bytes(plain)
+
+
+def parse_body(body: bytes, model: type[Body]) -> Body:
+    try:
+        # Unlike the faster parsers, this one takes half an emoji, which clients that cut text do send.
+        return validated(model, json.loads(body))
+    except (ValueError, RecursionError):
+        raise ApiError(400, "the body is not valid JSON") from None
+    except UsageError as error:
+        raise ApiError(400, f"the body is not as expected: {error}") from None

@@ -1,0 +1,65 @@
+"""The routes that the Traceloop SDK polls. Any answer but 200 ends its polling for good."""
+
+import asyncio
+from datetime import UTC, datetime
+from typing import Any
+
+from aiohttp import web
+
+from spanguard.api.http import json_response
+from spanguard.config.settings import Settings
+from spanguard.inline.prompt_files import Prompt, PromptFolder, PromptVersion, compiled
+
+# The SDK requires these, and sends them with every request. They are the values that providers assume.
+_REQUIRED = {"mode": "chat", "temperature": 1, "top_p": 1, "stop": [], "frequency_penalty": 0, "presence_penalty": 0}
+
+
+class SyncRoutes:
+    def __init__(self, settings: Settings) -> None:
+        self._folder = PromptFolder(settings.base_dir / settings.api.prompts) if settings.api.prompts else None
+        self._allow_list = settings.api.content_allow_list
+
+    async def prompts(self, _: web.Request) -> web.Response:
+        return json_response({"prompts": await asyncio.to_thread(self._prompts)})
+
+    async def allow_list(self, _: web.Request) -> web.Response:
+        return json_response({"associationPropertyAllowList": self._allow_list})
+
+    def _prompts(self) -> list[dict[str, Any]]:
+        return [_prompt(prompt) for prompt in self._folder.prompts().values()] if self._folder else []
+
+
+def _prompt(prompt: Prompt) -> dict[str, Any]:
+    changed = datetime.fromtimestamp(prompt.changed, UTC).isoformat()
+    current = f"{prompt.key}@{prompt.file.current.version}"
+    return {
+        "id": prompt.key,
+        "key": prompt.key,
+        "created_at": changed,
+        "updated_at": changed,
+        "versions": [_version(prompt.key, version, changed) for version in prompt.file.versions],
+        "target": {"id": f"{prompt.key}@target", "updated_at": changed, "prompt_id": prompt.key, "version": current},
+    }
+
+
+def _version(key: str, version: PromptVersion, changed: str) -> dict[str, Any]:
+    messages = [
+        {
+            "index": index,
+            "role": message.role,
+            "template": message.content(message.template),
+            "variables": sorted(compiled(message.template)[1]),
+        }
+        for index, message in enumerate(version.messages)
+    ]
+    return {
+        "id": f"{key}@{version.version}",
+        "hash": version.hash,
+        "version": version.version,
+        "name": version.name,
+        "created_at": changed,
+        "provider": version.provider,
+        "templating_engine": "jinja2",
+        "messages": messages,
+        "llm_config": _REQUIRED | version.parameters,
+    }

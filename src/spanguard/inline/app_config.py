@@ -1,0 +1,52 @@
+"""Reads the proxy's config file inside an app."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from spanguard.config.loader import _resolved as resolved
+from spanguard.config.loader import read_yaml
+from spanguard.config.settings import Settings
+from spanguard.config.validation import validated
+from spanguard.model.errors import UsageError, did_you_mean
+
+ConfigPath = str | os.PathLike[str] | None
+
+_DEFAULT_FILE = "spanguard.yaml"
+
+
+def config_path(given: ConfigPath) -> str:
+    """Empty if there is no config."""
+    named = os.fspath(given) if given else os.environ.get("SPANGUARD_CONFIG")
+    if named or os.access(_DEFAULT_FILE, os.F_OK):
+        return os.path.abspath(named or _DEFAULT_FILE)  # noqa: PTH100 (a Path would cost more than a check)
+    return ""
+
+
+class AppConfig:
+    """An app takes only the parts that it uses. It has none of the variables and files that exporters need."""
+
+    def __init__(self, path: str) -> None:
+        self.path = Path(path) if path else None
+        written = read_yaml(self.path) if self.path else None
+        if not isinstance(written, dict | None):
+            raise UsageError(f"{path}: should be a mapping of keys to values")
+        self._written: dict[str, Any] = written or {}
+        for key in self._written.keys() - Settings.model_fields.keys():
+            raise UsageError(f"{path}: unknown key '{key}'{did_you_mean(str(key), Settings.model_fields)}")
+
+    def section(self, key: str) -> Mapping[str, Any]:
+        """As written, with its references to the environment still in it."""
+        section = self._written.get(key)
+        if not isinstance(section, dict | None):
+            raise UsageError(f"{self.path}: {key}: should be a mapping of keys to values")
+        return section or {}
+
+    def settings(self, *keys: str, **parts: Any) -> Settings:
+        """The settings that these keys of the file make, with `parts` of other keys."""
+        try:
+            values = resolved({key: self._written.get(key) for key in keys} | parts)
+            return validated(Settings, values).model_copy(update={"source": self.path})
+        except UsageError as error:
+            raise UsageError(f"{self.path}: {error}" if self.path else str(error)) from None

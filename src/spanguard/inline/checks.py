@@ -1,0 +1,48 @@
+"""Checks that an app asks for."""
+
+import asyncio
+from typing import Any
+
+from spanguard.guards.given import interaction_from
+from spanguard.guards.policy import Policy
+from spanguard.inline.app_config import ConfigPath
+from spanguard.inline.mapping import plain
+from spanguard.inline.policies import PolicySpec, app_policy
+from spanguard.inline.result import CheckResult
+from spanguard.inline.spans import report
+from spanguard.model.interaction import Interaction
+from spanguard.model.verdict import Verdict
+
+_UNNAMED = "inline"
+
+
+def check(policy: PolicySpec = "default", *, config: ConfigPath = None, **given: Any) -> CheckResult:
+    """Judges what is given: input, output, system, documents, messages, tool_calls, tool_results or fields.
+
+    `policy` is the name of one in the config, a list of guards, or a policy as a dict. A failure is not raised.
+    """
+    found, call = app_policy(policy, config, _UNNAMED), _call(given)
+    verdict = found.policy.run(call)
+    report(verdict, call, found.results)
+    return CheckResult.of(found.policy, verdict)
+
+
+async def acheck(policy: PolicySpec = "default", *, config: ConfigPath = None, **given: Any) -> CheckResult:
+    """`check`, without holding up the event loop for slow guards or long texts."""
+    found, call = app_policy(policy, config, _UNNAMED), _call(given)
+    verdict = await run_async(found.policy, call)
+    report(verdict, call, found.results)
+    return CheckResult.of(found.policy, verdict)
+
+
+async def run_async(policy: Policy, call: Interaction, on_input: Verdict | None = None) -> Verdict:
+    texts = [passage.text for passage in call.passages()] + list((call.fields or {}).values())
+    if policy.is_quick(sum(map(len, texts))):
+        return policy.run(call, on_input=on_input)
+    return await asyncio.to_thread(policy.run, call, on_input=on_input)
+
+
+def _call(given: dict[str, Any]) -> Interaction:
+    if not given:
+        raise TypeError("nothing to check; give input=, output= or messages=")
+    return interaction_from(**{name: plain(value) for name, value in given.items()})

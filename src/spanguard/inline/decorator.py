@@ -1,0 +1,219 @@
+"""The `@guardrail` decorator."""
+
+import asyncio
+import contextvars
+import functools
+import inspect
+import logging
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+from msgspec.structs import replace
+
+from spanguard.inline.app_config import ConfigPath
+from spanguard.inline.checks import run_async
+from spanguard.inline.mapping import Mapper, call_from_arguments, with_result
+from spanguard.inline.policies import AppPolicy, PolicySpec, app_policy
+from spanguard.inline.result import CheckResult, GuardError, ViolationError
+from spanguard.inline.spans import report
+from spanguard.inline.streams import Replay, collect, collect_async, is_stream, streamed_messages
+from spanguard.model.interaction import Interaction
+from spanguard.model.verdict import Verdict
+
+log = logging.getLogger("spanguard")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+OnFailure = str | Callable[[CheckResult], Any]
+
+
+def guardrail(
+    policy: PolicySpec = "default",
+    *,
+    on_failure: OnFailure | None = None,
+    input_mapper: Mapper | None = None,
+    name: str | None = None,
+    config: ConfigPath = None,
+) -> Callable[[Function], Function]:
+    """Judges a function's arguments before it is called, and its result before it is returned.
+
+    `policy` is the name of one in the config, a list of guards, or a policy as a dict. `on_failure` is "raise",
+    "log", "ignore", a text to return instead, or a function of the CheckResult whose value is returned instead.
+    Left out, it is the policy's `alternate_response`, or else "raise".
+    """
+    if callable(policy):
+        raise TypeError("write @guardrail() with its brackets, and put a guard of your own in a list")
+    if not (on_failure is None or isinstance(on_failure, str) or callable(on_failure)):
+        raise TypeError("on_failure is 'raise', 'log', 'ignore', a fallback text or a function")
+
+    def decorate(function: Function) -> Function:
+        found = app_policy(policy, config, name or getattr(function, "__name__", "inline"))
+        guarded = _Guarded(function, found, on_failure, input_mapper)
+        return cast(Function, functools.wraps(function)(guarded.wrapper()))
+
+    return decorate
+
+
+class _Attempt:
+    """One call of a guarded function, with the latest verdict on it."""
+
+    def __init__(self, call: Interaction) -> None:
+        self.call = call
+        self.verdict: Verdict | None = None
+        self.output: Any = None
+        self.is_stream = False
+        self.logged: list[str] = []
+
+    def returned(self, result: Any, mapper: Mapper | None) -> None:
+        self.output, self.call = result, with_result(self.call, result, mapper)
+
+    def streamed(self, chunks: list[Any], mapper: Mapper | None) -> None:
+        self.output, self.is_stream = Replay(chunks), True
+        self.call = replace(self.call, output=streamed_messages(chunks, mapper))
+
+    def instead(self, fallback: Any) -> Any:
+        return Replay([fallback]) if self.is_stream and not is_stream(fallback) else fallback
+
+
+class _Guarded:
+    def __init__(
+        self, function: Callable[..., Any], found: AppPolicy, on_failure: OnFailure | None, mapper: Mapper | None
+    ) -> None:
+        self._function = function
+        self._signature = inspect.signature(function)
+        self._policy, self._results = found.policy, found.results
+        self._mapper = mapper
+        if on_failure is None and self._policy.settings.alternate_response is not None:
+            on_failure = _alternate_response
+        self._on_failure = "raise" if on_failure is None else on_failure
+
+    def wrapper(self) -> Callable[..., Any]:
+        """Of the function's own kind, which is what frameworks go by."""
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return self._call(args, kwargs)
+
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            return await self._call_async(args, kwargs)
+
+        def stream(*args: Any, **kwargs: Any) -> Iterator[Any]:
+            yield from self._call(args, kwargs, is_stream=True)
+
+        async def stream_async(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+            for chunk in await self._call_async(args, kwargs, is_stream=True):
+                yield chunk
+
+        if inspect.isasyncgenfunction(self._function):
+            return stream_async
+        if inspect.isgeneratorfunction(self._function):
+            return stream
+        # Provider SDKs hide their async methods behind plain wrappers.
+        kinds = self._function, inspect.unwrap(self._function), type(self._function).__call__
+        return call_async if any(map(inspect.iscoroutinefunction, kinds)) else call
+
+    def _call(self, args: Any, kwargs: Any, *, is_stream: bool = False) -> Any:
+        with self._attempt(args, kwargs, is_stream) as attempt:
+            blocked = self._blocks(attempt, self._policy.run(attempt.call))
+            if blocked is None:
+                result = self._function(*args, **kwargs)
+                if inspect.isawaitable(result) or _is_only_async(result):
+                    return self._resume(attempt, result)
+                self._take(attempt, result)
+                blocked = self._blocks(attempt, self._policy.run(attempt.call, on_input=attempt.verdict))
+        if blocked is None:
+            return attempt.output
+        fallback = self._fallback(blocked)
+        return attempt.instead(_wait_for(fallback) if inspect.isawaitable(fallback) else fallback)
+
+    async def _call_async(self, args: Any, kwargs: Any, *, is_stream: bool = False) -> Any:
+        with self._attempt(args, kwargs, is_stream) as attempt:
+            blocked = self._blocks(attempt, await run_async(self._policy, attempt.call))
+            if blocked is None:
+                blocked = await self._judge_async(attempt, self._function(*args, **kwargs))
+        return await self._answer_async(attempt, blocked)
+
+    def _resume(self, attempt: _Attempt, pending: Any) -> Any:
+        """A plain function may return something to await or to iterate asynchronously. It is judged then."""
+        on_input, attempt.verdict = attempt.verdict, None
+
+        async def finish() -> Any:
+            attempt.verdict = on_input
+            with self._reported(attempt):
+                blocked = await self._judge_async(attempt, pending)
+            return await self._answer_async(attempt, blocked)
+
+        async def chunks() -> AsyncIterator[Any]:
+            for chunk in await finish():
+                yield chunk
+
+        return finish() if inspect.isawaitable(pending) else chunks()
+
+    async def _judge_async(self, attempt: _Attempt, pending: Any) -> CheckResult | None:
+        result = await pending if inspect.isawaitable(pending) else pending
+        if isinstance(result, AsyncIterable):
+            attempt.streamed(await collect_async(result), self._mapper)
+        else:
+            self._take(attempt, result)
+        return self._blocks(attempt, await run_async(self._policy, attempt.call, attempt.verdict))
+
+    async def _answer_async(self, attempt: _Attempt, blocked: CheckResult | None) -> Any:
+        if blocked is None:
+            return attempt.output
+        fallback = self._fallback(blocked)
+        return attempt.instead(await fallback if inspect.isawaitable(fallback) else fallback)
+
+    def _take(self, attempt: _Attempt, result: Any) -> None:
+        if is_stream(result):
+            attempt.streamed(collect(result), self._mapper)
+        else:
+            attempt.returned(result, self._mapper)
+
+    def _attempt(self, args: Any, kwargs: Any, is_stream: bool) -> Any:
+        attempt = _Attempt(call_from_arguments(self._signature.bind(*args, **kwargs), self._mapper))
+        attempt.is_stream = is_stream
+        return self._reported(attempt)
+
+    @contextmanager
+    def _reported(self, attempt: _Attempt) -> Iterator[_Attempt]:
+        """Reports the last verdict, so that a call has one summary however it ends."""
+        try:
+            yield attempt
+        finally:
+            if attempt.verdict:
+                report(attempt.verdict, attempt.call, self._results)
+
+    def _blocks(self, attempt: _Attempt, verdict: Verdict) -> CheckResult | None:
+        attempt.verdict = verdict
+        if not verdict.would_block or self._on_failure == "ignore":
+            return None
+        result = CheckResult.of(self._policy, verdict, attempt.output)
+        if self._on_failure != "log":
+            return result
+        if result.problems != attempt.logged:
+            attempt.logged = result.problems
+            log.warning("%s", result)
+        return None
+
+    def _fallback(self, blocked: CheckResult) -> Any:
+        if self._on_failure == "raise":
+            raise (ViolationError if blocked.violated else GuardError)(blocked)
+        return self._on_failure(blocked) if callable(self._on_failure) else self._on_failure
+
+
+def _alternate_response(result: CheckResult) -> str | None:
+    return result.response
+
+
+def _is_only_async(value: Any) -> bool:
+    return isinstance(value, AsyncIterable) and not is_stream(value)
+
+
+def _wait_for(pending: Awaitable[Any]) -> Any:
+    """On a loop of its own, because this thread may be in the middle of running one."""
+
+    async def value() -> Any:
+        return await pending
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(contextvars.copy_context().run, asyncio.run, value()).result()
