@@ -1,0 +1,56 @@
+"""spanguard on its own: cost, throughput, lag and memory."""
+
+from collections.abc import Iterator, Sequence
+
+from benchmarks.harness.sink import CountingSink
+from benchmarks.harness.workloads import ALL_LLM, MIXED, ONE_CALL, ONE_SPAN, ORDINARY, Workload, batches, take
+from benchmarks.speed.measure import Effort, Route, proxy_to, settled_cpu
+from benchmarks.speed.tables import at_most, print_table
+
+LAG_TARGET = 1.0
+MEMORY_TARGET = 300.0
+FLAT = 1.2  # the most that memory may grow with ten times the volume
+
+# With the requests in one round.
+WORKLOADS: dict[str, tuple[Workload, int]] = {
+    "Ordinary spans": (ORDINARY, 200),
+    "10% LLM spans": (MIXED, 150),
+    "All LLM spans": (ALL_LLM, 100),
+    "One span per request": (ONE_SPAN, 3000),
+    "One LLM span per request": (ONE_CALL, 2000),
+}
+
+
+def report_proxy(effort: Effort) -> None:
+    header = ("Work", "CPU µs per span", "Spans a second", "Span lag p99, s", "Verdict lag p99, s", "Under 1 s", "MB")
+    print_table("Cost, throughput and lag", header, _proxy_rows(effort))
+
+
+def _proxy_rows(effort: Effort) -> Iterator[Sequence[object]]:
+    for name, (workload, requests) in WORKLOADS.items():
+        with CountingSink() as sink, proxy_to(sink.http_url) as server:
+            route = Route(server, sink)
+            cost = route.cost(workload, requests, effort)
+            lag = route.lag(workload, cost.spans_per_second / 2, effort)
+            verdict = ("", "") if lag.verdict is None else (lag.verdict, at_most(lag.verdict, LAG_TARGET))
+            yield name, cost.micros_per_span, cost.spans_per_second, lag.span, *verdict, server.peak_megabytes()
+
+
+def report_memory(effort: Effort) -> None:
+    header = ("Work", "Spans at 1x", "MB at start", "MB at 1x", "MB at 10x", "Under 300 MB", "Flat")
+    print_table("Memory", header, _memory_rows(effort))
+
+
+def _memory_rows(effort: Effort) -> Iterator[Sequence[object]]:
+    for name in ("10% LLM spans", "All LLM spans"):
+        workload, requests = WORKLOADS[name]
+        stream, count = batches(workload), effort.of(requests / 2)
+        with CountingSink() as sink, proxy_to(sink.http_url) as server:
+            settled_cpu(server)
+            peaks = [server.peak_megabytes()]
+            for _ in range(10):
+                Route(server, sink).deliver(take(stream, count))
+                peaks.append(server.peak_megabytes())
+        start, once, *_, tenfold = peaks
+        targets = at_most(tenfold, MEMORY_TARGET), at_most(tenfold / once, FLAT)
+        yield name, f"{count * workload.spans:,}", start, once, tenfold, *targets

@@ -1,0 +1,70 @@
+"""spanguard and its peers on the same bytes."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+from benchmarks.harness.sink import CountingSink
+from benchmarks.speed import peers
+from benchmarks.speed.measure import Cost, Effort, Route, proxy_to
+from benchmarks.speed.proxy import WORKLOADS
+from benchmarks.speed.tables import at_most, figure, print_table
+
+Row = Sequence[object]
+HALF = Fraction(1, 2)
+
+
+def report_peers(effort: Effort) -> None:
+    header = ("Work", "Against", "spanguard, µs per span", "Peer", "Share", "Target", "Compression: spanguard, peer")
+    print_table("Against other proxies", header, _rows(effort))
+
+
+def _rows(effort: Effort) -> Iterator[Row]:
+    yield from _forwarding("Ordinary spans", effort, rotel_target=HALF)
+    yield from _forwarding("10% LLM spans", effort, rotel_target=Fraction(1))
+    yield from _masking(effort)
+    yield _one_span(effort)
+
+
+def _row(work: str, against: str, ours: Cost, theirs: Cost, target: Fraction | None) -> Row:
+    share = ours.micros_per_span / theirs.micros_per_span
+    outcome = f"at most {target}: {at_most(share, target)}" if target else "none"
+    ratios = ", ".join(figure(cost.compression) for cost in (ours, theirs) if cost.compression)
+    return work, against, ours.micros_per_span, theirs.micros_per_span, share, outcome, ratios
+
+
+def _forwarding(work: str, effort: Effort, rotel_target: Fraction) -> Iterator[Row]:
+    load = (*WORKLOADS[work], effort)
+    with CountingSink() as sink:
+        with proxy_to(sink.http_url) as server:
+            ours = Route(server, sink).cost(*load)
+        for name, peer, target in (
+            ("Collector, persistent queue", peers.persistent_collector, HALF),
+            ("rotel (no disk, no guards)", peers.rotel, rotel_target),
+        ):
+            with peer(sink.http_url) as server:
+                yield _row(work, name, ours, Route(server, sink, verdicts_per_call=0).cost(*load), target)
+
+
+def _masking(effort: Effort) -> Iterator[Row]:
+    workload, requests = WORKLOADS["All LLM spans"]
+    patterns = peers.spanguard_patterns()
+    with CountingSink(keep_bodies=True) as sink:
+        with proxy_to(sink.http_url, "--mask") as server:
+            ours = Route(server, sink).cost(workload, requests // 2, effort)
+        # The Collector gets the first part of the same stream, since all of it would take minutes.
+        for name, blocked, count, target in (
+            (f"Collector, redaction with spanguard's {len(patterns)} patterns", patterns, 6, Fraction(1, 10)),
+            (f"Collector, redaction with {len(peers.COMMON_PATTERNS)} common ones", peers.COMMON_PATTERNS, 16, None),
+        ):
+            with peers.redacting_collector(sink.http_url, blocked) as server:
+                theirs = Route(server, sink, verdicts_per_call=0).cost(workload, count, effort)
+            yield _row("All LLM spans, `--mask`", name, ours, theirs, target)
+
+
+def _one_span(effort: Effort) -> Row:
+    work = "One span per request"
+    with CountingSink() as sink, proxy_to(sink.http_url) as server:
+        ours = Route(server, sink).cost(*WORKLOADS[work], effort)
+    with peers.bare_grpc_server() as server:
+        theirs = Route(server, None, verdicts_per_call=0).cost(*WORKLOADS[work], effort)
+    return _row(work, "`grpc.aio` that only acknowledges", ours, theirs, Fraction(2))
