@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, NamedTuple
 
+from pydantic import Field
+
+from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.files import DEFAULT_EMBEDDER, ModelFiles
 from spanguard.evaluators.local.runtime import Runtime, shared_model
@@ -24,6 +27,10 @@ DEFAULT = DEFAULT_EMBEDDER
 _WINDOW_TOKENS, _OVERLAP_TOKENS = 64, 12
 _CACHE_BYTES = 16 << 20
 _ENTRY_BYTES = 2048  # the key, the future and the objects around the arrays
+
+
+class EmbedderOptions(Section):
+    embedder: str = Field(DEFAULT, description="The embedding model: a hub name or a folder.")
 
 
 class Windows(NamedTuple):

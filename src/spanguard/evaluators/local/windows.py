@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from spanguard.evaluators.local.files import ModelFiles
 from spanguard.model.errors import UsageError
+from spanguard.model.text import well_formed
 
 MAX_CHARACTERS = 100_000  # a model reads no further, and the result is partial
 _SENTENCE_ENDS = frozenset(".!?。！？")
@@ -42,7 +43,7 @@ class Windower:
 
     def split(self, text: str) -> tuple[list[Window], bool]:
         """The windows, and whether some of the text is in none of them."""
-        read = text[:MAX_CHARACTERS].encode(errors="replace").decode()
+        read = well_formed(text[:MAX_CHARACTERS])
         encoded = self._tokenizer.encode(read, add_special_tokens=False)
         ids, offsets = encoded.ids, encoded.offsets
         windows = []
@@ -63,6 +64,16 @@ class Windower:
         # The overlap is whole sentences if some fit in it. A cut between sentences otherwise splits nothing.
         shared = range(end - self._overlap, end + 1)
         return end, next((at for at in shared if _starts_sentence(text, offsets, at)), end - self._overlap)
+
+
+def is_mostly_latin(text: str) -> bool:
+    """False for a text that an English model or word list cannot be said to have read."""
+    if text.isascii():
+        return True
+    letters = [
+        letter < "\u0250" or "\u1e00" <= letter < "\u1f00" for letter in text[:MAX_CHARACTERS] if letter.isalpha()
+    ]
+    return sum(letters) * 2 >= len(letters)
 
 
 def _starts_sentence(text: str, offsets: list[tuple[int, int]], at: int) -> bool:

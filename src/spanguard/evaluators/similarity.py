@@ -1,0 +1,149 @@
+"""How close texts are in meaning, by the cosine of their embeddings."""
+
+from pydantic import BaseModel, Field
+
+from spanguard.config.policies import Condition
+from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Subject
+from spanguard.evaluators.local.embedder import DEFAULT, EmbedderOptions, Windows, shared_embedder
+from spanguard.evaluators.local.windows import is_mostly_latin
+from spanguard.evaluators.text import words
+
+# An answer this short, such as "Yes" or "1989", has no topic of its own to compare.
+_BARE_ANSWER_WORDS = 3
+_MAX_TOPICS = 200
+
+
+class _Comparison(Evaluator):
+    Options = EmbedderOptions
+    lane = "slow"
+
+    def __init__(self, options: EmbedderOptions, environment: Environment) -> None:
+        super().__init__(options, environment)
+        self._embedder = shared_embedder(environment, options.embedder)
+
+    def _embed(self, subject: Subject, text: str) -> Windows:
+        windows = self._embedder.embed_windows(text, tenant=subject.interaction.tenant)
+        is_foreign = self.options.embedder == DEFAULT and not is_mostly_latin(text)
+        return windows._replace(partial=True) if is_foreign else windows
+
+    def _required(self, subject: Subject, name: str) -> Windows:
+        windows = self._embed(subject, subject.inputs[name])
+        if not windows.spans:
+            raise Skip(f"missing_field:{name}")
+        return windows
+
+
+class SemanticSimilarity(_Comparison):
+    """Scores how close the answer is in meaning to a reference, from 0 to 1, with a local model."""
+
+    class Result(BaseModel):
+        similarity_score: float
+
+    slug = "semantic-similarity"
+    inputs = {"completion": "output", "reference": "given"}  # noqa: RUF012
+    pass_when = Condition(field="similarity_score", gte=0.5)
+
+    def evaluate(self, subject: Subject) -> Evaluation:
+        completion, reference = self._embed(subject, subject.inputs["completion"]), self._required(subject, "reference")
+        score = _score(completion.mean @ reference.mean)
+        partial = completion.partial or reference.partial
+        return Evaluation(self.Result(similarity_score=score), score, f"the similarity is {score:.2f}", partial=partial)
+
+
+class AnswerRelevancy(_Comparison):
+    """Tells whether the answer is on the subject of the question, with a local model. It does not check facts."""
+
+    class Options(EmbedderOptions):
+        threshold: float = Field(0.2, ge=0, le=1, description="The similarity from which an answer is relevant.")
+
+    class Result(BaseModel):
+        is_relevant: bool
+
+    slug = "answer-relevancy"
+    inputs = {"question": "input", "answer": "output"}  # noqa: RUF012
+    pass_when = Condition(field="is_relevant", is_true=True)
+
+    def evaluate(self, subject: Subject) -> Evaluation:
+        question, answer = self._required(subject, "question"), self._embed(subject, subject.inputs["answer"])
+        score = _closest(question, answer)
+        is_relevant = score >= self.options.threshold
+        if (
+            not is_relevant
+            and len(answer.spans) == 1
+            and 0 < len(words(subject.inputs["answer"])) <= _BARE_ANSWER_WORDS
+        ):
+            raise Skip("too_short")
+        explanation = f"the similarity to the question is {score:.2f}"
+        partial = question.partial or answer.partial
+        return Evaluation(self.Result(is_relevant=is_relevant), score, explanation, partial=partial)
+
+
+class ContextRelevance(_Comparison):
+    """Scores how close the best passage of the retrieved context is to the query, from 0 to 1, with a local model."""
+
+    class Options(EmbedderOptions):
+        model: str | None = Field(None, description="Traceloop's judge model. Accepted, and not used: see `embedder`.")
+
+    class Result(BaseModel):
+        relevance_score: float
+
+    slug = "context-relevance"
+    inputs = {"query": "input", "context": "context"}  # noqa: RUF012
+    targets = ("document", "tool_result")
+    pass_when = Condition(field="relevance_score", gte=0.3)
+
+    def evaluate(self, subject: Subject) -> Evaluation:
+        query, context = subject.inputs["query"], subject.inputs["context"]
+        if not subject.interaction.documents and context.endswith(query) and not subject.interaction.fields:
+            # Nothing was retrieved and the prompt stands in. The query is trivially relevant to itself.
+            context = context.removesuffix(query)
+            if not context.strip():
+                raise Skip("missing_field:context")
+        asked, found = self._required(subject, "query"), self._embed(subject, context)
+        score = _closest(asked, found)
+        explanation = f"the closest passage has a similarity of {score:.2f} to the query"
+        partial = asked.partial or found.partial
+        return Evaluation(self.Result(relevance_score=score), score, explanation, partial=partial)
+
+
+class TopicAdherence(_Comparison):
+    """Scores how close the answer stays to one of a comma-separated list of topics, from 0 to 1, with a local model."""
+
+    class Options(EmbedderOptions):
+        topics: list[str] = Field(default_factory=list, description="The topics, in place of `reference_topics`.")
+
+    class Result(BaseModel):
+        adherence_score: float
+
+    slug = "topic-adherence"
+    inputs = {"question": "input", "completion": "output", "reference_topics": "given"}  # noqa: RUF012
+    pass_when = Condition(field="adherence_score", gte=0.2)
+
+    def __init__(self, options: Options, environment: Environment) -> None:
+        super().__init__(options, environment)
+        if options.topics:
+            self.inputs = {"question": "input", "completion": "output"}
+
+    def evaluate(self, subject: Subject) -> Evaluation:
+        listed = self.options.topics or subject.inputs["reference_topics"].split(",")
+        names = list(dict.fromkeys(filter(None, (name.strip(" \t\r\n\"'[]") for name in listed))))
+        if not names:
+            raise Skip("missing_field:reference_topics")
+        text = subject.inputs["completion"]
+        completion = self._embed(subject, text)
+        if len(completion.spans) == 1 and len(words(text)) <= _BARE_ANSWER_WORDS:
+            completion = self._embed(subject, f"{subject.inputs['question']} {text}")
+        topics = [self._embed(subject, name) for name in names[:_MAX_TOPICS]]
+        score = max(_score(topic.mean @ completion.mean) for topic in topics)
+        partial = len(names) > _MAX_TOPICS or any(each.partial for each in (completion, *topics))
+        explanation = f"the closest topic has a similarity of {score:.2f}"
+        return Evaluation(self.Result(adherence_score=score), score, explanation, partial=partial)
+
+
+def _closest(asked: Windows, found: Windows) -> float:
+    """The best match between the texts as wholes or in any of their windows."""
+    return _score(max(asked.mean @ found.mean, (asked.vectors @ found.vectors.T).max(initial=0)))
+
+
+def _score(cosine: float) -> float:
+    return round(min(max(float(cosine), 0.0), 1.0), 4)
