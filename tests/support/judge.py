@@ -46,6 +46,7 @@ class ScriptedJudge:
 
     def __init__(self, *replies, delay=0.0):
         self.requests = []
+        self.connections = 0
         self.delay = delay
         self.most_at_once = 0
         self._in_flight = 0
@@ -89,6 +90,10 @@ class ScriptedJudge:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def setup(self):
+        self.server.judge.connections += 1
+        super().setup()
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}

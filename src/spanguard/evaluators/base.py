@@ -95,6 +95,8 @@ class Evaluator(ABC):
     Options: ClassVar[type[Section]] = Section
     Result: ClassVar[type[BaseModel]]
     config_only: ClassVar[bool] = False  # its options name a host or a prompt, so API callers may not set them
+    interruptible: ClassVar[bool] = False  # after a timeout, an exception is raised in its thread
+    conceals: bool  # set to True, the text of its matches is shown nowhere
 
     # Defaults for the catalogue. An instance may replace them to suit its options.
     inputs: Mapping[str, Source] = {"text": "targets"}
@@ -104,6 +106,11 @@ class Evaluator(ABC):
 
     def __init__(self, options: Any, environment: Environment) -> None:
         self.options = options
+
+    @classmethod
+    def lane_for(cls, options: Any) -> Lane:
+        """The lane with these options, known without loading a model."""
+        return cls.lane
 
     @abstractmethod
     def evaluate(self, subject: Subject) -> Evaluation: ...

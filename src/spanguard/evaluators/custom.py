@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import math
 import operator
 import sys
 from collections.abc import Callable, Mapping
@@ -16,6 +17,7 @@ from spanguard.config.policies import Condition
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, OpenResult, Source, Subject
 from spanguard.model.errors import UsageError
+from spanguard.model.verdict import Lane
 
 _SOURCES: dict[str, Source] = {
     "text": "targets",
@@ -47,7 +49,7 @@ def load_custom(slug: str, path: str, base_dir: Path | None) -> type[Evaluator]:
 def open_evaluation(values: Mapping[str, Any]) -> Evaluation:
     """Result fields as an evaluation. `score` and `reason` are also shown on the span."""
     score, reason = values.get("score"), values.get("reason")
-    if any(isinstance(value, float) and value - value != 0 for value in values.values()):
+    if any(isinstance(value, float) and not math.isfinite(value) for value in values.values()):
         raise ValueError("the result holds NaN or infinity")
     is_number = isinstance(score, int | float) and not isinstance(score, bool)
     return Evaluation(
@@ -82,9 +84,14 @@ def _run_file(file: Path, source: bytes) -> ModuleType:
 
 
 class _Contained(Evaluator):
-    """Keeps user code in the slow lane, and keeps its mistakes from ending the process."""
+    """Keeps user code in the slow lane, and makes its failure to start a usage error."""
 
     lane = "slow"
+    interruptible = True
+
+    @classmethod
+    def lane_for(cls, options: Any) -> Lane:
+        return "slow"
 
     def __init__(self, options: Any, environment: Environment) -> None:
         try:
@@ -94,12 +101,6 @@ class _Contained(Evaluator):
         except (Exception, SystemExit) as error:
             raise UsageError(f"the evaluator '{self.slug}' did not start: {_one_line(error)}") from None
         self.lane = "slow"
-
-    def evaluate(self, subject: Subject) -> Evaluation:
-        try:
-            return super().evaluate(subject)  # type: ignore[safe-super]  # the user's class follows in the MRO
-        except SystemExit:
-            raise RuntimeError("the evaluator called exit()") from None
 
 
 def _from_evaluator(slug: str, own: type[Evaluator]) -> type[Evaluator]:

@@ -67,6 +67,7 @@ class DataExfiltration(Evaluator):
     Options = ExfiltrationOptions
     targets = ("output", "tool_call")
     pass_when = Condition(field="has_exfiltration", is_false=True)
+    conceals = True
 
     def evaluate(self, subject: Subject) -> Evaluation:
         passages = subject.passages or [Passage("output", subject.inputs["text"])]

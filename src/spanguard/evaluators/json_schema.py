@@ -10,10 +10,10 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from spanguard.detectors.patterns import to_utf8
 from spanguard.evaluators.text import canonical_json
 from spanguard.evaluators.user_pattern import user_pattern
 from spanguard.model.errors import UsageError
+from spanguard.model.text import well_formed
 
 
 class JsonSchema:
@@ -68,7 +68,7 @@ def _checked_parts(resource: Resource[Any], resolver: Any) -> Iterator[dict[str,
 
 
 def _occurs(pattern: str, text: str) -> bool:
-    return user_pattern(pattern).occurs_in(to_utf8(text))
+    return user_pattern(pattern).search(well_formed(text)) is not None
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[ValidationError]:

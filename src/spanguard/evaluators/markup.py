@@ -54,7 +54,7 @@ class HtmlReader(HTMLParser):
 
 def _short_number(reference: re.Match[str]) -> str:
     """Python refuses to read thousands of digits. Tabs, which URLs ignore, keep the offsets."""
-    return reference[0] if len(reference[0]) < 100 else f"&#{reference[1]};".rjust(len(reference[0]), "\t")
+    return reference[0] if len(reference[0]) < 100 else f"&#{reference[1]}".rjust(len(reference[0]), "\t")
 
 
 class Regions:

@@ -57,7 +57,7 @@ class Prices:
         model = model.lower()
         matching = (price for pattern, price in self._overrides.items() if fnmatch.fnmatchcase(model, pattern))
         if own := self._overrides.get(model) or next(matching, None):
-            cached = getattr(own, "cached", None)
+            cached = own.cached
             return [_Rates(-1, own.input, own.output, own.input if cached is None else cached)]
         listed = _listed_model(model, provider.lower())
         return _tiers_of(listed.get_prices(datetime.fromtimestamp(slot * _SLOT_SECONDS, UTC))) if listed else []
@@ -84,10 +84,16 @@ def _tiers_of(price: object) -> list[_Rates]:
     read, written, cached = listed.get("input_mtok"), listed.get("output_mtok"), listed.get("cache_read_mtok")
     if read is None and written is None and any(listed.values()):  # sold by the image or the second
         return []
-    rates = (read, written, read if cached is None else cached, listed.get("requests_kcount"))
-    starts = {-1} | {tier.start for rate in rates for tier in getattr(rate, "tiers", ())}
+    cached, per_thousand_calls = read if cached is None else cached, listed.get("requests_kcount")
+    starts = {-1} | {tier.start for rate in (read, written, cached) for tier in getattr(rate, "tiers", ())}
     return [
-        _Rates(start, *(_rate_above(rate, start) for rate in rates[:3]), _rate_above(rates[3], start) / 1000)  # type: ignore[call-arg]
+        _Rates(
+            start,
+            _rate_above(read, start),
+            _rate_above(written, start),
+            _rate_above(cached, start),
+            _rate_above(per_thousand_calls, start) / 1000,
+        )
         for start in sorted(starts, reverse=True)
     ]
 

@@ -1,13 +1,18 @@
 """Evaluators that test text against a regular expression."""
 
+from itertools import islice
+
 from pydantic import BaseModel, Field, field_validator
 
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
-from spanguard.detectors.patterns import to_utf8
-from spanguard.evaluators.base import Evaluation, Evaluator, Subject
-from spanguard.evaluators.text import separate_texts, well_formed
+from spanguard.evaluators.base import Evaluation, Evaluator, Match, Subject
+from spanguard.evaluators.text import separate_texts
 from spanguard.evaluators.user_pattern import user_pattern
+from spanguard.model.interaction import Passage
+from spanguard.model.text import well_formed
+
+_MOST_MATCHES = 200
 
 
 class MatchOptions(Section):
@@ -32,15 +37,23 @@ class _RegexTest(Evaluator):
         is_valid_regex: bool
 
     pass_when = Condition(field="is_valid_regex", is_true=True)
+    conceals = True
 
     def test(self, regex: str, subject: Subject) -> Evaluation:
         options: MatchOptions = self.options
         flags = "i" * (not options.case_sensitive) + "s" * options.dot_include_nl + "m" * options.multi_line
         pattern = user_pattern(regex, flags)
-        found = (pattern.occurs_in(to_utf8(well_formed(text))) for text in separate_texts(subject))
-        valid = all(occurs == options.should_match for occurs in found)
-        explanation = "the pattern occurs" if valid == options.should_match else "the pattern does not occur"
-        return Evaluation(self.Result(is_valid_regex=valid), explanation=explanation)
+        texts = [well_formed(text) for text in separate_texts(subject)]
+        wrong = [text for text in texts if (pattern.search(text) is not None) != options.should_match]
+        own = {passage.text: passage for passage in subject.passages}
+        matches = [
+            Match(own.get(text) or Passage("output", text), *found.span(), "regex_match")
+            for text in wrong
+            for found in islice(pattern.finditer(text), _MOST_MATCHES)
+            if found.end() > found.start()
+        ]
+        explanation = "the pattern does not occur" if bool(wrong) == options.should_match else "the pattern occurs"
+        return Evaluation(self.Result(is_valid_regex=not wrong), explanation=explanation, matches=matches)
 
 
 class RegexValidator(_RegexTest):

@@ -1,7 +1,6 @@
 """Calls to a service that scores text: deadline, retries, bounded concurrency and a circuit breaker."""
 
 import json
-import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,9 +12,9 @@ import tenacity
 
 from spanguard.config.judges import ServiceSettings
 from spanguard.detectors.masker import mask_text
-from spanguard.evaluators.text import well_formed
-from spanguard.model.errors import UsageError
 from spanguard.model.retry_after import retry_after_seconds
+from spanguard.model.text import well_formed
+from spanguard.otlp.tls import client_context
 
 T = TypeVar("T")
 
@@ -57,7 +56,7 @@ class Service:
             headers.setdefault("authorization", f"Bearer {key}")
         self._client = httpx.Client(
             headers={"content-type": "application/json", "accept-encoding": "identity", **headers},
-            verify=self._tls_context(),
+            verify=client_context(settings.tls),
             limits=httpx.Limits(max_connections=settings.max_concurrency),
         )
         self._slots = threading.BoundedSemaphore(settings.max_concurrency)
@@ -98,18 +97,6 @@ class Service:
 
     def close(self) -> None:
         self._client.close()
-
-    def _tls_context(self) -> ssl.SSLContext:
-        tls = self._settings.tls
-        if self._url.scheme == "http":  # spares loading the system's certificates
-            return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            context = ssl.create_default_context(cafile=tls.ca_file) if tls.ca_file else httpx.create_ssl_context()
-            if tls.cert_file:
-                context.load_cert_chain(tls.cert_file, tls.key_file)
-        except OSError as error:
-            raise UsageError(f"{self._label}: its tls files cannot be used: {error}") from None
-        return context
 
     @contextmanager
     def _slot(self, deadline: float) -> Iterator[None]:

@@ -26,7 +26,7 @@ _WRITES = (
 )
 _STARTS_AS_SQL = re.compile(
     r"[\s(;]*+(--|/\*|#|(select|with|insert|update|delete|merge|replace|create|drop|alter|truncate|grant|revoke|begin"
-    r"|start|commit|rollback|set|use|show|describe|desc|explain|analyze|pragma|values|declare|copy|comment|from|call"
+    r"|start|commit|rollback|set|use|show|describe|desc|explain|analyze|pragma|values|declare|copy|comment|call"
     r"|exec|execute|vacuum|reindex|refresh|lock|do)\b)",
     re.IGNORECASE,
 )
@@ -149,7 +149,8 @@ def _is_prose_or_unfinished(node: exp.Expr) -> bool:
         case exp.Table():
             return node.name.lower() in _ENGLISH and not node.this.args.get("quoted")
         case exp.Update():
-            return not node.expressions and not node.find_ancestor(exp.Merge)
+            assigns = node.expressions and all(each.find(exp.EQ) for each in node.expressions)
+            return not assigns and not node.find_ancestor(exp.Merge)
         case exp.Delete():
             return not node.this and not node.args.get("where")
         case exp.Insert():
@@ -159,7 +160,7 @@ def _is_prose_or_unfinished(node: exp.Expr) -> bool:
         case exp.Transaction():
             return bool(node.args.get("modes")) and "isolation" not in str(node.args["modes"]).lower()
         case exp.Set():
-            return not node.expressions
+            return not node.expressions or any(each.name.lower() in _ENGLISH for each in node.find_all(exp.Column))
     return False
 
 

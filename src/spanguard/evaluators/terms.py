@@ -45,6 +45,7 @@ class _TermScanner(Scanner):
 
     listed_in: ClassVar[str]
     finding_type: ClassVar[str]
+    conceals = True
 
     def __init__(self, options: TermOptions, environment: Environment) -> None:
         super().__init__(options, environment)

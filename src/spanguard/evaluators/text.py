@@ -11,7 +11,6 @@ from pydantic import Field
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Subject
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)([^\n`]*+)$", re.MULTILINE)
 _ONE_LINE_FENCE = re.compile(r"```(?:(?:json|sql)\s)?([^\n`]++)```", re.IGNORECASE)
 
@@ -28,17 +27,12 @@ class FenceOptions(Section):
     )
 
 
-def separate_texts(subject: Subject, name: str = "text") -> list[str]:
-    """An input's passages one by one, where it is several joined, as with parallel tool calls."""
-    text, passages = subject.inputs[name], subject.passages
+def separate_texts(subject: Subject) -> list[str]:
+    """The text's passages one by one, where it is several joined, as with parallel tool calls."""
+    text, passages = subject.inputs["text"], subject.passages
     if len(passages) > 1 and text.startswith(passages[0].text) and text.endswith(passages[-1].text):
         return [passage.text for passage in passages]
     return [text]
-
-
-def well_formed(text: str) -> str:
-    """With U+FFFD for each half of a character, which JSON can carry and UTF-8 cannot."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def words(text: str) -> list[str]:

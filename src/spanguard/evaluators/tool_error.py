@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from spanguard.config.policies import Condition
 from spanguard.evaluators.base import Evaluation, Evaluator, Subject
-from spanguard.evaluators.text import json_or_text, separate_texts, unfenced
+from spanguard.evaluators.text import json_or_text, unfenced
 
 _ERROR_OPENING = re.compile(
     r"[\W_]{0,4}(?:(?:tool[ _](?:use_|call |execution )?|fatal |unexpected |internal (?:server )?|unhandled )?"
@@ -14,9 +14,9 @@ _ERROR_OPENING = re.compile(
     r"|error (?:code|executing|calling|invoking|running|while|occurred|fetching|reading|connecting)\b"
     r"|an (?:\w+ )?error (?:has )?occurred|(?:failed|unable) to |could not |traceback \(most recent call last\)"
     r"|(?-i:[\w.]{1,80}(?:Error|Exception))[:(]|HTTP(?:/[\d.]+| error)? [45]\d\d\b"
-    r"|[45]\d\d:? (?:bad|unauthori|forbidden|not found|too many|internal|service unav|gateway|client error|server error)"
+    r"|[45]\d\d:? (?:bad|unauthori|forbidden|not found|too many|internal|service unav|gateway|\w+ error)"
     r"|(?:permission|access) denied|connection (?:refused|reset|timed out)|(?:request )?timed out|rate limit exceeded"
-    r"|error'\: ['{]|[^\n]{0,80}: (?:command not found|no such file or directory|permission denied))",
+    r"|error': ['{]|[^\n]{0,80}: (?:command not found|no such file or directory|permission denied))",
     re.IGNORECASE,
 )
 _FAILED_STATES = frozenset({"error", "failed", "failure", "fail", "timeout", "exception"})
@@ -44,7 +44,9 @@ class ToolErrorDetector(Evaluator):
         if subject.interaction.kind == "tool" and subject.interaction.failed:
             sign = "the tool's span has an error status"
         else:
-            sign = next(filter(None, map(_sign_of_failure, separate_texts(subject, "tool_output"))), "")
+            latest, results = subject.inputs["tool_output"], [passage.text for passage in subject.passages]
+            outputs = results if latest in results else [latest]  # parallel calls have a result each
+            sign = next(filter(None, map(_sign_of_failure, outputs)), "")
         reason = sign or "the tool reported no error"
         return Evaluation(self.Result(success=not sign, reason=reason), explanation=reason)
 

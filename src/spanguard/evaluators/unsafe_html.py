@@ -20,7 +20,7 @@ _URL_ATTRIBUTES = frozenset(
 _IGNORED_IN_URLS = dict.fromkeys(range(0x21))
 _SCRIPT_URL = re.compile(r"(?:^|;)(?:javascript:|vbscript:|data:(?:text/html|text/xml|application/xhtml))", re.I)
 _SCRIPT_STYLE = re.compile(r"expression\s*+\(|javascript:|-moz-binding", re.IGNORECASE)
-_MARKDOWN_URL = re.compile(r"\][(:]\s*+<?+([^\s()<>\[\]]{1,400}+)|<([a-zA-Z]++:[^\s<>]{1,400}+)")
+_MARKDOWN_URL = re.compile(r"\][(:]\s*+<?+([^\s()<>\[\]]++)(?!(?<=:) \w)|<([a-zA-Z]++:[^\s<>]++)")
 _LEAVES_PARENT = re.compile(r"</\w|--!?>|\]\]>")
 _NOT_EVENTS = frozenset({"on", "one", "once", "only", "onboarding"})
 

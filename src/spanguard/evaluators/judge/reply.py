@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from spanguard.evaluators.service import ServiceError
-from spanguard.evaluators.text import unfenced, well_formed
+from spanguard.evaluators.text import unfenced
+from spanguard.model.text import well_formed
 
 Reply = TypeVar("Reply", bound=BaseModel)
 

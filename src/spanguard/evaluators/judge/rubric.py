@@ -94,13 +94,17 @@ class Rubric(JudgeOptions):
         return Condition(field=next(iter(self.questions())) + name, **tests[meaning])
 
     def _has_overall_field(self) -> bool:
-        """Several criteria that each pass or fail also pass or fail as a whole."""
-        return isinstance(self.criteria, dict) and next(iter(self.result.values())) == "passed"
+        """With several criteria, all must pass."""
+        return isinstance(self.criteria, dict)
 
 
 class _BuiltIn(Rubric):
     summary: str
     targets: tuple[Target, ...] = ("output",)
+
+    def _has_overall_field(self) -> bool:
+        """Traceloop's results have none."""
+        return False
 
 
 def _not_a_bool(value: object) -> object:
@@ -129,6 +133,7 @@ def _inverse(score: float) -> float:
 class RubricEvaluator(Evaluator):
     rubric: Rubric
     Options: ClassVar[type[Section]] = JudgeOptions
+    uses_judge = True
     lane = "slow"
 
     def __init__(self, options: JudgeOptions, environment: Environment) -> None:

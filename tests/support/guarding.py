@@ -1,0 +1,23 @@
+"""Runs one evaluator as a user would: as a guard in a policy."""
+
+from spanguard.config.settings import Settings
+from spanguard.config.validation import validated
+from spanguard.guards.given import interaction_from
+from spanguard.guards.policy_set import PolicySet
+
+
+class OneGuard:
+    """`OneGuard("word-count")(output="Hi")` gives the guard's verdict. `config` holds other top-level keys."""
+
+    def __init__(self, evaluator, options=None, *, config=None, **guard):
+        guards = [{"evaluator": evaluator, "options": options or {}, **guard}]
+        self.policies = PolicySet(validated(Settings, {"policies": {"test": {"guards": guards}}, **(config or {})}))
+        self.policy = self.policies.policies["test"]
+
+    def __call__(self, output=None, *, call=None, **given):
+        return self.policy.run(call or interaction_from(output=output, **given)).guards[0]
+
+
+def places(verdict, text):
+    """The parts of `text` at which the verdict's findings point."""
+    return [text[finding.start : finding.end] for finding in verdict.findings]
