@@ -6,11 +6,11 @@ from functools import cache
 from spanguard.detectors.pii import cards, emails, ibans, ip_addresses, national_ids, phones, ssns
 from spanguard.detectors.placeholders import placeholder_rules
 from spanguard.detectors.rules import RuleSet
-from spanguard.detectors.secrets import assignments, credentials, providers
+from spanguard.detectors.secrets import assignments, credentials, private_keys, providers
 from spanguard.model.errors import UsageError, did_you_mean
 
 _PII = tuple(rule for kind in (emails, cards, ibans, ssns, national_ids, ip_addresses, phones) for rule in kind.RULES)
-_SECRETS = (*providers.RULES, *credentials.RULES, *assignments.RULES)
+_SECRETS = (*private_keys.RULES, *providers.RULES, *credentials.RULES, *assignments.RULES)
 
 PII_TYPES = frozenset(rule.type for rule in _PII)
 SECRET_TYPES = frozenset(rule.type for rule in _SECRETS)

@@ -58,10 +58,17 @@ _ESCAPED_SIGN = r"\\(?:u00|x|U000000)(?i:[2-7][0-9a-f]|a[0d])|\\u(?i:ff[0-5]|20[
 _SIGN = "[{}]".format("".join(char for char, plain in _PLAIN.items() if not plain.isalnum()))
 _LETTER = "[{}]".format("".join(char for char, plain in _PLAIN.items() if plain.isalnum()))
 DISGUISES = (
-    rf"{_LETTER}|[!-~]{_SIGN}|{_SIGN}[!-~]|{_SIGN}{_SIGN}",
+    rf"{_LETTER}|[!-~]{_SIGN}|{_SIGN}[!-~]|{_SIGN}{_SIGN}|[\xad\x{{200b}}\x{{2060}}]",
     rf"{_ESCAPED_SIGN}|\\u0(?i:6[6f]|9[6e]|e5)|\\/",
     r"%[0-9a-fA-F]{2}|&(?:#[0-9xX]|quot;|amp;|apos;|nbsp;|commat;)",
 )
+
+
+def also_escaped(pattern: str) -> str:
+    """An RE2 pattern whose non-ASCII letters, which must stand outside brackets, also match when escaped."""
+    return "".join(
+        char if char.isascii() else rf"(?:{char}|\\+[ux]0*(?i:{ord(char):x}|{ord(char.upper()):x}))" for char in pattern
+    )
 
 
 def _unescaped(escape: bytes) -> str:

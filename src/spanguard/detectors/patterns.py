@@ -1,5 +1,6 @@
 """RE2 on UTF-8 bytes. Time is linear in the text, and invalid UTF-8 is passed over."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -61,9 +62,9 @@ class Pattern:
         # `re2.compile` would keep the pattern in a cache, and some patterns hold secrets.
         return re2._Regexp(self.source.encode(), _options(_MAX_MEMORY // 8))._regexp.Match
 
-    def search(self, utf8: bytes, start: int = 0, end: int | None = None) -> Span | None:
+    def search(self, utf8: bytes, start: int = 0, end: int = sys.maxsize) -> Span | None:
         """Where the first match lies, or the pattern's group if it has one."""
-        span: Span = self._match(_UNANCHORED, utf8, start, len(utf8) if end is None else end)[-1]
+        span: Span = self._match(_UNANCHORED, utf8, start, min(end, len(utf8)))[-1]
         return span if span[0] >= 0 else None
 
     def occurs_in(self, utf8: bytes) -> bool:

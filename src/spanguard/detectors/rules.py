@@ -138,7 +138,7 @@ class RuleSet:
         disguised = min(fired) < len(DISGUISES)
         rules = self._rules_for(decoded.text, self._matching_screens(decoded.text) if disguised else fired)
         hits = _run_decoded(rules, decoded)
-        if disguised and b"%" in raw and (url_rules := [rule for rule in rules if rule.in_urls]):
+        if disguised and b"%" in raw and (url_rules := [rule for rule in self._screened(*fired)[0] if rule.in_urls]):
             hits += _run_decoded(url_rules, Decoded(raw, backslashes_only=True))
         return disjoint(hits)
 

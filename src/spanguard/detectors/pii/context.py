@@ -12,7 +12,7 @@ NOT_DIGITS = bytes(byte for byte in range(256) if not 48 <= byte <= 57)
 
 WORD_START = r"(?:\b|_)"
 
-_LABEL_END = r"(?:[\W_]{0,4}(?:numbers?|num|no|nr|nummer|ids?|code|is|was|of|at|1[03]))*[\s\"'*:=#(\[_-]{0,8}\z"
+_LABEL_END = r"(?:[\W_]{0,4}(?:numbers?|num|no\.?|nr\.?|nummer|ids?|code|is|was|of|at|1[03]))*[\s\"'*:=#(\[_-]{0,8}\z"
 _OTHER_LABEL = Pattern(
     rf"(?:(?i:{WORD_START}(?:order|invoice|inv|tracking|track|shipment|parcel|serial|s/n|isbn|issn|ean|upc|gtin|sku|imei"
     r"|iccid|barcode|ref|reference|ticket|case|confirmation|booking|transaction|txn|receipt|part|item|product|model|batch"

@@ -5,7 +5,7 @@ from spanguard.detectors.pii.context import before
 from spanguard.detectors.rules import CERTAIN, CUT, LIKELY, Found, Rule, is_cut_at
 
 _LATIN = r"a-zA-Z0-9À-ÖØ-öø-ɏḀ-ỿ"
-_LOCAL = rf"(?:[{_LATIN}_]|\b[oOdD]')(?:[{_LATIN}_+-]|\.[{_LATIN}_+-]|\b[oOdD]')*\.?"
+_LOCAL = rf"(?:\b[oOdD]'|[{_LATIN}_])(?:\.?(?:\b[oOdD]'|[{_LATIN}_+-]))*\.?"
 _LABEL = rf"[{_LATIN}][{_LATIN}-]*"
 _OTHER_SCRIPT = r"\p{Cyrillic}\p{Greek}\p{Han}\p{Arabic}\p{Devanagari}\p{Hangul}"
 _AT, _DOT = r" ?[\[({](?i:at)[\])}] ?", r"(?:\.| ?[\[({](?i:dot)[\])}] ?)"
@@ -16,7 +16,7 @@ _FILE_TYPES = frozenset(
     + b"yaml yml tgz gz service socket timer".split()
 )
 _NOT_MAILBOX = Pattern(r"\A(?:git@|[^@]*@(?:self|np|torch)\.|[^@]*@(?:openssh\.com|libssh\.org)\z)")
-_LOGIN = Pattern(r"(?:://[^\s/@?&,\"']*|\b(?:ssh|scp|sftp) (?:-\w+ (?:\S+ )?)*)\z")
+_LOGIN = Pattern(r"(?:://[^\s/?&,\"']*|\b(?:ssh|scp|sftp) (?:-\w+ (?:\S+ )?)*)\z")
 _RELEASE = Pattern(r"@(?:\d|v\d|(?:latest|next|main|master|stable|beta|localhost|sha\d+)\z)")
 
 
@@ -42,19 +42,21 @@ def _likely(text: bytes, start: int, end: int) -> Found:
     return None if text[end : end + 1].isalnum() else (start, end, LIKELY)
 
 
+_SCREEN = r"(?:[\w.+'-]|[^\x00-\x7f])@"
 RULES = [
     Rule(
         "EMAIL",
-        rf"{_LOCAL}@(?:{_LABEL}(?:\.{_LABEL}){{0,8}}(?:\.\z)?|\z)",
+        rf"{_LOCAL}@(?:{_LABEL}(?:\.{_LABEL}){{0,8}}(?:\.\z)?)?",
         _address,
-        screen=r"(?:[\w.+-]|[^\x00-\x7f])@",
+        screen=_SCREEN,
     ),
     Rule(
         "EMAIL",
         rf"[{_OTHER_SCRIPT}][{_OTHER_SCRIPT}\d._-]*@(?:[{_OTHER_SCRIPT}a-z\d-]+\.)+(?:com|net|org|[a-z]{{2}}|рф|укр|中国)"
         rf"|[\w.-]+@(?:[{_OTHER_SCRIPT}\d-]+\.)+(?:com|net|org|[a-z]{{2}}|рф|укр|中国)",
         _likely,
-        screen=r"[^\x00-\x7f][\d._-]*@|@[\d-]*[^\x00-\x7f]",
+        screen=_SCREEN,
+        cue=r"[^\x00-\x7f][\d._-]*@|@[\d-]*[^\x00-\x7f]",
     ),
     Rule("EMAIL", rf"[\w.+-]+{_AT}(?:[\w-]+{_DOT})+[a-zA-Z]{{2,}}", _likely, screen=r"[\[({](?i:at)[\])}]"),
 ]

@@ -5,6 +5,7 @@ from string import ascii_uppercase
 
 from spanguard.detectors.escapes import RAW_WORD_START
 from spanguard.detectors.patterns import Pattern, Span
+from spanguard.detectors.pii.context import before
 from spanguard.detectors.rules import CERTAIN, CUED, CUT, Found, Hit, NearCueRule, Rule, is_cut_at
 
 # "in 2019 and" begins like an IBAN, so only capitals may have a space after the country.
@@ -51,7 +52,11 @@ class _Ibans(Rule):
 
 
 def _named(text: bytes, start: int, end: int) -> Found:
-    return (start, end, CUED) if _has_check_digits(text[start:end].decode()) else None
+    return (
+        (start, end, CUED)
+        if b"iban" in before(text, start).lower() and _has_check_digits(text[start:end].decode())
+        else None
+    )
 
 
 _SCREEN = rf"(?:{RAW_WORD_START}|IBAN){_START}"

@@ -104,7 +104,8 @@ def _rules(scheme: _Scheme) -> Iterator[Rule]:
 
     def is_valid(text: bytes, start: int, end: int) -> bool:
         return stands_alone(text, start, end) and (
-            not scheme.module or import_module(f"stdnum.{scheme.module}").is_valid(text[start:end].decode())
+            not scheme.module
+            or import_module(f"stdnum.{scheme.module}").is_valid(text[start:end].decode().replace(".", ""))
         )
 
     def telling(text: bytes, start: int, end: int) -> Found:

@@ -117,15 +117,13 @@ def _north_american(text: bytes, start: int, end: int) -> Found:
 def _national(text: bytes, start: int, end: int) -> Found:
     written = text[start:end]
     digits = written.translate(None, NOT_DIGITS)
+    if among_numbers(text, start, end if written[0] == 49 else start):
+        return None
     if written.startswith(b"00"):
         return _unannounced(text, start, end) if digits[2] != 48 and _is_possible(digits[2:]) else None
     if not (8 if written[0] == 40 else 9) <= len(digits) <= 12 or _OTHER_NUMBER.occurs_in(written):
         return None
-    if (
-        among_numbers(text, start, end if written[0] == 49 else start)
-        or text[end : end + 1] == b":"
-        or _is_list(written)
-    ):
+    if text[end : end + 1] == b":" or _is_list(written):
         return None
     return _unannounced(text, start, end)
 

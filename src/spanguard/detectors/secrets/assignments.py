@@ -1,5 +1,6 @@
 """Values that only their name gives away, as in `API_KEY=...` or "my password is ..."."""
 
+from spanguard.detectors.escapes import also_escaped
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CUED, Found, Rule
 from spanguard.detectors.secrets.credentials import GAP, RAW_GAP
@@ -64,14 +65,16 @@ def _assigned(name: str) -> str:
 
 
 def _screen(name: str) -> str:
-    return rf"{name}{_SUFFIX}(?:{RAW_GAP}(?:[:=>是は]|is|es|to[ :\"'\\]))"
+    return also_escaped(rf"{name}{_SUFFIX}{RAW_GAP}(?:[:=>]|是|は|(?:ist?|est?|to)\b)")
 
 
 _KEY_VALUE = r"([\w+/~][\w+/.~-]{15,}={0,2})"
 _BARE = r"[^\s\"'`,;&<>{}\[\]]"
 RULES = [
     Rule("api_key", rf"{_assigned(_KEY_NAME)}b?[\"'`]?{_KEY_VALUE}", _key, screen=_screen(_KEY_NAME)),
-    Rule("api_key", rf"--[a-z-]*(?:token|key|secret) [\"']?{_KEY_VALUE}", _key, screen=r"-(?:token|key|secret) "),
+    Rule(
+        "api_key", rf"--[a-z-]*(?:token|key|secret) [\"']?{_KEY_VALUE}", _key, screen=r"--[a-z-]*(?:token|key|secret) "
+    ),
     Rule(
         "password",
         rf"{_assigned(_PASSWORD_NAME)}b?[\"'`]([^\s\"'`]{{8,200}})[\"'`]",

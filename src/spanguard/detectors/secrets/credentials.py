@@ -1,4 +1,4 @@
-"""Credentials of no one provider: private keys, JWTs, passwords in URLs and HTTP headers."""
+"""Credentials of no one provider: JWTs, passwords in URLs and HTTP headers."""
 
 import binascii
 
@@ -11,25 +11,12 @@ from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is
 GAP = r"[ \t\"'`*\]]*"
 RAW_GAP = r"[ \t\"'`*\]\\t]*"
 
-_KEY_LABEL = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
-_KEY_HEADERS = r"(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\"']*)*"
-_KEY_LINES = r"\s*[A-Za-z0-9+/=]{16,}(?:\s+[A-Za-z0-9+/=]{16,})*"
-_KEY_END = rf"\s*-{{4,5}} ?END {_KEY_LABEL}"
-_PRIVATE_KEY = (
-    rf"-{{4,5}} ?BEGIN {_KEY_LABEL}{_KEY_HEADERS}{_KEY_LINES}"
-    rf"(?:(?:\s+[A-Za-z0-9+/=]+){{0,2}}{_KEY_END}|\s+[A-Za-z0-9+/=]+\z)?"
-)
-
 _STAND_IN = Pattern(
     r"(?i)\A(?:(?:my|your|the|some|db|user|app)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|(?:api[_-]?)?key)\d{0,3}"
     r"|x+|\*+|bar|p|b|port|x-oauth-basic)\z"
 )
 _SHOUTED_NAME = Pattern(r"\A[A-Z]+(?:_[A-Z]+)+\z")
 _PORT = Pattern(r"\A\d*(?:[/?#,]|\z)")
-
-
-def _private_key(text: bytes, start: int, end: int) -> Found:
-    return None if len(set(text[start:end].partition(b"KEY")[2][12:76])) < 4 else (start, end, CERTAIN)
 
 
 def _jwt(text: bytes, start: int, end: int) -> Found:
@@ -62,10 +49,13 @@ def _is_real(password: bytes) -> bool:
 
 def _url_password(text: bytes, start: int, end: int) -> Found:
     password = text[start:end]
-    if text[end : end + 1] != b"@":
-        return (start, end, CUT) if is_cut_at(text, end) and not password[:1].isdigit() and _is_real(password) else None
     is_port = _PORT.occurs_in(password) and not password.isdigit()
     return (start, end, CUED) if not is_port and _is_real(password) else None
+
+
+def _cut_url_password(text: bytes, start: int, end: int) -> Found:
+    is_cut = is_cut_at(text, end + (text[end : end + 1] == b"@"))
+    return (start, end, CUT) if is_cut and not text[start : start + 1].isdigit() and _is_real(text[start:end]) else None
 
 
 def _command_password(text: bytes, start: int, end: int) -> Found:
@@ -92,23 +82,6 @@ def _cookies(text: bytes, start: int, end: int) -> Found:
 _USER = r"://[^\s:/?#\[\"'<>]*:"
 _PASSWORD = r"[^\s\"'<>`@]"
 RULES = [
-    Rule("private_key", _PRIVATE_KEY, _private_key, screen="PRIVATE KEY"),
-    # A key that is quoted line by line in code or in a JSON array is masked line by line.
-    Rule(
-        "private_key",
-        r"[\"']([A-Za-z0-9+/]{64,76}={0,2})\s*[\"']",
-        screen="PRIVATE KEY",
-        cue=r"PRIVATE KEY-----\s*[\"'][\s+,\\b]*[\"']",
-    ),
-    Rule(
-        "private_key", r"Private-Lines: \d+\s+((?:[A-Za-z0-9+/=]{16,}\s+)*[A-Za-z0-9+/=]{4,})", screen="Private-Lines: "
-    ),
-    # The same PEM block in base64, as in kubeconfig files.
-    Rule(
-        "private_key",
-        r"LS0tLS1CRUdJTiB(?:QUklWQVRFIEtFW|SU0EgUFJJVkFURS|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZBVE)[A-Za-z0-9+/]{40,}={0,2}",
-        screen="LS0tLS1CRUdJTiB",
-    ),
     Rule(
         "jwt",
         r"eyJ[\w-]{10,}={0,2}(?:\.[\w-]*={0,2}\.[\w-]+(?:\.[\w-]{16,}){0,2}|\.[\w-]+)",
@@ -122,12 +95,20 @@ RULES = [
         screen=rf"{_USER}\S*@",
         in_urls=True,
     ),
-    Rule("url_password", rf"{_USER}([^\s\"'<>`@/]{{3,}})@?\z", _url_password, screen=rf"{_USER}[^\s\d]"),
+    Rule(
+        "url_password", rf"{_USER}([^\s\"'<>`@/…]{{2,}}[^\s\"'<>`@/….])", _cut_url_password, screen=rf"{_USER}[^\s\d]"
+    ),
     Rule(
         "password",
         r"\bcurl\b[^\n]{0,200}? (?:-u|--user) [\"']?[\w.@-]+:([^\s\"']{4,})",
         _command_password,
         screen=" -u | --user ",
+    ),
+    Rule(
+        "basic_auth",
+        r"\b(?:Basic|basic|BASIC) ([A-Za-z0-9+/]{8,}={0,2})",
+        _basic,
+        screen=r"(?i:basic) [A-Za-z0-9+/][a-z]{0,5}[A-Z0-9+/]",
     ),
     Rule("bearer_token", r"(?i:\bbearer)[ +]+([\w.~+/-]{16,}=*)", _token, screen=r"(?i:bearer)[ +]+[\w.~+/-]{12}"),
     Rule(
@@ -135,12 +116,6 @@ RULES = [
         rf"(?i:authorization){GAP}[:=,]{GAP}(?:[A-Za-z-]+ )?([\w.~+/-]{{16,}}=*)",
         _token,
         screen=rf"(?i:authorization){RAW_GAP}[:=,]",
-    ),
-    Rule(
-        "basic_auth",
-        r"\b(?:Basic|basic|BASIC) ([A-Za-z0-9+/]{8,}={0,2})",
-        _basic,
-        screen=r"(?i:basic) [A-Za-z0-9+/][a-z]{0,5}[A-Z0-9+/]",
     ),
     Rule(
         "cookie",

@@ -1,0 +1,48 @@
+import json
+
+import pytest
+
+from spanguard.detectors.catalogue import PII_TYPES, rule_set
+from spanguard.detectors.escapes import unescape
+from tests.support.pii_examples import CLEAN, FOUND, unmarked
+
+find = rule_set(PII_TYPES).find
+CASES = [(type, marked) for type, examples in FOUND.items() for marked in examples]
+
+
+def test_every_type_has_an_example():
+    assert set(FOUND) == PII_TYPES
+
+
+@pytest.mark.parametrize(("type", "marked"), CASES)
+def test_finds_the_value_at_its_exact_place(type, marked):
+    text, places = unmarked(marked)
+    assert [hit[:3] for hit in find(text)] == [(*place, type) for place in places]
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_finds_the_same_values_inside_nested_json(depth):
+    for type, marked in CASES:
+        text, places = unmarked(marked)
+        escaped = "é\n" + text
+        for _ in range(depth):
+            escaped = json.dumps([escaped])
+        found = [(hit.type, unescape(escaped[hit.start : hit.end])) for hit in find(escaped)]
+        assert found == [(type, text[start:end]) for start, end in places], marked
+
+
+def test_finds_the_same_values_in_a_long_text():
+    padding = "Nothing of note is said here.\n" * 40
+    for type, marked in CASES:
+        text, places = unmarked(f"{padding}{marked}\n{padding}")
+        assert [hit[:3] for hit in find(text)] == [(*place, type) for place in places], marked
+
+
+@pytest.mark.parametrize("text", CLEAN)
+def test_passes_over_near_misses(text):
+    assert [(hit.type, text[hit.start : hit.end]) for hit in find(text + "\n")] == []
+
+
+def test_half_an_emoji_does_not_shift_offsets():
+    text = "thanks \ud83d write to ines.varga@mailbox.test"
+    assert [text[hit.start : hit.end] for hit in find(text)] == ["ines.varga@mailbox.test"]
