@@ -11,6 +11,7 @@ from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
 from spanguard.model.errors import UsageError
 
+_NAMED_LISTS = ("exporters", "policies", "judges", "alerts")
 _REFERENCE = re.compile(r"\$\$|\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 
@@ -27,12 +28,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-# As in YAML 1.2, only true and false are booleans, and dates are text: `no` may be a banned word or Norway.
+# YAML 1.1 would read the word `no` as false, the key 0123 as 83 and the time 12:30 as 750.
+_AS_TEXT = (":bool", ":int", ":timestamp")
 _Loader.yaml_implicit_resolvers = {
-    first: [(tag, pattern) for tag, pattern in resolvers if not tag.endswith((":bool", ":timestamp"))]
+    first: [(tag, pattern) for tag, pattern in resolvers if not tag.endswith(_AS_TEXT)]
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 _Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("(?i)^(true|false)$"), list("tTfF"))
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile("^-?(0|[1-9][0-9_]*)$"), list("-0123456789"))
 
 
 def read_yaml(path: Path) -> Any:
@@ -43,7 +46,10 @@ def read_yaml(path: Path) -> Any:
         raise UsageError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        raise UsageError(f"{path}:{line} {error.problem}") from None
+        mark = error.problem_mark
+        at_reference = mark and (mark.buffer or "")[: (mark.pointer or 0) + 1].endswith("${")
+        problem = "put quotes around ${env:NAME} inside { } or [ ]" if at_reference else error.problem
+        raise UsageError(f"{path}:{line} {problem}") from None
     except yaml.YAMLError:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 
@@ -60,10 +66,16 @@ def load_settings(path: Path | None) -> Settings:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _resolved(value: Any) -> Any:
-    """With environment references filled in. A key left blank counts as absent."""
+def _resolved(value: Any, key: str = "") -> Any:
+    """With environment references filled in. A key left blank counts as absent.
+
+    A blank entry of a named list, such as one exporter, is kept as empty, so that it is reported.
+    """
     if isinstance(value, dict):
-        return {key: _resolved(each) for key, each in value.items() if each is not None}
+        entries: dict[str, Any] = {
+            name: {} if each is None and key in _NAMED_LISTS else each for name, each in value.items()
+        }
+        return {name: _resolved(each, name) for name, each in entries.items() if each is not None}
     if isinstance(value, list):
         return [_resolved(each) for each in value]
     return _REFERENCE.sub(_variable, value) if isinstance(value, str) else value

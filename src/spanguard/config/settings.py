@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
 from spanguard.config.api import ApiSettings
 from spanguard.config.assembly import AssemblySettings
@@ -58,6 +58,16 @@ class Settings(Section):
 
     # Set by the loader. Relative paths in evaluator options and prompt folders start at `base_dir`.
     source: Path | None = Field(None, exclude=True)
+
+    @model_validator(mode="after")
+    def _a_fleet_shares_its_key(self) -> Self:
+        if self.queue.kafka and not self.fingerprint_key:
+            raise ValueError("queue.kafka needs fingerprint_key, any long random text, so that all workers hash alike")
+        return self
+
+    @property
+    def tenant_headers(self) -> set[str]:
+        return {name for exporter in self.exporters.values() for name in exporter.forward_headers}
 
     @property
     def base_dir(self) -> Path:

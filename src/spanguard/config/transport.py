@@ -4,7 +4,16 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ByteSize, Field, SecretStr, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    ByteSize,
+    Field,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from spanguard.config.address import Address
 from spanguard.config.masking import MaskSettings
@@ -32,6 +41,16 @@ def _url(endpoint: str) -> str:
     if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
         raise ValueError("write a URL that starts with http:// or https://, such as http://localhost:4318")
     return endpoint
+
+
+def section_or_switch(value: object) -> object:
+    """`true` stands for a section with its defaults, and `false` for none."""
+    if isinstance(value, dict | Section | None):
+        return value
+    try:
+        return {} if TypeAdapter(bool).validate_python(value) else None
+    except ValidationError:
+        raise ValueError("write true, false or a mapping of settings") from None
 
 
 HeaderName = Annotated[str, AfterValidator(_header_name)]
@@ -83,10 +102,7 @@ class ExporterSettings(Section):
     max_batch_size: ByteSize = Field(ByteSize(4_000_000), ge=1024)  # before compression
     best_effort: bool = False
 
-    @field_validator("mask", mode="before")
-    @classmethod
-    def _true_masks_everything(cls, value: object) -> object:
-        return ({} if value else None) if isinstance(value, bool) else value
+    _mask_may_be_true = field_validator("mask", mode="before")(section_or_switch)
 
     @model_validator(mode="before")
     @classmethod

@@ -7,7 +7,8 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError
 
 from spanguard.model.telemetry import Signal
-from spanguard.otlp.schema import LENIENT, PUBLISHED, SHALLOW
+from spanguard.otlp.schema import LENIENT, PUBLISHED, SHALLOW, item_headers
+from spanguard.otlp.wire import delimited
 
 _FRAMING = 6  # a field's tag and length, at most
 
@@ -38,6 +39,28 @@ def split(signal: Signal, body: bytes, max_bytes: int) -> Iterator[tuple[bytes, 
                 count += 1
     if count:
         yield part.SerializeToString(), count
+
+
+def by_trace(signal: Signal, body: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Each trace id in a request of spans or logs, with a request that holds only that trace."""
+    parse = item_headers()["Span" if signal == "traces" else "LogRecord"].FromString
+    traces: dict[bytes, list[tuple[bytes, bytes, list[bytes]]]] = {}
+    for resource in SHALLOW.requests[signal].FromString(body).resources:
+        resource_head = _envelope(resource.resource, resource.schema_url)
+        for scope in resource.scopes:
+            scope_head = _envelope(scope.scope, scope.schema_url)
+            items: dict[bytes, list[bytes]] = {}
+            for item in scope.items:
+                items.setdefault(parse(item).trace_id, []).append(delimited(2, item))
+            for trace_id, fields in items.items():
+                traces.setdefault(trace_id, []).append((resource_head, scope_head, fields))
+    for trace_id, groups in traces.items():
+        resources = [head + delimited(2, scope_head + b"".join(fields)) for head, scope_head, fields in groups]
+        yield trace_id, b"".join([delimited(1, resource) for resource in resources])
+
+
+def _envelope(owner: bytes, schema_url: bytes) -> bytes:
+    return (delimited(1, owner) if owner else b"") + (delimited(3, schema_url) if schema_url else b"")
 
 
 def with_valid_text(signal: Signal, body: bytes) -> bytes:

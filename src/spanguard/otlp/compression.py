@@ -12,7 +12,7 @@ import sys
 import zlib
 from collections.abc import Iterable
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib, isal_zlib
 
 from spanguard.otlp.errors import RefusalError
 
@@ -65,7 +65,7 @@ def decompress(data: bytes, encoding: str, limit: int) -> bytes:
     """An HTTP body without its Content-Encoding. It stops just past `limit` bytes."""
     try:
         if encoding in ("gzip", "x-gzip"):
-            return _read(igzip.IGzipFile(fileobj=io.BytesIO(data)), limit)
+            return _read(igzip.IGzipFile(fileobj=io.BytesIO(data)), limit)  # type: ignore[no-untyped-call]
         if encoding == "zstd":
             return _read(zstd.ZstdFile(io.BytesIO(data)), limit)
         if encoding in ("deflate", "zlib"):
@@ -74,7 +74,7 @@ def decompress(data: bytes, encoding: str, limit: int) -> bytes:
             if len(body) <= limit and not inflater.eof:
                 raise EOFError
             return body
-    except (OSError, EOFError, zlib.error, isal_zlib.error, zstd.ZstdError):
+    except (OSError, EOFError, zlib.error, igzip_lib.IsalError, zstd.ZstdError):
         raise RefusalError("malformed", f"the body is not valid {encoding} data") from None
     raise RefusalError("malformed", "unsupported Content-Encoding; use gzip, zstd, deflate or none")
 

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
@@ -25,7 +26,7 @@ def read_requests(path: Path) -> Iterator[tuple[Signal, bytes]]:
     """Each export request in the file, as protobuf."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as opened:
-            file = io.BufferedReader(opened)
+            file: io.BufferedReader[Any] = io.BufferedReader(opened)
             start = file.peek()
             if start.startswith((b"\xff\xfe", b"\xfe\xff")):
                 raise UsageError("UTF-16 text; save it as UTF-8")
@@ -78,6 +79,8 @@ def _signal_of(body: bytes) -> Signal:
             request = LENIENT.requests[signal].FromString(body)
         except DecodeError:
             continue
+        if signal == "traces" and not _has_spans(request):
+            continue
         request.DiscardUnknownFields()
         known[signal] = request.ByteSize()
         if known[signal] == len(body):
@@ -85,3 +88,9 @@ def _signal_of(body: bytes) -> Signal:
     if not any(known.values()):
         raise UsageError("not OTLP in protobuf or JSON, or cut short")
     return max(known, key=known.__getitem__)
+
+
+def _has_spans(request: Any) -> bool:
+    """A metric also parses as a span, with its name for a trace id, but with no times."""
+    spans = (span for resource in request.resource_spans for scope in resource.scope_spans for span in scope.spans)
+    return any(span.end_time_unix_nano or (len(span.trace_id), len(span.span_id)) == (16, 8) for span in spans)

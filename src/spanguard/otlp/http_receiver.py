@@ -36,13 +36,13 @@ class _Exports:
             raise web.HTTPMethodNotAllowed(request.method, ["POST"])
         is_json = request.content_type == _JSON
         try:
-            await self._accept(signal, request, is_json)
+            body = await self._accept(signal, request, is_json)
         except RefusalError as refusal:
             self._intake.count_refusal(refusal)
             return _refusal_response(refusal, is_json)
-        return web.Response(body=b"{}" if is_json else b"", content_type=_JSON if is_json else _PROTOBUF)
+        return web.Response(body=body, content_type=_JSON if is_json else _PROTOBUF)
 
-    async def _accept(self, signal: Signal, request: web.Request, is_json: bool) -> None:
+    async def _accept(self, signal: Signal, request: web.Request, is_json: bool) -> bytes:
         sender = self._intake.admit(request.headers)
         if not is_json and request.content_type not in (_PROTOBUF, "application/protobuf"):
             raise RefusalError("content_type", f"Content-Type must be {_PROTOBUF} or {_JSON}")
@@ -61,7 +61,7 @@ class _Exports:
             body = b"".join(chunks)
             chunks.clear()
             encoding = "" if encoding in ("identity", "none") else encoding
-            await self._intake.accept(sender, signal, body, encoding=encoding, is_json=is_json)
+            return await self._intake.accept(sender, signal, body, encoding=encoding, is_json=is_json)
         except (TimeoutError, ConnectionError, web.RequestPayloadError):
             raise RefusalError("busy", "the body did not arrive whole; try again") from None
         finally:

@@ -11,10 +11,10 @@ from google.rpc import status_pb2
 
 from spanguard import __version__
 from spanguard.config.transport import ExporterSettings
+from spanguard.model.retry_after import retry_after_seconds
 from spanguard.model.telemetry import SIGNALS, Signal
 from spanguard.otlp.compression import gzip_joined, unpack
 from spanguard.otlp.errors import Blame, PermanentError, RetryableError
-from spanguard.otlp.retry_after import retry_after_seconds
 from spanguard.otlp.sender import Receipt
 from spanguard.otlp.tls import client_context
 

@@ -2,10 +2,15 @@
 
 import asyncio
 import hmac
-from collections.abc import Awaitable, Callable, Collection, Mapping
+import json
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
+    ExportTraceServiceResponse,
+)
 
 from spanguard import metrics
 from spanguard.config.transport import ReceiverSettings
@@ -18,6 +23,7 @@ from spanguard.otlp.validation import checked_count
 
 # SDKs drop a batch at once if the delay is longer than what is left of their 10 s timeout.
 RETRY_DELAY_SECONDS = 1
+_REJECTED_KEYS = {"traces": "rejectedSpans", "logs": "rejectedLogRecords", "metrics": "rejectedDataPoints"}
 _OFF_LOOP_FROM = 1 << 20
 _OFF_LOOP_FROM_JSON = 64 << 10
 
@@ -25,6 +31,14 @@ _OFF_LOOP_FROM_JSON = 64 << 10
 class Sender(Struct, frozen=True):
     tenant: Tenant
     via: str
+
+
+def sender_of(headers: Mapping[str, str], tenant_headers: Sequence[str]) -> Sender:
+    via = headers.get(VIA_HEADER, "")
+    tenant = tuple([(name, headers[name].strip()) for name in tenant_headers if name in headers])
+    if (via or tenant) and not all(value.isascii() and value.isprintable() for value in (via, *dict(tenant).values())):
+        raise RefusalError("malformed", "a forwarded header's value must be printable ASCII")
+    return Sender(tenant, via)
 
 
 class Intake:
@@ -51,13 +65,10 @@ class Intake:
     def admit(self, headers: Mapping[str, str]) -> Sender:
         if self._tokens and not self._has_token(headers.get("authorization", "")):
             raise RefusalError("unauthenticated", "send the header 'Authorization: Bearer TOKEN' with a valid token")
-        via = headers.get(VIA_HEADER, "")
-        if self._identity in via:
+        sender = sender_of(headers, self._tenant_headers)
+        if self._identity in sender.via:
             raise RefusalError("loop", "forwarding loop: this data has already passed through this spanguard")
-        tenant = tuple([(name, headers[name]) for name in self._tenant_headers if name in headers])
-        if (via or tenant) and not all(v.isascii() and v.isprintable() for v in (via, *dict(tenant).values())):
-            raise RefusalError("malformed", "a forwarded header's value must be printable ASCII")
-        return Sender(tenant, via)
+        return sender
 
     def _has_token(self, authorization: str) -> bool:
         scheme, _, given = authorization.partition(" ")
@@ -71,7 +82,7 @@ class Intake:
 
     async def accept(
         self, sender: Sender, signal: Signal, body: bytes, *, encoding: str = "", is_json: bool = False
-    ) -> None:
+    ) -> bytes:
         small_below = _OFF_LOOP_FROM_JSON if is_json else _OFF_LOOP_FROM
         if encoding and len(body) < small_below and len(plain := decompress(body, encoding, small_below)) < small_below:
             body, encoding = plain, ""
@@ -83,6 +94,7 @@ class Intake:
             record = self._record(sender, signal, body, encoding, is_json)
         if record.items:
             await self._keep(record)
+        return _response(signal, record.too_large, is_json)
 
     def _record(self, sender: Sender, signal: Signal, body: bytes, encoding: str, is_json: bool) -> Record:
         if encoding:
@@ -97,3 +109,16 @@ class Intake:
     @staticmethod
     def count_refusal(refusal: RefusalError) -> None:
         metrics.REFUSED.labels(refusal.reason).inc()
+
+
+def _response(signal: Signal, too_large: int, is_json: bool) -> bytes:
+    if not too_large:
+        return b"{}" if is_json else b""
+    message = "larger than the Kafka topic's max.message.bytes"
+    if is_json:
+        return json.dumps(
+            {"partialSuccess": {_REJECTED_KEYS[signal]: str(too_large), "errorMessage": message}}
+        ).encode()
+    # The three signals' responses are the same on the wire.
+    partial = ExportTracePartialSuccess(rejected_spans=too_large, error_message=message)
+    return ExportTraceServiceResponse(partial_success=partial).SerializeToString()

@@ -69,13 +69,13 @@ def _json_type(field: FieldDescriptor, known: dict[str, Any]) -> Any:
 
 def _typed_dict(message: Descriptor, known: dict[str, Any]) -> Any:
     if message.full_name not in known:
-        known[message.full_name] = shape = TypedDict("shape", {}, total=False)  # type: ignore[misc]
+        known[message.full_name] = shape = TypedDict("shape", {}, total=False)  # type: ignore[operator]
         for field in message.fields:
             kind = _json_type(field, known)
             if field.is_repeated:
                 kind = list[kind]  # type: ignore[valid-type]
             shape.__annotations__[field.json_name] = kind | None
-        shape.__optional_keys__ = frozenset(shape.__annotations__)  # type: ignore[misc]
+        shape.__optional_keys__ = frozenset(shape.__annotations__)
     return known[message.full_name]
 
 

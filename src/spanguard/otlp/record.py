@@ -24,6 +24,7 @@ class Record(Struct, gc=False):
     # Set by the queue.
     arrival_ns: int = 0
     position: Hashable = None
+    too_large: int = 0  # items that it could not take
     concluded: bool = False  # read again after a restart only for the context that it holds
 
     @classmethod

@@ -5,6 +5,7 @@ Parse into a new message each time, and keep only bytes from it: a kept sub-mess
 memory of its whole request.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -84,3 +85,14 @@ LENIENT = Schema()
 # request.resources[].{resource, schema_url, scopes[].{scope, schema_url, items[]}}, with resources,
 # scopes and items left as bytes. It does not check them.
 SHALLOW = Schema(_leave_items_serialized)
+
+
+def _leave_out_contents(message: descriptor_pb2.DescriptorProto) -> None:
+    for field in [field for field in message.field if field.name in ("attributes", "events", "links", "body")]:
+        message.field.remove(field)
+
+
+@functools.cache
+def item_headers() -> Schema:
+    """Spans and log records with their ids and times, and their contents left unparsed."""
+    return Schema(_leave_out_contents)

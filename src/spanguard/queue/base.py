@@ -20,6 +20,10 @@ class GuardsBehindError(QueueUnavailableError):
     """The queue is full only of work that the guards are about to shed."""
 
 
+class PositionsLostError(Exception):
+    """The reader's share of the queue has changed. What was read and not released will be read again."""
+
+
 class Subscription(Struct, frozen=True):
     """A consumer's own position in a stream. A new one starts at the oldest record that is kept."""
 
@@ -40,6 +44,10 @@ class Backlog(Struct):
 
 class Reader(Protocol):
     """Used by one thread, but for `backlog`."""
+
+    @property
+    def caught_up(self) -> bool:
+        """Whether an empty read meant that there was nothing to read."""
 
     def read(self, max_bytes: int, wait: float) -> list[Record]:
         """The next records, up to about `max_bytes` unpacked. Empty if none came within `wait` seconds."""
@@ -63,10 +71,13 @@ class Reader(Protocol):
     def unread(self) -> float:
         """The part of that share which it has not read yet."""
 
+    def close(self) -> None: ...
+
 
 class Queue(Protocol):
     identity: str  # the same for all processes that share the queue, and across restarts
-    capacity: int
+    capacity: int  # 0 if it has no cap of its own
+    shared: bool  # whether other processes go on where this one stops
 
     def append(self, records: Sequence[tuple[Stream, Record]]) -> None:
         """Returns once they are durable, or raises QueueUnavailableError. Only `inbound` is capped."""

@@ -47,6 +47,8 @@ def open_queue_file(folder: Path) -> sqlite3.Connection:
 class EmbeddedQueue:
     """Nothing is deleted before `start`, so that new subscriptions still find what old ones left."""
 
+    shared = False
+
     def __init__(self, folder: Path, capacity: int) -> None:
         self.capacity = capacity
         self._folder = folder

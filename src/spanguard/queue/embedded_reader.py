@@ -38,6 +38,8 @@ class StreamState:
 
 
 class EmbeddedReader:
+    caught_up = True
+
     def __init__(self, path: Path, subscription: Subscription, stream: StreamState, capacity: int) -> None:
         self.subscription = subscription
         self.cursor = stream.cursors[subscription.consumer, subscription.part]
@@ -121,3 +123,6 @@ class EmbeddedReader:
 
     def unread(self) -> float:
         return (self._stream.head - self._next) / self._capacity
+
+    def close(self) -> None:
+        """The queue saves its cursor, and `backlog` may still be asked."""

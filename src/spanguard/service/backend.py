@@ -21,7 +21,7 @@ from spanguard.service.publishing import Publisher
 
 log = logging.getLogger(__name__)
 
-_RELOADED = ("policies", "results", "judges", "prices")
+_RELOADED = ("policies", "results", "judges", "prices", "alerts")
 _MAX_UNPUBLISHED_CHECKS = 2000
 
 
@@ -32,7 +32,9 @@ class Backend:
         self.console_token = _console_token(settings)
         self._key = load_key(settings, create=True)
         # The pipeline comes first, so that its workers load while this process does.
-        self.pipeline = Pipeline(settings, self._key, role)
+        self.pipeline = Pipeline(
+            settings, self._key, role, f"http://{addresses['console']}" if "console" in addresses else ""
+        )
         self.policies = PolicySet(settings, self._key, lane="fast")
         self._publisher = Publisher(settings, self._key, None)
         self._unpublished: queue.Queue[Sequence[Outcome]] = queue.Queue(_MAX_UNPUBLISHED_CHECKS)

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 
 from spanguard.model.errors import UsageError
-from spanguard.queue.base import Queue, QueueUnavailableError, Subscription
+from spanguard.queue.base import PositionsLostError, Queue, QueueUnavailableError, Subscription
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +18,7 @@ class Consumer(threading.Thread, ABC):
         super().__init__(name=subscription.consumer, daemon=True)
         self.reader = queue.subscribe(subscription)
         self.draining = threading.Event()
+        self._others_go_on = queue.shared
 
     @abstractmethod
     def step(self, wait: float) -> bool:
@@ -33,10 +34,15 @@ class Consumer(threading.Thread, ABC):
         while True:
             draining = self.draining.is_set()
             try:
+                if draining and self._others_go_on:
+                    self.reader.close()
+                    return
                 if not self.step(0 if draining else 0.25) and draining:
                     self.finish()
                     return
                 continue
+            except PositionsLostError:
+                log.debug("%s has a new share of the queue", self.name)
             except (QueueUnavailableError, UsageError) as error:
                 log.warning("%s waits: %s", self.name, error)
             except Exception:

@@ -1,5 +1,6 @@
 """A lane's work inside its worker process: records in, result records out."""
 
+import functools
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
@@ -14,7 +15,7 @@ from spanguard.model.verdict import Lane, Outcome
 from spanguard.otlp.batches import split
 from spanguard.otlp.compression import unpack
 from spanguard.otlp.record import Record
-from spanguard.otlp.schema import SHALLOW, Schema
+from spanguard.otlp.schema import SHALLOW, item_headers
 from spanguard.service.publishing import Publication, Publisher
 
 # Deaths at one step before it is blamed. One could be a coincidence, such as a kill from outside.
@@ -48,8 +49,13 @@ class GuardWorker:
         self._lane = lane
         self._policies = PolicySet(settings, key, lane=lane)
         self._publisher = Publisher(settings, key, lane)
-        self._assembler = Assembler(settings.assembly, shard=shard, kinds=self._policies.kinds)
         self._max_lag_ns = int(settings.workers.slow_max_lag * 1e9)
+        self._new_assembler = functools.partial(Assembler, settings.assembly, shard=shard)
+        self.forget()
+
+    def forget(self) -> None:
+        """Drops all open windows, before their records are read again."""
+        self._assembler = self._new_assembler(kinds=self._policies.kinds)
         self._concluded_arrivals: set[int] = set()
 
     def reload(self, settings: Settings) -> None:
@@ -119,13 +125,8 @@ class GuardWorker:
 
 def _unread(record: Record, alone: bytes) -> Interaction:
     """A call known only by its span's ids and times, as its attributes cannot be parsed safely."""
-
-    def drop_contents(message) -> None:  # type: ignore[no-untyped-def]
-        for field in [field for field in message.field if field.name in ("attributes", "events", "links")]:
-            message.field.remove(field)
-
     resource = SHALLOW.requests["traces"].FromString(alone).resources[0]
-    span = Schema(drop_contents)["Span"].FromString(resource.scopes[0].items[0])
+    span = item_headers()["Span"].FromString(resource.scopes[0].items[0])
     reference = SpanRef(
         span.trace_id,
         span.span_id,

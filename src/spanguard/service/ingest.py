@@ -69,7 +69,7 @@ class Ingest:
         accepted: Counter[str] = Counter()
         for record, stored in group:
             if not problem:
-                accepted[record.signal] += record.items
+                accepted[record.signal] += record.items - record.too_large
             if stored.cancelled():
                 continue
             if problem:

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 
 from spanguard import metrics
 from spanguard.config.settings import Settings
+from spanguard.model.errors import UsageError
 from spanguard.model.verdict import Lane
 from spanguard.otlp.record import Record
 from spanguard.queue.base import Queue, QueueUnavailableError, Subscription
@@ -34,7 +35,7 @@ class GuardLane(Consumer):
         self._queue = queue
         self._settings = settings
         self._key = key
-        self._shard = shard
+        self._shard = (0, 1) if queue.shared else shard  # the brokers share traces out by partition
         self._timeout = settings.workers.stall_timeout + (settings.workers.slow_max_lag if lane == "slow" else 0)
         self._reloads: deque[tuple[int, Settings]] = deque()
         self._last: Progress | None = None
@@ -56,15 +57,17 @@ class GuardLane(Consumer):
         self._reloads.append((from_ns, settings))
 
     def recover(self) -> None:
-        self.worker.kill()
         self._last = None
         self.reader.rewind()
-        self.worker = self._spawn()
+        try:
+            self.worker.call("forget", timeout=self._timeout)
+        except (WorkerDiedError, UsageError):
+            self.worker = self._spawn()
 
     def step(self, wait: float) -> bool:
         now_ns = time.time_ns()
         records = self.reader.read(_BATCH_BYTES[self.lane], wait)
-        clock_ns = records[-1].arrival_ns if records else now_ns
+        clock_ns = records[-1].arrival_ns if records else now_ns if self.reader.caught_up else 0
         try:
             self._process(records, clock_ns)
         except WorkerDiedError as death:

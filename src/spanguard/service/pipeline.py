@@ -11,7 +11,6 @@ from spanguard.config.settings import Settings
 from spanguard.model.errors import UsageError
 from spanguard.model.health import DestinationHealth, Health, LaneHealth
 from spanguard.model.verdict import Lane
-from spanguard.queue.base import Queue
 from spanguard.queue.embedded import EmbeddedQueue
 from spanguard.queue.rejected import RejectedStore
 from spanguard.service.consumer import Consumer
@@ -19,6 +18,7 @@ from spanguard.service.destination import Destination
 from spanguard.service.exports import exports_to, keep_resending, set_aside_abandoned
 from spanguard.service.lane import GuardLane
 from spanguard.service.masking import MaskPool
+from spanguard.service.queues import open_queue
 from spanguard.service.store_feed import StoreFeed
 from spanguard.service.worker_process import WorkerDiedError, WorkerProcess
 
@@ -28,11 +28,11 @@ Role = Literal["all", "receiver", "worker", "console"]
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, key: bytes, role: Role) -> None:
+    def __init__(self, settings: Settings, key: bytes, role: Role, console_url: str) -> None:
         self._settings = settings
         self._key = key
         self._works = role in ("all", "worker")
-        self.queue: Queue = EmbeddedQueue(settings.data_dir, settings.queue.max_size)
+        self.queue = open_queue(settings)
         self.rejected = RejectedStore(settings.data_dir, settings.queue)
         self._lanes = self._new_lanes(settings, "fast")
         exporters = settings.exporters if self._works else {}
@@ -43,7 +43,7 @@ class Pipeline:
         ]
         self._exports = [export for destination in self._destinations for export in exports_to(destination, self.queue)]
         stores = settings.store.enabled and role in ("all", "console")
-        self._feeds = [StoreFeed(self.queue, settings)] if stores else []
+        self._feeds = [StoreFeed(self.queue, settings, console_url)] if stores else []
 
     def _new_lanes(self, settings: Settings, lane: Lane) -> list[GuardLane]:
         count = settings.workers.count if self._works else 0
@@ -85,6 +85,8 @@ class Pipeline:
         self._settings, now_ns = settings, time.time_ns()
         for lane in self._lanes:
             lane.reload(settings, now_ns)
+        for feed in self._feeds:
+            feed.reload(settings)
 
     def _try_slow_guards(self, settings: Settings) -> None:
         """Models and users' code can fail to load, which only a worker finds out."""

@@ -12,7 +12,7 @@ from spanguard.results.encoder import ResultEncoder
 from spanguard.service.tally import Tally, count_outcomes
 from spanguard.store.rows import encode_rows
 
-_CALLS_PER_RECORD = 256  # so that a record fits a broker's size limit
+_MAX_ROWS_BYTES = 512 << 10  # so that a record fits a broker's size limit
 
 
 class Publication(Struct):
@@ -32,9 +32,13 @@ class Publisher:
         if self._results:
             for tenant, signal, body, items in self._results.encode(outcomes):
                 records.append(("results", Record.of(signal, body, items, tenant)))
-        if self._stores:
-            for start in range(0, len(outcomes), _CALLS_PER_RECORD):
-                some = outcomes[start : start + _CALLS_PER_RECORD]
-                rows = encode_rows(some, lane=self._lane, key=self._key)
-                records.append(("findings", Record("traces", rows, len(rows), len(some))))
+        if self._stores and outcomes:
+            records += [("findings", record) for record in self._rows(outcomes)]
         return Publication(records, count_outcomes(outcomes, self._lane))
+
+    def _rows(self, outcomes: Sequence[Outcome]) -> list[Record]:
+        rows = encode_rows(outcomes, lane=self._lane, key=self._key)
+        if len(rows) <= _MAX_ROWS_BYTES or len(outcomes) == 1:
+            return [Record("traces", rows, len(rows), len(outcomes))]
+        middle = len(outcomes) // 2
+        return self._rows(outcomes[:middle]) + self._rows(outcomes[middle:])

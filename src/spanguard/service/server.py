@@ -48,6 +48,8 @@ class Server:
         self._role = role
         self._settings = settings = overrides.load()
         configure_logging(settings.log)
+        if role != "all" and not settings.queue.kafka:
+            raise UsageError(f"--role {role} needs queue.kafka in the config; the embedded queue serves one process")
         check_transport(settings)
         self._tls = server_context(settings.receivers.tls) if settings.receivers.tls else None
         wanted = wanted_addresses(settings)
@@ -90,7 +92,7 @@ class Server:
         intake = Intake(
             self._settings.receivers,
             identity=queue.identity,
-            tenant_headers={name for each in self._settings.exporters.values() for name in each.forward_headers},
+            tenant_headers=self._settings.tenant_headers,
             may_hold_genai=may_hold_genai,
             keep=Ingest(queue).keep,
         )

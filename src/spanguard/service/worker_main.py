@@ -1,5 +1,6 @@
 """The program that a WorkerProcess runs."""
 
+import contextlib
 import fcntl
 import gc
 import logging
@@ -42,7 +43,8 @@ def main() -> None:
     try:
         _serve(connection)
     except UsageError as error:
-        connection.send(("usage_error", str(error)))
+        with contextlib.suppress(OSError):  # the parent may have found the same mistake and left
+            connection.send(("usage_error", str(error)))
     except (EOFError, BrokenPipeError, ConnectionResetError):
         pass
     except BaseException:

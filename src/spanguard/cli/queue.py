@@ -1,0 +1,112 @@
+"""`spanguard queue`."""
+
+import time
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import typer
+from pydantic import ByteSize
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from spanguard.cli import options
+from spanguard.config.overrides import Overrides
+from spanguard.config.settings import Settings
+from spanguard.model.errors import UsageError, did_you_mean
+from spanguard.queue.inspection import queued
+from spanguard.queue.rejected import RejectedStore
+
+command = typer.Typer(invoke_without_command=True)
+
+Format = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print.")]
+
+
+def _open(overrides: Overrides) -> tuple[Settings, RejectedStore]:
+    settings = overrides.load()
+    if not (settings.data_dir / "lock").exists():
+        raise UsageError(f"{settings.data_dir} is not a spanguard data folder; give the proxy's --data-dir or --config")
+    return settings, RejectedStore(settings.data_dir, settings.queue)
+
+
+def _amounts(items: int, size: int, oldest: float) -> list[str]:
+    return [f"{items:,}", ByteSize(size).human_readable(), str(timedelta(seconds=int(time.time() - oldest)))]
+
+
+def _print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*columns, title=title, title_justify="left")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console().print(table if table.rows else f"{title}: nothing")
+
+
+@command.callback()
+def _default(
+    context: typer.Context, config: options.Config = None, data_dir: options.DataDir = None, output: Format = "table"
+) -> None:
+    context.obj = config, data_dir
+    if context.invoked_subcommand is None:
+        show(context, output=output)
+
+
+def _files(context: typer.Context, config: Path | None, data_dir: Path | None) -> dict[str, Path | None]:
+    """These flags may stand before or after the subcommand."""
+    return {"config": config or context.obj[0], "data_dir": data_dir or context.obj[1]}
+
+
+@command.command()
+def show(
+    context: typer.Context, config: options.Config = None, data_dir: options.DataDir = None, output: Format = "table"
+) -> None:
+    """Show what waits in the queue and what destinations refused (the default)."""
+    settings, rejected = _open(Overrides(**_files(context, config, data_dir)))  # type: ignore[arg-type]
+    waiting, refused = list(queued(settings.data_dir)), rejected.groups()
+    if output == "json":
+        print(msgspec.json.encode({"queued": waiting, "rejected": refused}).decode())
+        return
+    _print_table(
+        "Queued",
+        ["For", "Stream", "Signal", "Items", "Size", "Oldest"],
+        ([q.consumer, q.stream, q.signal, *_amounts(q.items, q.size, q.oldest)] for q in waiting),
+    )
+    _print_table(
+        "Rejected",
+        ["Destination", "Signal", "Items", "Size", "Oldest", "Cause"],
+        ([r.destination, r.signal, *_amounts(r.items, r.size, r.oldest), r.cause] for r in refused),
+    )
+
+
+@command.command()
+def retry(
+    context: typer.Context,
+    destination: Annotated[str | None, typer.Argument(help="Only this destination's data.")] = None,
+    config: options.Config = None,
+    data_dir: options.DataDir = None,
+    forward: options.Forward = None,
+    forward_protocol: options.ForwardProtocol = None,
+    mask: options.Mask = False,
+    wait: Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for the outcome.")] = 60,
+) -> None:
+    """Send rejected data again. A running proxy sends it; otherwise this command does.
+
+    Exits with 1 if some is refused again or is still waiting.
+    """
+    from spanguard.service.retrying import retry_rejected
+
+    files = _files(context, config, data_dir)
+    settings, rejected = _open(Overrides(**files, forward=forward, forward_protocol=forward_protocol, mask=mask))  # type: ignore[arg-type]
+    known = sorted({group.destination for group in rejected.groups()})
+    if known and destination and destination not in known:
+        raise UsageError(f"nothing is kept aside for '{destination}'{did_you_mean(destination, known)}")
+    names = [name for name in known if destination in (None, name)]
+    before = sum(group.items for group in rejected.groups() if group.destination in names)
+    retry_rejected(settings, rejected, names, wait)
+    left = [group for group in rejected.groups() if group.destination in names]
+    print(f"sent {max(0, before - sum(group.items for group in left)):,} of {before:,} items again")
+    for group in left:
+        state = "will be sent when the proxy reaches it" if group.retrying else f"were refused again: {group.cause}"
+        print(f"{group.items:,} {group.signal} items for '{group.destination}' {state}")
+    raise typer.Exit(1 if left else 0)

@@ -1,0 +1,92 @@
+"""Turns a subscription's Kafka messages into records, whoever wrote them."""
+
+import logging
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from spanguard import metrics
+from spanguard.model.telemetry import Signal
+from spanguard.otlp.errors import RefusalError
+from spanguard.otlp.intake import sender_of
+from spanguard.otlp.json_codec import request_from_json
+from spanguard.otlp.record import Record
+from spanguard.otlp.validation import checked_count
+from spanguard.queue.base import Subscription
+from spanguard.queue.kafka.cluster import JOINED_SIGNALS, Cluster, home_partition
+from spanguard.queue.kafka.writer import Message, Writer
+
+log = logging.getLogger(__name__)
+
+_TRACE_KEY = re.compile(rb"[0-9a-f]{32}")
+_ANY_COUNT = 10**7
+
+
+class Decoder:
+    def __init__(
+        self,
+        cluster: Cluster,
+        writer: Writer,
+        subscription: Subscription,
+        tenant_headers: Collection[str],
+        may_hold_genai: Callable[[Signal, bytes], bool],
+    ) -> None:
+        self._cluster = cluster
+        self._writer = writer
+        self._subscription = subscription
+        self._tenant_headers = sorted(tenant_headers)
+        self._may_hold_genai = may_hold_genai
+        signals = ("traces",) if subscription.stream == "findings" else subscription.signals
+        self.topics: dict[str, Signal] = {cluster.topic(subscription.stream, signal): signal for signal in signals}
+        self._keyed_topics = {cluster.keyed_topic(signal): signal for signal in signals if subscription.genai_only}
+        self.topics |= self._keyed_topics
+        # Every group sees each message, and one of them passes on what is misplaced or unreadable.
+        self._tidies = subscription.consumer == "guard-fast"
+        self._to_pass_on: list[Message] = []
+
+    def decode(self, message: Any) -> Record | None:
+        signal, body = self.topics[message.topic()], message.value() or b""
+        if self._subscription.stream == "findings":
+            return Record(signal, body, len(body), 1)
+        try:
+            headers = {name.lower(): (value or b"").decode("latin-1") for name, value in message.headers() or ()}
+            sender = sender_of(headers, self._tenant_headers)
+            if body.startswith(b"{"):
+                body = request_from_json(signal, body)
+            items = checked_count(signal, body, _ANY_COUNT)
+        except RefusalError as refusal:
+            if self._tidies or signal not in JOINED_SIGNALS:
+                self._set_aside(message, signal, refusal)
+            return None
+        record = Record(signal, body, len(body), items, sender.tenant, sender.via)
+        if self._subscription.genai_only:
+            record.genai = self._may_hold_genai(signal, body)
+            return record if record.genai and self._is_placed(message, record) else None
+        return record if items else None
+
+    def _is_placed(self, message: Any, record: Record) -> bool:
+        """Whether it is on its trace's partition. If not, it is read later from a keyed topic."""
+        key, partitions = message.key() or b"", self._cluster.layout().partitions
+        if message.topic() in self._keyed_topics:
+            return True
+        if _TRACE_KEY.fullmatch(key) and home_partition(key, partitions) == message.partition():
+            return True
+        if self._tidies:
+            parts = self._writer.messages(self._cluster.keyed_topic(record.signal), record, keyed=True)
+            self._to_pass_on += [part for part in parts if self._may_hold_genai(record.signal, part.value)]
+        return False
+
+    def _set_aside(self, message: Any, signal: Signal, refusal: RefusalError) -> None:
+        topic = self._cluster.undecodable_topic
+        log.warning("a record in %s is set aside in %s: %s", message.topic(), topic, refusal)
+        metrics.DROPPED.labels("kafka", signal, "undecodable").inc()
+        place = f"{message.topic()}/{message.partition()}/{message.offset()}".encode()
+        # A compressed record can be larger than what may be written; its key says where the whole of it is.
+        value = (message.value() or b"")[: self._cluster.layout().record_limit - 2048]
+        self._to_pass_on.append(Message(topic, value, place, None))
+
+    def pass_on(self) -> None:
+        """Makes durable what the decoded messages left for other topics."""
+        messages, self._to_pass_on = self._to_pass_on, []
+        if messages:
+            self._writer.write(messages)

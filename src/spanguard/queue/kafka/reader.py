@@ -1,0 +1,192 @@
+"""One member of a consumer group."""
+
+import contextlib
+import time
+from collections.abc import Collection, Hashable
+from typing import Any, cast
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from spanguard.otlp.record import Record
+from spanguard.queue.base import Backlog, PositionsLostError, Subscription
+from spanguard.queue.kafka.cluster import Cluster
+from spanguard.queue.kafka.decoding import Decoder
+from spanguard.queue.kafka.partitions import Partition, PartitionId, Position, lowest_offsets, oldest_first
+
+_PAUSE_FROM_BYTES = 4 << 20
+_FETCH_BYTES = 2 << 20
+
+
+class KafkaReader:
+    """A committed offset is the oldest that is still needed. Its metadata is the oldest not yet concluded."""
+
+    def __init__(self, cluster: Cluster, subscription: Subscription, decoder: Decoder) -> None:
+        self._cluster = cluster
+        self._subscription = subscription
+        self._decoder = decoder
+        self._consumer: Consumer | None = None
+        self._partitions: dict[PartitionId, Partition] = {}
+        self._lost = self._has_read = False
+        self._last_arrival_ns = self._oldest_open_ns = 0
+        self._messages_seen = self._bytes_seen = 0
+
+    @property
+    def caught_up(self) -> bool:
+        return bool(self._partitions) and all(each.at_end and not each.fetched for each in self._partitions.values())
+
+    def _join(self) -> Consumer:
+        self._cluster.layout()
+        subscription, settings = self._subscription, self._cluster.settings
+        # A lane's workers are one group. A destination has a group for each topic, so that none holds up another.
+        own = [subscription.stream, subscription.part] if subscription.consumer.startswith("export-") else []
+        consumer = Consumer(
+            self._cluster.client_config()
+            | {
+                "group.id": ".".join([settings.prefix, subscription.consumer, *own]),
+                "partition.assignment.strategy": "range",  # gives one member the same partition of each topic
+                "auto.offset.reset": settings.start if subscription.stream == "inbound" else "earliest",
+                "enable.auto.offset.store": False,
+                "auto.commit.interval.ms": 500,
+                "enable.partition.eof": True,
+                "session.timeout.ms": 10_000,
+                "heartbeat.interval.ms": 1000,
+                "max.poll.interval.ms": 600_000,
+                "queued.max.messages.kbytes": 8192,
+                "fetch.queue.backoff.ms": 10,
+                "fetch.wait.max.ms": 200,
+            }
+        )
+        consumer.subscribe(list(self._decoder.topics), on_assign=self._assigned, on_revoke=self._revoked)
+        return consumer
+
+    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._partitions = {(each.topic, each.partition): Partition() for each in partitions}
+        with contextlib.suppress(KafkaException):  # without it, concluded calls are only judged again
+            for each in consumer.committed(partitions, timeout=5) if self._subscription.genai_only else ():
+                if each.metadata and each.metadata.isdigit():
+                    self._partitions[each.topic, each.partition].done_to = int(each.metadata)
+
+    def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._partitions = {}
+        self._lost = self._has_read
+
+    def read(self, max_bytes: int, wait: float) -> list[Record]:
+        try:
+            if self._consumer is None:
+                self._consumer = self._join()
+            records = self._take(max_bytes)
+            if not records:
+                self._fetch(self._consumer, wait)
+                records = self._take(max_bytes)
+        except KafkaException as error:
+            raise self._cluster.unavailable(error) from None
+        self._decoder.pass_on()
+        return records
+
+    def _fetch(self, consumer: Consumer, wait: float) -> None:
+        self._pause_those_ahead(consumer)
+        if not self._poll(consumer, wait):
+            return
+        linger_until = time.monotonic() + min(wait, self._subscription.linger)
+        size = 0
+        while size < _FETCH_BYTES:
+            if fetched := self._poll(consumer, 0):
+                size += fetched
+            elif time.monotonic() < linger_until:
+                time.sleep(0.01)
+            else:
+                return
+
+    def _poll(self, consumer: Consumer, wait: float) -> int:
+        """The bytes fetched, or 0 if nothing came. A rebalance happens inside the call."""
+        message = consumer.poll(wait)
+        if self._lost:
+            self._lost = self._has_read = False
+            self._note(message)
+            raise PositionsLostError
+        return self._note(message)
+
+    def _note(self, message: Any) -> int:
+        if message is None:
+            return 0
+        error, partition = message.error(), self._partitions.get((message.topic(), message.partition()))
+        if error is not None and error.code() != KafkaError._PARTITION_EOF:
+            raise KafkaException(error)
+        if partition is not None and error is not None:
+            partition.at_end = True
+        elif partition is not None:
+            # A producer whose clock runs ahead must not end everyone's waits early.
+            partition.add(min(message.timestamp()[1], time.time_ns() // 10**6), message)
+        return len(message) + 100
+
+    def _pause_those_ahead(self, consumer: Consumer) -> None:
+        for key, partition in self._partitions.items():
+            if (partition.fetched_bytes > _PAUSE_FROM_BYTES) != partition.paused:
+                partition.paused = not partition.paused
+                (consumer.pause if partition.paused else consumer.resume)([TopicPartition(*key)])
+
+    def _take(self, max_bytes: int) -> list[Record]:
+        records = []
+        for timestamp_ms, message in oldest_first(self._partitions.values(), self._subscription.genai_only):
+            self._has_read = True
+            self._messages_seen += 1
+            self._bytes_seen += len(message)
+            record = self._decoder.decode(message)
+            if record is None:
+                continue
+            key, offset = (message.topic(), message.partition()), message.offset()
+            record.arrival_ns = self._last_arrival_ns = max(timestamp_ms * 10**6, self._last_arrival_ns + 1)
+            record.position, record.concluded = (*key, offset), offset < self._partitions[key].done_to
+            self._oldest_open_ns = self._oldest_open_ns or record.arrival_ns
+            records.append(record)
+            max_bytes -= record.size
+            if max_bytes <= 0:
+                break
+        return records
+
+    def release(self, held: Collection[Hashable] = (), waiting: Collection[Hashable] = ()) -> None:
+        oldest_held, oldest_waiting = (lowest_offsets(cast(Collection[Position], each)) for each in (held, waiting))
+        offsets = []
+        for key, partition in self._partitions.items():
+            done_to = oldest_waiting.get(key, partition.next)
+            kept_from = min(done_to, oldest_held.get(key, done_to))
+            if kept_from > partition.kept_from or done_to > partition.done_to:
+                partition.kept_from, partition.done_to = kept_from, max(done_to, partition.done_to)
+                offsets.append(TopicPartition(*key, kept_from, str(partition.done_to)))
+        self._oldest_open_ns = 0
+        if offsets and self._consumer is not None:
+            with contextlib.suppress(KafkaException):  # they are someone else's now, who does the work again
+                self._consumer.store_offsets(offsets=offsets)
+
+    def rewind(self) -> None:
+        self._last_arrival_ns = 0
+        try:
+            for key, partition in self._partitions.items():
+                if partition.kept_from >= 0 and self._consumer is not None:
+                    self._consumer.seek(TopicPartition(*key, partition.kept_from))
+                    partition.rewind()
+        except KafkaException:
+            self.close()  # a new member starts at the committed offsets
+
+    def backlog(self) -> Backlog:
+        """Its size is an estimate: the messages left, times the mean size so far."""
+        consumer, left = self._consumer, 0
+        for key, partition in self._partitions.copy().items():
+            with contextlib.suppress(KafkaException, RuntimeError):
+                marks = consumer.get_watermark_offsets(TopicPartition(*key), cached=True) if consumer else None
+                if marks and partition.kept_from >= 0:
+                    left += max(0, marks[1] - max(partition.done_to, partition.kept_from))
+        size = left * self._bytes_seen // max(self._messages_seen, 1)
+        return Backlog(size, self._oldest_open_ns or self._last_arrival_ns) if size else Backlog()
+
+    def pressure(self) -> float:
+        return 0.0  # the brokers keep records for a set time, read or not
+
+    def unread(self) -> float:
+        return 0.0
+
+    def close(self) -> None:
+        consumer, self._consumer = self._consumer, None
+        if consumer is not None:
+            consumer.close()
+        self._partitions, self._lost, self._has_read = {}, False, False

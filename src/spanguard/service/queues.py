@@ -1,0 +1,33 @@
+"""Opens the queue engine that the config names."""
+
+import logging
+
+from spanguard.config.settings import Settings
+from spanguard.genai.markers import may_hold_genai
+from spanguard.model.errors import UsageError
+from spanguard.queue.base import Queue, QueueUnavailableError
+from spanguard.queue.embedded import EmbeddedQueue
+
+log = logging.getLogger(__name__)
+
+
+def open_queue(settings: Settings) -> Queue:
+    if settings.queue.kafka is None:
+        return EmbeddedQueue(settings.data_dir, settings.queue.max_size)
+    try:
+        return reach_kafka(settings)
+    except QueueUnavailableError as error:
+        log.warning("starting without the brokers, so senders are asked to retry: %s", error)
+        return reach_kafka(settings, now=False)
+
+
+def reach_kafka(settings: Settings, *, now: bool = True) -> Queue:
+    try:
+        from spanguard.queue.kafka.engine import KafkaQueue
+    except ModuleNotFoundError:
+        raise UsageError("queue.kafka needs the kafka extra: pip install '.[kafka]'") from None
+    assert settings.queue.kafka is not None
+    queue = KafkaQueue(settings.queue.kafka, settings.tenant_headers, may_hold_genai)
+    if now:
+        queue.cluster.layout()
+    return queue

@@ -1,0 +1,121 @@
+import json
+
+import pytest
+from google.protobuf import json_format
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spanguard.otlp.errors import RefusalError
+from spanguard.otlp.json_codec import request_from_json, request_to_json
+from spanguard.otlp.schema import PUBLISHED
+from tests.support import spans
+from tests.support.strategies import trace_requests
+
+TRACE_ID, SPAN_ID = "7A1C09E4B2D84F6690AB33C5E1F20D77", "0c4e9a71d2b35f68"
+
+
+def document(**span):
+    return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}).encode()
+
+
+def only_span(data):
+    return PUBLISHED["traces"].FromString(request_from_json("traces", data)).resource_spans[0].scope_spans[0].spans[0]
+
+
+def test_ids_are_hex_in_either_case_and_unknown_fields_are_ignored():
+    span = only_span(document(traceId=TRACE_ID, spanId=SPAN_ID, parentSpanId="", novel={"a": [1]}, status=None))
+    assert (span.trace_id, span.span_id, span.parent_span_id) == (bytes.fromhex(TRACE_ID), bytes.fromhex(SPAN_ID), b"")
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ({"intValue": "311"}, 311),
+        ({"intValue": 311}, 311),
+        ({"intValue": "-9223372036854775808"}, -(2**63)),
+        ({"stringValue": "311"}, "311"),
+        ({"doubleValue": 2}, 2.0),
+        ({"doubleValue": "-Infinity"}, float("-inf")),
+        ({"boolValue": False}, False),
+        ({"bytesValue": "+/8="}, b"\xfb\xff"),
+        ({"bytesValue": "-_8"}, b"\xfb\xff"),
+        ({"arrayValue": {}}, []),
+        ({}, None),
+    ],
+)
+def test_values_keep_their_type(value, expected):
+    found = spans.attributes(only_span(document(attributes=[{"key": "k", "value": value}])))["k"]
+    assert (found, type(found)) == (expected, type(expected))
+
+
+def test_times_keep_every_digit():
+    span = only_span(document(startTimeUnixNano="1798902312048123457", endTimeUnixNano=1798902312048123459))
+    assert (span.start_time_unix_nano, span.end_time_unix_nano) == (1798902312048123457, 1798902312048123459)
+
+
+def test_broken_text_costs_only_its_own_characters():
+    assert only_span(document(name="thanks \ud83d you")).name == "thanks \ufffd you"
+    assert only_span(document(name="café").replace(rb"\u00e9", b"\xc3")).name == "caf\ufffd"
+
+
+@pytest.mark.parametrize("snake_case", [False, True])
+def test_protobufs_own_json_is_understood(snake_case):
+    request = PUBLISHED["traces"].FromString(spans.traces(spans.llm_span(kind=3, status={"code": 2})))
+    printed = json_format.MessageToJson(request, preserving_proto_field_name=snake_case).encode()
+    assert PUBLISHED["traces"].FromString(request_from_json("traces", printed)) == request
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b'{"resourceSpans": [', "not an OTLP/JSON"),
+        (b"[]", "Expected `object`"),
+        (document(traceId="private-text"), "hex id"),
+        (document(name=7), "spans[0].name"),
+        (document(kind="private-text"), "enum"),
+        (document(startTimeUnixNano="-1"), "out of range"),
+        (b'{"a":' * 100_000, "nested"),
+        (b'{"resourceSpans":[' + b"{}," * 3_000_001 + b"{}]}", "JSON objects"),
+    ],
+    ids=range(8),
+)
+def test_a_refusal_names_the_cause_and_quotes_nothing(data, cause):
+    with pytest.raises(RefusalError) as refusal:
+        request_from_json("traces", data)
+    assert cause in str(refusal.value)
+    assert "private" not in str(refusal.value)
+
+
+@given(trace_requests)
+def test_any_request_survives_a_round_trip(body):
+    line = request_to_json("traces", body)
+    assert b"\n" not in line
+    assert PUBLISHED["traces"].FromString(request_from_json("traces", line)) == PUBLISHED["traces"].FromString(body)
+
+
+@pytest.mark.parametrize(
+    ("signal", "body"),
+    [
+        ("logs", spans.logs({"trace_id": b"t" * 16, "body": spans.any_value({"a": [1]})})),
+        ("metrics", spans.gauges("a")),
+    ],
+)
+def test_logs_and_metrics_survive_a_round_trip(signal, body):
+    assert request_from_json(signal, request_to_json(signal, body)) == body
+
+
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["key", "value", "intValue"]), inner),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(st.sampled_from(["traceId", "name", "kind", "attributes", "flags", "status"]), json_values))
+def test_any_json_is_converted_or_refused(span):
+    try:
+        body = request_from_json("traces", document(**span))
+    except RefusalError as refusal:
+        assert refusal.reason == "malformed"
+    else:
+        assert len(PUBLISHED["traces"].FromString(body).resource_spans[0].scope_spans[0].spans) == 1

@@ -1,0 +1,80 @@
+import sqlite3
+import time
+
+import pytest
+
+from spanguard.config.queue import QueueSettings
+from spanguard.model.errors import UsageError
+from spanguard.otlp.record import Record
+from spanguard.queue.base import QueueUnavailableError, Subscription
+from spanguard.queue.embedded import EmbeddedQueue
+from spanguard.queue.rejected import RejectedStore
+from tests.support.waiting import wait_for
+
+
+def record(size, signal="traces"):
+    return Record(signal, b"\n" * size, size, 1, genai=True)
+
+
+def fill(queue, size=50_000):
+    count = 0
+    with pytest.raises(QueueUnavailableError, match="full"):
+        for count in range(1000):  # noqa: B007
+            queue.append([("inbound", record(size))])
+    return count
+
+
+def test_the_cap_holds_and_space_comes_back(tmp_path):
+    queue = EmbeddedQueue(tmp_path, 1 << 20)
+    reader = queue.subscribe(Subscription("export-apm", "inbound"))
+    queue.start()
+    assert fill(queue) == 20
+    queue.append([("results", record(50_000))])
+    assert len(reader.read(1 << 30, 0)) == 20
+    reader.release()
+    queue.append([("inbound", record(10))])
+    wait_for(lambda: sum(file.stat().st_size for file in tmp_path.iterdir()) < 300_000)
+    queue.close()
+
+
+def test_an_empty_queue_takes_a_request_larger_than_its_cap(tmp_path):
+    queue = EmbeddedQueue(tmp_path, 1 << 16)
+    queue.subscribe(Subscription("export-apm", "inbound"))
+    assert fill(queue, 1 << 17) == 1
+
+
+def test_a_best_effort_reader_loses_its_backlog_before_anyone_is_refused(tmp_path):
+    queue = EmbeddedQueue(tmp_path, 1 << 20)
+    spare = queue.subscribe(Subscription("export-spare", "inbound", best_effort=True))
+    for _ in range(50):
+        queue.append([("inbound", record(50_000))])
+    assert len(spare.read(1 << 30, 0)) == 10
+
+
+def test_positions_go_on_after_a_restart_with_nothing_queued(tmp_path):
+    for size in (7, 8, 9):
+        queue = EmbeddedQueue(tmp_path, 1 << 20)
+        reader = queue.subscribe(Subscription("export-apm", "inbound"))
+        queue.append([("inbound", record(size))])
+        assert [each.size for each in reader.read(1 << 20, 0)] == [size]
+        reader.release()
+        queue.close()
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+    sqlite3.connect(tmp_path / "queue.db").execute("PRAGMA user_version = 99")
+    before = (tmp_path / "queue.db").read_bytes()
+    with pytest.raises(UsageError, match="format 99"):
+        EmbeddedQueue(tmp_path, 1 << 20)
+    assert (tmp_path / "queue.db").read_bytes() == before
+
+
+def test_rejected_data_is_capped_by_size_and_age(tmp_path):
+    store = RejectedStore(tmp_path, QueueSettings(rejected_max_size=2500))
+    for cause in "abcd":
+        store.keep("apm", record(1000), cause)
+    store.enforce_caps()
+    assert [group.cause for group in store.groups()] == ["c", "d"]
+    time.sleep(0.01)
+    RejectedStore(tmp_path, QueueSettings(rejected_max_age="5ms")).enforce_caps()
+    assert store.groups() == []
