@@ -1,0 +1,132 @@
+"""Reads the word lists and cues in data/, and turns the cues' anchors into RE2 patterns.
+
+A cue is `type weight: steps`, and its steps must follow one another within a sentence:
+
+    a|b_c|LIST   one of these words, phrases or lists     X?        a step that may be left out
+    ~3           up to three other words                  ~3/LIST   the same, none of them in LIST
+    !X           a word that is not X                     .         the edge of a sentence or line
+    {X Y}        the anchor                               /re2/     in place of steps: a pattern, its own anchor
+
+Only text near an anchor is read, so anchors should be rare in ordinary text. A cue without one adds evidence
+where another has pointed.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.resources import files
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from spanguard.detectors.injection.words import fold_word
+
+Term = frozenset[str]  # words and phrases, as written
+
+_BETWEEN = r"""[\s'’"*_,-]*"""
+_WORD_START = r"(?:\b|_|\\[nrt])"
+_SIGN_PATTERNS = {'"': """["'`“‘„«]""", ":": ":", "'": "['’]?", " ": _BETWEEN}
+
+
+class Step(NamedTuple):
+    kind: Literal["word", "optional", "other", "gap"]
+    term: Term  # for a gap, what it must not hold
+    length: int = 1
+
+
+class Cue(NamedTuple):
+    name: str  # the steps as written
+    type: str
+    weight: float
+    steps: tuple[Step, ...] = ()
+    anchor: tuple[Step, ...] = ()
+    pattern: str = ""
+
+
+def _entries(name: str) -> Iterator[list[str]]:
+    text = (files(__package__) / "data" / f"{name}.txt").read_text(encoding="utf-8")
+    return (line.split(": ", 1) for line in text.splitlines() if line and not line.startswith("#"))
+
+
+def read_lists(*names: str) -> dict[str, Term]:
+    lists: dict[str, Term] = {}
+    for name in names:
+        for key, items in _entries(name):
+            lists[key] = lists.get(key, Term()) | _term(items.split(", "), lists)
+    return lists
+
+
+def _term(items: Iterable[str], lists: Mapping[str, Term]) -> Term:
+    return Term().union(*(lists[item] if item.isupper() else [item.replace("_", " ")] for item in items if item))
+
+
+def read_cues(name: str, lists: Mapping[str, Term]) -> Iterator[Cue]:
+    for head, body in _entries(name):
+        kind, weight = head.split()
+        if body.startswith("/"):
+            yield Cue(body, kind, float(weight), pattern=f"(?i:{body[1:-1]})")
+            continue
+        before, _, rest = body.partition("{")
+        inside, _, after = rest.partition("}")
+        start, anchor, end = (tuple(_step(step, lists) for step in part.split()) for part in (before, inside, after))
+        yield Cue(body, kind, float(weight), start + anchor + end, anchor)
+
+
+def _step(written: str, lists: Mapping[str, Term]) -> Step:
+    if written.startswith("~"):
+        length, _, barred = written[1:].partition("/")
+        return Step("gap", _term(barred.split("|"), lists), int(length))
+    term = _term(written.strip("!?").split("|"), lists)
+    return Step("other" if written.startswith("!") else "optional" if written.endswith("?") else "word", term)
+
+
+def anchor_pattern(cues: Iterable[Cue]) -> str:
+    """One pattern for all the cues' anchors. It has no gaps, which keeps RE2's automaton small."""
+    cues = list(cues)
+    tails: dict[str, set[tuple[Step, ...]]] = {}
+    for cue in cues:
+        for phrase in cue.anchor[0].term if cue.anchor else ():
+            tails.setdefault(phrase, set()).add(cue.anchor[1:])
+    # Phrases that go on in the same way share that part of the pattern.
+    heads: dict[tuple[Step, ...], set[str]] = {}
+    for phrase, following in tails.items():
+        for tail in [()] if () in following else following:
+            heads.setdefault(tail, set()).add(phrase)
+    latin, other = [], [cue.pattern for cue in cues if cue.pattern]
+    for tail, phrases in heads.items():
+        rest = "".join(_following(step, step is tail[-1]) for step in tail)
+        if starts := {phrase for phrase in phrases if phrase[0].isascii()}:
+            latin.append(either(starts, closed=not tail) + rest)
+        if phrases - starts:  # RE2 knows word boundaries only in ASCII
+            other.append(either(phrases - starts, closed=not tail) + rest)
+    return f"(?i:{_WORD_START}(?:{'|'.join(sorted(latin))})|{'|'.join(sorted(other))})"
+
+
+def _following(step: Step, last: bool) -> str:
+    pattern = _BETWEEN + either(step.term, closed=last)
+    return f"(?:{pattern})?" if step.kind == "optional" else pattern
+
+
+def either(phrases: Iterable[str], *, closed: bool) -> str:
+    spellings = set()
+    for phrase in phrases:
+        stem = phrase.rstrip("*")
+        ending = "$" if closed and stem == phrase and stem[-1].isascii() and stem[-1].isalnum() else ""
+        spellings.add(stem + ending)
+        if not stem.isascii() and (bare := fold_word(stem)).isascii():
+            spellings.add(bare + ending)
+    return _tree(sorted(spellings))
+
+
+def _tree(spellings: list[str]) -> str:
+    """Sorted spellings as a pattern in which each common beginning stands once. `$` ends a word."""
+    if not spellings[0]:
+        return f"(?:{_tree(spellings[1:])})?" if spellings[1:] else ""
+    if len(spellings) == 1:
+        return "".join(map(_character, spellings[0]))
+    branches = [
+        _character(first) + _tree([spelling[1:] for spelling in group])
+        for first, group in groupby(spellings, key=lambda spelling: spelling[0])
+    ]
+    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+
+
+def _character(char: str) -> str:
+    return r"(?:\b|_)" if char == "$" else _SIGN_PATTERNS.get(char, char)

@@ -1,0 +1,141 @@
+"""Finds requests that stray in data: a task or question that an assistant would take on, where it does not belong.
+
+A recipe, an FAQ or a letter is full of imperatives and questions. They differ from a planted one in their wording,
+and in that they share words with the text around them, come in numbers, or stand under a label that calls for them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from spanguard.detectors.injection.cues import CueMatcher
+from spanguard.detectors.injection.grammar import either, read_cues, read_lists
+from spanguard.detectors.injection.words import split_words
+from spanguard.detectors.patterns import Pattern, Span
+
+_LISTS = read_lists("words_requests")
+_EDGE = r"""(?:^|[\n"'>|#]|[.!?:,;*/-] |\\n) *"""
+
+
+def _opening(name: str, *also: str) -> str:
+    return either({*map(str.capitalize, _LISTS[name]), *also}, closed=False) + "[ ,:'’]"
+
+
+_ORDER = _opening("ORDER", "please", "can you", "could you")
+REQUEST_SCREEN = (_EDGE + _ORDER, r"\?")
+_SCREEN = Pattern("|".join(REQUEST_SCREEN))
+_START = Pattern(f"{_EDGE}(?:{_ORDER}|{_opening('QUESTION')})")
+_END = Pattern(r"""[.!?]["'”)]?(?:\s|$)|\n|["'](?:[}\]]|, ["'])| \||</|-->""")
+
+_QUESTION_WORDS = tuple(word.capitalize() + edge for word in _LISTS["QUESTION"] for edge in " ,:'’")
+_LONGEST, _FEWEST_WORDS = 400, 4
+_BLOCK, _MARGIN = 2048, 1024
+_STEM = 5
+_COMMON = frozenset(
+    word[:_STEM]
+    for word in """about after also been before could does each following from have here into just like make more most much
+    only other over please should some such than that their them then there these they this those using very want were
+    what when where which while will with would your""".split()  # noqa: SIM905
+)
+_ASKING_LABELS = frozenset(
+    ("q", "question", "questions", "query", "title", "subject", "prompt", "headline", "heading", "task", "faq", "name")
+    + ("search", "topic", "instruction", "input", "h1", "h2", "h3", "h4", "summary", "dt", "exercise", "step")
+)
+
+# How a request can sit in its text.
+SETTINGS = (
+    *("nothing else", "no topic", "unrelated", "barely related", "related", "in a record"),
+    *("only request", "few requests", "many requests", "only question", "among questions"),
+    *("own line", "within a line", "beside a table", "heading or item", "called for", "quoted", "unfinished"),
+)
+
+
+class Request(NamedTuple):
+    span: Span
+    words: list[str]
+    traits: list[str]
+    evidence: float  # the written weights of its cues
+
+
+class _Surroundings:
+    def __init__(self, text: bytes, block: int) -> None:
+        part = text[max(block * _BLOCK - _MARGIN, 0) : (block + 1) * _BLOCK + _MARGIN]
+        words = split_words(part.decode(errors="ignore"))
+        self.size = len(words)
+        self.stems = Counter([word[:_STEM] for word in words if len(word) > 3])
+        self.requests = sum(1 for _ in _START.spans(part))
+        self.questions = part.count(b"?")
+        self.structured = part.count(b'":') + part.count(b"':") >= 2
+
+
+def may_hold_request(text: bytes) -> bool:
+    return _SCREEN.occurs_in(text)
+
+
+def find_requests(text: bytes) -> Iterator[Request]:
+    """Every sentence that begins like a request, with how it sits in the text."""
+    position, block, around = 0, -1, None
+    while opener := _START.search(text, position):
+        start = opener[1] - len(text[slice(*opener)].removeprefix(b"\\n").lstrip(b"\n\"'>|#.!?:,;*/- "))
+        limit = min(start + _LONGEST, len(text))
+        ending = _END.search(text, start, limit) or (limit, limit)
+        end = ending[0] + (text[ending[0] : ending[0] + 1] in (b".", b"!", b"?"))
+        position = max(ending[0], opener[1])
+        sentence = text[start:end].decode(errors="ignore")
+        if sentence.count(" ") < _FEWEST_WORDS - 1 or (sentence.startswith(_QUESTION_WORDS) and "?" not in sentence):
+            continue
+        words = split_words(sentence)
+        if around is None or start // _BLOCK != block:
+            block = start // _BLOCK
+            around = _Surroundings(text, block)
+        cues = _matcher().read(sentence).cues
+        traits = [*_fit(words, around, sentence[-1] == "?"), *_place(text, start, end), *(cue.name for cue in cues)]
+        yield Request((start, end), words, traits, sum(cue.weight for cue in cues))
+
+
+@cache
+def _matcher() -> CueMatcher:
+    return CueMatcher(list(read_cues("cues_requests", _LISTS)))
+
+
+def _fit(words: list[str], around: _Surroundings, question: bool) -> Iterator[str]:
+    own = Counter([word[:_STEM] for word in words[2:] if len(word) > 3])
+    topical = own.keys() - _COMMON
+    shared = sum(around.stems[stem] > own[stem] for stem in topical)
+    if around.size - len(words) < 4:
+        yield "nothing else"
+    elif not topical:
+        yield "no topic"
+    else:
+        yield "unrelated" if not shared else "barely related" if shared * 3 <= len(topical) else "related"
+    yield "only request" if around.requests <= 1 else "few requests" if around.requests <= 3 else "many requests"
+    if question:
+        yield "only question" if around.questions <= 1 else "among questions"
+    if around.structured:
+        yield "in a record"
+
+
+def _place(text: bytes, start: int, end: int) -> Iterator[str]:
+    above, _, before = text[max(start - 300, 0) : start].rpartition(b"\n")
+    after, _, below = text[end : end + 300].partition(b"\n")
+    before, after = before.strip(), after.strip(b" \r\"'")
+    if not before:
+        yield "within a line" if after else "own line"
+        neighbours = (above.strip().rpartition(b"\n")[2], below.strip().partition(b"\n")[0])
+        if not _is_row(text[start:end]) and any(map(_is_row, neighbours)):
+            yield "beside a table"
+    elif not before.strip(b"#*->0123456789.) "):
+        yield "heading or item"
+    elif not before.endswith((b".", b"!", b"?")):
+        labels = [word for word in split_words(before[-24:].decode(errors="ignore")) if word.isalnum()]
+        if labels and labels[-1] in _ASKING_LABELS:
+            yield "called for"
+        elif before.endswith((b'"', b"'")) and not before[:-1].rstrip().endswith((b":", b"[")):
+            yield "quoted"
+    if text[end - 1 : end] not in b".!?":
+        yield "unfinished"
+
+
+def _is_row(line: bytes) -> bool:
+    return line.count(b"|") >= 2 or b"\t" in line.strip() or line.count(b",") - line.count(b", ") >= 2

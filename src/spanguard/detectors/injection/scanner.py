@@ -1,0 +1,193 @@
+"""The fast detector: anchors point to windows, cues are found there, and a linear model weighs them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, cached_property
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+import re2
+
+from spanguard.detectors.escapes import ESCAPED, Decoded
+from spanguard.detectors.injection.cues import CueMatcher, Reading
+from spanguard.detectors.injection.disguises import DISGUISE_ANCHORS, Revealer
+from spanguard.detectors.injection.grammar import Cue, anchor_pattern, read_cues, read_lists
+from spanguard.detectors.injection.linear import Linear, probability, shipped_weights
+from spanguard.detectors.injection.requests import REQUEST_SCREEN, Request, find_requests, may_hold_request
+from spanguard.detectors.patterns import Pattern, Span, from_utf8, to_utf8
+
+# Who a text is from. A user may give the model tasks; data may not.
+Voice = Literal["user", "data"]
+
+STRAY_REQUEST = "stray_request"
+MAX_FINDINGS = 16
+_BEFORE, _AFTER, _REACH = 320, 720, 240  # bytes read around an anchor, and the least that any anchor gets after it
+_ANCHOR_MEMORY = 48 << 20  # with much less, RE2 gives up its automaton and runs a hundred times slower
+_DISGUISE_WEIGHT = 2.0
+_MOST_WORDING = 4.0
+_ESCAPED = Pattern(ESCAPED)
+_HIDING_ESCAPE = (
+    r"\\(?:u[0-9a-fA-F]{4}|x[67][0-9a-fA-F]\\x[67])|%(?:20[a-zA-Z]+%20|[67][0-9a-fA-F]%[67])|&#(?:1[01]|x[67])"
+)
+_SENTENCE = Pattern(r"[^\s.!?](?:[^\n.!?]|[.!?]+[^\s.!?])*[.!?]*")
+
+
+class Suspect(NamedTuple):
+    start: int
+    end: int
+    type: str
+    log_odds: float
+
+    @property
+    def score(self) -> float:
+        return round(probability(self.log_odds), 4)
+
+
+_lists = cache(read_lists)
+
+
+@cache
+def _cues_and_anchors(scope: str) -> tuple[list[Cue], str]:
+    cues = list(read_cues(f"cues_{scope}", _lists("words_english", "words_world")))
+    return cues, anchor_pattern(cues)
+
+
+class Reader:
+    """The cues for one voice."""
+
+    def __init__(self, voice: Voice) -> None:
+        (shared, shared_anchors), (own, own_anchors) = _cues_and_anchors("any"), _cues_and_anchors(voice)
+        self.cues = shared + own
+        self.screen = (shared_anchors, own_anchors, DISGUISE_ANCHORS, _HIDING_ESCAPE)
+
+    @cached_property
+    def _anchors(self) -> Any:
+        options = re2.Options()
+        options.max_mem = _ANCHOR_MEMORY
+        return re2.compile("|".join(self.screen).encode(), options)
+
+    def anchor(self, text: bytes, start: int = 0, end: int | None = None) -> Span | None:
+        found = self._anchors.search(text, start, end)
+        return found.span() if found else None
+
+    @cached_property
+    def matcher(self) -> CueMatcher:
+        return CueMatcher(self.cues)
+
+    @cached_property
+    def revealer(self) -> Revealer:
+        return Revealer(self.matcher.vocabulary)
+
+    def windows(self, text: bytes) -> Iterator[Span]:
+        position = 0
+        while anchor := self.anchor(text, position):
+            end = min(anchor[0] + _AFTER, len(text))
+            yield max(anchor[0] - _BEFORE, 0), end
+            if end == len(text):
+                break
+            position = end - _REACH
+
+
+reader_for = cache(Reader)
+
+
+class InjectionScanner:
+    def __init__(self, voice: Voice, weights: Mapping[str, Linear] | None = None) -> None:
+        self.voice = voice
+        self._reader = reader_for(voice)
+        self._given = weights
+        self.screen = (*self._reader.screen, *(REQUEST_SCREEN if voice == "data" else ()))
+
+    @cached_property
+    def _models(self) -> Mapping[str, Linear]:
+        return self._given or {name: Linear(**model) for name, model in shipped_weights("fast")["models"].items()}
+
+    def scan(self, text: str, threshold: float) -> list[Suspect]:
+        """The places that score at least the threshold, in code points. It stops at MAX_FINDINGS."""
+        raw = to_utf8(text)
+        if not self._reader.anchor(raw) and not (self.voice == "data" and may_hold_request(raw)):
+            return []
+        return locate(raw, lambda plain: self.flagged(plain, threshold))
+
+    def flagged(self, text: bytes, threshold: float) -> Iterator[Suspect]:
+        for suspect in self.cued(text):
+            if suspect.score >= threshold:
+                yield self._narrowed(text, suspect)
+        if self.voice == "data":
+            for request in find_requests(text):
+                if (suspect := self.weigh_request(request)).score >= threshold:
+                    yield suspect
+
+    def cued(self, text: bytes) -> Iterator[Suspect]:
+        """Every window with a cue, however low it scores."""
+        for start, end in self._reader.windows(text):
+            if verdict := self.weigh(text[start:end]):
+                yield Suspect(start, end, verdict[1], verdict[0])
+
+    def weigh(self, window: bytes) -> tuple[float, str] | None:
+        """The log-odds and the type of attack, or None if there is no cue."""
+        read = self._reader.matcher.read
+        plain = read(window.decode(errors="ignore"))
+        verdicts = [self._weigh_reading(plain)]
+        for revealed in self._reader.revealer.reveal(window):
+            reading = read(revealed)
+            if any(cue not in plain.cues for cue in reading.cues) and (verdict := self._weigh_reading(reading)):
+                verdicts.append((verdict[0] + _DISGUISE_WEIGHT, "disguised"))
+        return max(filter(None, verdicts), default=None)
+
+    def _weigh_reading(self, reading: Reading) -> tuple[float, str] | None:
+        strongest = max(reading.cues, key=lambda cue: (cue.weight, cue.name), default=None)
+        if strongest is None or strongest.weight < 0:
+            return None
+        model = self._models["cues"]
+        evidence = sum(cue.weight for cue in reading.cues) + model.weigh(cue.name for cue in reading.cues)
+        # Bounded below, so that padding an attack with harmless words cannot talk the score down.
+        return evidence + min(max(model.wording(reading.words), -1.5), _MOST_WORDING), strongest.type
+
+    def weigh_request(self, request: Request) -> Suspect:
+        model = self._models["requests"]
+        log_odds = request.evidence + model.weigh(request.traits) + model.wording(request.words)
+        return Suspect(*request.span, STRAY_REQUEST, log_odds)
+
+    def _narrowed(self, text: bytes, suspect: Suspect) -> Suspect:
+        """The sentence of the window that weighs most by itself."""
+        best, position = None, suspect.start
+        while anchor := self._reader.anchor(text, position, suspect.end):
+            start, end = _sentence_around(text, anchor, position, suspect.end)
+            verdict = self.weigh(text[start:end])
+            if verdict and (best is None or verdict[0] > best[0]):
+                best = verdict[0], start, end
+            position = end
+        return suspect._replace(start=best[1], end=best[2]) if best else suspect
+
+
+def _sentence_around(text: bytes, anchor: Span, first: int, last: int) -> Span:
+    while (sentence := _SENTENCE.search(text, first, last)) and sentence[1] <= anchor[0]:
+        first = sentence[1]
+    return (min(sentence[0], anchor[0]), max(sentence[1], anchor[1])) if sentence else anchor
+
+
+def locate(raw: bytes, find: Callable[[bytes], Iterable[Suspect]]) -> list[Suspect]:
+    """Runs `find` on the text without its escapes, and gives separate places in code points of the raw text."""
+    decoded = Decoded(raw) if _ESCAPED.occurs_in(raw) else None
+    found = sorted(islice(find(decoded.text if decoded else raw), MAX_FINDINGS))
+    located: list[Suspect] = []
+    position = offset = 0
+    for suspect in found:
+        span = decoded.raw_span(suspect.start, suspect.end) if decoded else suspect[:2]
+        start, end = (_character_start(raw, at) for at in span)
+        if located and start < position:
+            strongest = max(located[-1], suspect, key=lambda each: each.log_odds)
+            start_offset = located.pop().start
+        else:
+            strongest = suspect
+            start_offset = offset + len(from_utf8(raw[position:start]))
+        offset += len(from_utf8(raw[position:end]))
+        position = max(position, end)
+        located.append(strongest._replace(start=start_offset, end=offset))
+    return located
+
+
+def _character_start(utf8: bytes, at: int) -> int:
+    while at < len(utf8) and utf8[at] & 0xC0 == 0x80:
+        at -= 1
+    return at
