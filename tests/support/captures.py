@@ -24,3 +24,8 @@ def exported_calls(capture):
 
 def span_ids_of(call):
     return {call["span_id"], *call["duplicate_span_ids"]}
+
+
+def expected_statuses(capture):
+    """The default policy's status for each exported call, in the manifest's order."""
+    return json.loads((CAPTURES / "statuses.json").read_text())[name_of(capture)]

@@ -24,7 +24,7 @@ from spanguard.offline.scan import find_files, read_interactions
 _FORMAT_VERSION = 1
 _CALLS_AT_ONCE = 64
 _MOST_HINTS = 10
-_ROW = "{:<8} {:<12} {:<16} {:<20} {:<32} {:<16} {}"
+_ROW = "{:<8} {:<12} {:<16} {:<24} {:<32} {:<16} {}"
 
 
 def command(
@@ -83,7 +83,8 @@ class _Tally:
     def describe(self, files: int) -> Iterator[str]:
         counts = [f"{count} {status}" for status, count in sorted(self.statuses.items())]
         counts += [f"{self._unchecked} that no policy matched or sampled"] if self._unchecked else []
-        yield f"{_several(self._calls, 'LLM call')} in {_several(files, 'file')}{': ' * bool(counts)}{', '.join(counts)}"
+        read = f"{_several(self._calls, 'LLM call')} in {_several(files, 'file')}"
+        yield f"{read}: {', '.join(counts)}" if counts else read
         for hint, count in self._without_content.most_common(_MOST_HINTS):
             yield f"{_several(count, 'call')} had no content. {hint}"
 

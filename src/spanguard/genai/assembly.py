@@ -21,7 +21,7 @@ from spanguard.model.telemetry import Signal, Tenant
 
 _STEP_OVERHEAD = 2000  # bytes of Python objects, beside the span and its decoded text
 _LOG_OVERHEAD = 700
-_SPENT_SHARE = 4  # traces with nothing left to do may fill a quarter of the window
+_SPENT_SHARE = 8  # traces with nothing left to do may fill an eighth of the window
 _EARLY_JOINS = 8  # after that many tries, a call's logs are read only once more, when its wait ends
 _NO_TRACE_ID = bytes(16)
 
@@ -253,9 +253,11 @@ class Assembler:
         _let_go(self._needed, trace.positions)
 
     def _shrink(self) -> None:
-        while self._spent.size > self._max_size // _SPENT_SHARE:
-            self._spent.take_oldest()
-        while self.size > self._max_size:
+        while True:
+            while self._spent.size > self._max_size // _SPENT_SHARE:
+                self._spent.take_oldest()
+            if self.size <= self._max_size:
+                return
             trace, logs = self._quiet.oldest() or self._active.oldest(), self._logs.oldest()
             if logs and (trace is None or logs.last_ns < trace.last_ns):
                 self._drop_logs(logs)

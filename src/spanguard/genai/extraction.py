@@ -50,7 +50,7 @@ def _read_side(
         if (content := _content_at(place, attributes)) is None:
             continue
         reading = Reading(of_function=of_function).read(content, role)
-        if not (isinstance(place, str) or place.keys):
+        if not isinstance(place, str) and place.prefix:
             _allow_for_losses(reading, role, dropped)
         if not (reading.partial or reading.blank) and _has_content(reading):
             return reading, dialect.name
@@ -85,20 +85,19 @@ def _fill_conversation(
             system = _better(system, transcript.system)
     call.dialect = dialect or call.dialect
     other_prose: Sequence[Message] = ()
-    if sent is None and received is None and not is_wrapper:
-        sent, received, other = read_unknown(attributes)
+    if (sent is None or received is None) and not is_wrapper:
+        guessed_input, guessed_output, other = read_unknown(attributes, sent is None, received is None)
         other_prose = other.messages
-        if sent.messages or received.messages or other_prose:
-            call.dialect = "unknown"
-        else:
-            sent = received = None
+        if guessed_input.messages or guessed_output.messages or other_prose:
+            call.dialect, call.partial = "unknown", True
+            sent, received = sent or guessed_input, received or guessed_output
 
     missing: tuple[Side, ...] = ()
     if sent is None or sent.blank or not _has_content(sent) or (sent.partial and sent.messages[-1].role == "system"):
         missing = ("input",)
     if sent is not None:
         call.input = [*other_prose, *sent.messages] if other_prose else sent.messages
-        call.partial = sent.partial
+        call.partial |= sent.partial
     if system is not None and system.messages:
         call.input = [*(message for message in system.messages if message not in call.input[:2]), *call.input]
         call.partial |= system.partial

@@ -11,6 +11,7 @@ from spanguard.model.interaction import Interaction
 
 _LARGEST_COUNT = 1 << 40
 _LONGEST_LABEL = 512
+_DEEPEST = 6
 _NESTED_KEYS = (
     *("usage", "usage_metadata", "usageMetadata", "token_usage", "llm_output", "response_metadata", "meta", "_meta"),
     *("generations", "replies", "message", "kwargs", "prompt_tokens_details", "input_tokens_details"),
@@ -59,10 +60,7 @@ def _count(value: Any) -> int | None:
 
 def _body(value: Any) -> Any:
     content = recorded(value)
-    if not isinstance(content, bytes):
-        return content
-    # LiteLLM writes its usage as a Python dict of numbers.
-    return parse(content.replace(b"'", b'"').replace(b"None", b"null") if content.startswith(b"{'") else content)[0]
+    return parse(content)[0] if isinstance(content, bytes) else content
 
 
 def _fill_from_bodies(call: Interaction, attributes: Attributes, layout: Layout) -> None:
@@ -74,18 +72,18 @@ def _fill_from_bodies(call: Interaction, attributes: Attributes, layout: Layout)
             _fill_from_response(call, _body(attributes[key]))
 
 
-def _fill_from_response(call: Interaction, body: Any) -> None:
+def _fill_from_response(call: Interaction, body: Any, depth: int = 0) -> None:
     while isinstance(body, list) and body:
         body = body[0]
-    if not isinstance(body, dict):
+    if not isinstance(body, dict) or depth > _DEEPEST:
         return
     # Messages and tool calls have ids too. A response is what names its model.
     if model := label_of(body, ("model", "model_name", "model_version", "modelVersion")):
         call.response_model = call.response_model or model[:_LONGEST_LABEL]
         call.response_id = call.response_id or label_of(body, ("id", "response_id", "responseId"))[:_LONGEST_LABEL]
     for fact, keys in _COUNT_KEYS.items():
-        if getattr(call, fact) is None:
-            setattr(call, fact, _count(first_of(body, keys)))
+        if getattr(call, fact) is None and (count := first_of(body, keys)) is not None:
+            setattr(call, fact, _count(count))
     for key in _NESTED_KEYS:
         if key in body:
-            _fill_from_response(call, body[key])
+            _fill_from_response(call, body[key], depth + 1)

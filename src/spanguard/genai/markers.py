@@ -32,11 +32,17 @@ class _Markers:
         return any(pattern.search(data) for pattern in self._singly.values())
 
     def select(self, groups: list[list[bytes]]) -> list[list[bytes]]:
-        # `in` would first try to read its operand as a number, which costs as much as the search.
-        rest = [item for items in groups for item in items if item.find(_COMMONEST) < 0]
-        if not rest:
-            return groups
-        for marker in self._found_in(b"".join(rest)):
+        marked: list[list[bytes]] = []
+        rest: list[bytes] = []
+        for items in groups:
+            found: list[bytes] = []
+            marked.append(found)
+            for item in items:
+                # `in` would first try to read its operand as a number, which costs as much as the search.
+                (rest if item.find(_COMMONEST) < 0 else found).append(item)
+        if not rest or not (others := self._found_in(b"".join(rest))):
+            return marked
+        for marker in others:
             rest = [item for item in rest if item.find(marker) < 0]
         unmarked = set(map(id, rest))
         return [[item for item in items if id(item) not in unmarked] for items in groups]

@@ -34,13 +34,15 @@ _parse_listed = LENIENT["Span"].FromString
 _parse_resource = LENIENT["Resource"].FromString
 _parse_scope = LENIENT["InstrumentationScope"].FromString
 _LARGEST_CACHED_ORIGIN = 4096
+_MOST_CACHED_KEYS = 128
+_LONGEST_CACHED_KEYS = 8192
 
 
 def parse_span(raw: bytes) -> tuple[Any, Attributes]:
     """A Span message and its attributes. Raises DecodeError."""
     try:
         span = _parse_mapped(raw)
-        if not UnknownFieldSet(span):  # type: ignore[no-untyped-call]
+        if not UnknownFieldSet(span):
             return span, span.attributes
     except DecodeError:
         pass
@@ -53,15 +55,22 @@ def by_key(pairs: Iterable[Any]) -> Attributes:
     return {pair.key.decode("utf-8", "replace"): pair.value for pair in pairs}
 
 
+def is_worth_caching(keys: frozenset[str]) -> bool:
+    """A library writes the same few sets of keys over and over, but a cache of huge ones would be huge."""
+    return len(keys) <= _MOST_CACHED_KEYS and len("".join(keys)) <= _LONGEST_CACHED_KEYS
+
+
 def plain(value: Any) -> Any:
     """An AnyValue as a Python value."""
+    if text := value.string_value:
+        return text.decode("utf-8", "replace")
     match value.WhichOneof("value"):
         case "string_value":
-            return value.string_value.decode("utf-8", "replace")
+            return ""
         case "array_value":
             return [plain(item) for item in value.array_value.values]
         case "kvlist_value":
-            return {key: plain(item) for key, item in by_key(value.kvlist_value.values).items()}
+            return {pair.key.decode("utf-8", "replace"): plain(pair.value) for pair in value.kvlist_value.values}
         case "int_value" | "double_value" | "bool_value" as field:
             return getattr(value, field)
     return None

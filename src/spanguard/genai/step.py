@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from spanguard.genai.classification import classify
 from spanguard.genai.dialects.dialect import SpanKind
-from spanguard.genai.dialects.events import Event, log_event
-from spanguard.genai.dialects.registry import Layout, layout_of
+from spanguard.genai.dialects.events import log_event
+from spanguard.genai.dialects.registry import layout_of
 from spanguard.genai.extraction import fill_content
 from spanguard.genai.facts import fill_facts
 from spanguard.genai.spans import Attributes, Origin, parse_span
@@ -53,7 +53,10 @@ class Step(Struct, eq=False, gc=False):
         self.joins += 1
         self.call.input = self.call.output = ()
         self.call.missing, self.call.partial = (), False
-        _fill_safely(self.call, span, attributes, layout_of(attributes), events)
+        try:
+            fill_content(self.call, span, attributes, layout_of(attributes), events)
+        except Exception as error:
+            _mark_unread(self.call, error)
 
 
 def wanted_kinds(kinds: Collection[Kind]) -> frozenset[str]:
@@ -98,14 +101,15 @@ def read_step(
         tenant=tenant,
         span=reference,
     )
-    _fill_safely(call, span, attributes, layout, ())
+    try:
+        fill_facts(call, attributes, layout)
+        fill_content(call, span, attributes, layout, ())
+    except Exception as error:
+        _mark_unread(call, error)
     return Step(call, reference, kind, crc32(raw), dialect is not None and dialect.is_copy, raw, origin)
 
 
-def _fill_safely(call: Interaction, span: Any, attributes: Attributes, layout: Layout, logs: Sequence[Event]) -> None:
-    try:
-        fill_content(call, span, attributes, layout, logs)
-        fill_facts(call, attributes, layout)
-    except Exception as error:  # whatever a span holds, it must be reported and must not cost its neighbours
-        _log.debug("a span of %s could not be read: %s", call.library, type(error).__name__)
-        call.missing, call.partial = ("input", "output"), True
+def _mark_unread(call: Interaction, error: Exception) -> None:
+    """Whatever a span holds, it must be reported, and must not cost its neighbours."""
+    _log.debug("a span could not be read: %s", type(error).__name__)
+    call.missing, call.partial = ("input", "output"), True

@@ -67,7 +67,7 @@ class Trace:
             self._index.add(step)
 
     def twins_of(self, step: Step) -> Iterator[Step] | None:
-        return self._index and self._index.twins_of(step)
+        return None if self._index is None else self._index.twins_of(step)
 
     def show(self, step: Step) -> None:
         """Makes the step a part of the trajectory."""
@@ -80,8 +80,7 @@ class Trace:
 
     def in_context(self, step: Step) -> Interaction:
         """A copy of a shown step's interaction, with the trace's documents and steps."""
-        call = step.call.__copy__()
-        call.attributes = LazyAttributes(step.raw, step.origin.attributes)
+        call = replace(step.call, attributes=LazyAttributes(step.raw, step.origin.attributes))
         call.trace_spans = visible = self._visible
         if len(visible) == 1:
             call.steps = (step.call,)

@@ -27,10 +27,9 @@ Fact = Literal[
 class Gathered(Struct, frozen=True):
     """Content that must be put together from attributes."""
 
-    gather: Callable[[Attributes], Any]  # gives None if the span has none of them
-    # It is tried only on spans with one of these keys. With none it reads keys that are not known in advance,
-    # any number of which the SDK's attribute limit may have dropped.
-    keys: tuple[str, ...] = ()
+    gather: Callable[[Attributes], Any]  # gives None if there is none
+    keys: tuple[str, ...] = ()  # it is tried only on spans that have one of these,
+    prefix: str = ""  # or a key that starts so. The SDK's attribute limit may have dropped any number of those.
 
 
 # An attribute's key, or a way to put content together.

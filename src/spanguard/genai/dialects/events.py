@@ -31,7 +31,7 @@ _FIELDS = ("role", "content", "message", "tool_calls", "id", "name")
 class Event(Struct):
     name: str
     attributes: Attributes
-    body: Any = None
+    body: Any = None  # an AnyValue
 
 
 def span_events(span: Any) -> list[Event]:
@@ -43,9 +43,9 @@ def log_event(record: Any) -> Event | None:
     attributes = by_key(record.attributes)
     name = record.event_name.decode("utf-8", "replace") or text_at(attributes, "event.name")
     if name in _ROLES or name == _CHOICE or not _LIST_KEYS.isdisjoint(attributes):
-        return Event(name, attributes, recorded(record.body))
+        return Event(name, attributes, record.body)
     if not name and isinstance(body := plain(record.body), dict) and {"content"} <= body.keys() <= {"content", "role"}:
-        return Event("gen_ai.user.message", attributes, body)
+        return Event("gen_ai.user.message", attributes, record.body)
     return None
 
 
@@ -81,10 +81,10 @@ def read_events(events: Iterable[Event]) -> Transcript:
 
 def _add_message(reading: Reading, event: Event, role: str) -> None:
     """The message is the body, or JSON in one attribute, or has an attribute for each field."""
-    body = event.body
-    if body is None and "gen_ai.event.content" in event.attributes:
+    body = None if event.body is None else recorded(event.body)
+    if not body and "gen_ai.event.content" in event.attributes:
         body = recorded(event.attributes["gen_ai.event.content"])
-    if body is None:
+    if not body:
         body = {key: _field(key, plain(event.attributes[key]), reading) for key in _FIELDS if key in event.attributes}
     elif isinstance(body, bytes):
         value, cut = parse(body)

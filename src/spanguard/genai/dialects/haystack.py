@@ -11,7 +11,7 @@ def _component_kind(class_name: str) -> SpanKind:
 
 DIALECT = Dialect(
     name="haystack",
-    markers=(b"haystack.",),
+    markers=(b"ystack.",),  # from its rarest letter, which is the quickest to find
     kinds={
         "haystack.component.type": _component_kind,
         "haystack.agent.step.llm.input": lambda _: "llm",

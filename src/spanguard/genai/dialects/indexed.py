@@ -1,19 +1,42 @@
 """Lists that were flattened into attributes, such as `gen_ai.prompt.0.content`."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
+from spanguard.genai.dialects.dialect import Gathered
 from spanguard.genai.shapes.json_text import parse
 from spanguard.genai.shapes.parts import is_part
-from spanguard.genai.spans import Attributes, plain
+from spanguard.genai.spans import Attributes, is_worth_caching, plain
 
 _DEEPEST = 12
 
 
-def unflatten(attributes: Attributes, prefix: str) -> list[Any] | None:
+def indexed_list(prefix: str) -> Gathered:
+    return _gathered(_unflatten, prefix)
+
+
+def indexed_messages(prefix: str) -> Gathered:
+    return _gathered(_messages, prefix)
+
+
+def _gathered(gather: Callable[[str, Attributes], Any], prefix: str) -> Gathered:
+    return Gathered(partial(gather, prefix), prefix=prefix)
+
+
+def _unflatten(prefix: str, attributes: Attributes) -> list[Any] | None:
     """The list under `prefix`, in the numeric order of its indexes."""
-    keys = [key for key in attributes if key.startswith(prefix)]
+    keys = frozenset(attributes)
+    outline = (_outline if is_worth_caching(keys) else _outline.__wrapped__)(prefix, keys)
+    return [_filled(item, attributes) for item in outline] or None
+
+
+@lru_cache(maxsize=256)
+def _outline(prefix: str, keys: frozenset[str]) -> Any:
+    """The list's structure, with an attribute's key in place of each value."""
     tree: dict[str, Any] = {}
-    for key in sorted(keys):  # a key that is both a value and a prefix comes first as the value
+    # A key that is both a value and a prefix comes first as the value.
+    for key in sorted(key for key in keys if key.startswith(prefix)):
         *branches, leaf = key[len(prefix) :].split(".", _DEEPEST)
         if not (branches[0] if branches else leaf).isdigit():
             continue
@@ -21,36 +44,41 @@ def unflatten(attributes: Attributes, prefix: str) -> list[Any] | None:
         for branch in branches:
             child = node.get(branch)
             if not isinstance(child, dict):
-                child = node[branch] = {} if child is None else {"0": child}
+                child = node[branch] = {} if child is None else {"-": child}
             node = child
-        value = attributes[key]
-        node[leaf] = str(text, "utf-8", "replace") if (text := value.string_value) else plain(value)
-    return _with_lists(tree) if tree else None
+        node[leaf] = key
+    return _with_lists(tree)
 
 
 def _with_lists(node: dict[str, Any]) -> Any:
-    for key, child in node.items():
-        if isinstance(child, dict):
-            node[key] = _with_lists(child)
-    if all(key.isdigit() for key in node):
-        return [node[key] for key in sorted(node, key=lambda index: (len(index), index))]
-    return node
+    children = {key: _with_lists(child) if isinstance(child, dict) else child for key, child in node.items()}
+    if all(key.isdigit() or key == "-" for key in children):
+        return [children[key] for key in sorted(children, key=lambda index: (len(index), index))]
+    return children
 
 
-def indexed_messages(attributes: Attributes, prefix: str) -> list[Any] | None:
+def _filled(outline: Any, attributes: Attributes) -> Any:
+    if isinstance(outline, str):
+        return plain(attributes[outline])
+    if isinstance(outline, dict):
+        return {name: _filled(child, attributes) for name, child in outline.items()}
+    return [_filled(child, attributes) for child in outline]
+
+
+def _messages(prefix: str, attributes: Attributes) -> list[Any] | None:
     """Flattened messages, whose content may in turn be a JSON list of parts."""
-    items = unflatten(attributes, prefix)
+    items = _unflatten(prefix, attributes)
     if items is None:
         return None
     messages = [item.get("message", item) if isinstance(item, dict) else item for item in items]
-    later_role = None
-    for message in reversed(messages):
-        if isinstance(message, dict):
-            # The attribute limit may have taken the role of the oldest message that is left.
-            if "role" not in message and later_role == "user" and message is messages[0] and len(messages) > 2:
-                message["role"] = "assistant"
-            later_role = message.setdefault("role", None)
-            message["content"] = _listed_parts(first := message.get("content", message.get("user"))) or first
+    listed = [message for message in messages if isinstance(message, dict)]
+    # The attribute limit may have taken the role of the oldest message that is left.
+    if len(listed) > 2 and listed[1].get("role") == "user":
+        listed[0].setdefault("role", "assistant")
+    for message in listed:
+        message.setdefault("role", None)
+        content = message.get("content", message.get("user"))  # a text completion's prompt is under `user`
+        message["content"] = _listed_parts(content) or content
     return messages
 
 

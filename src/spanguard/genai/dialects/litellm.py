@@ -3,34 +3,22 @@
 It is the only record of a call when a later call overwrites the app's span.
 """
 
-import ast
 from functools import partial
 from typing import Any
 
 from spanguard.genai.dialects.dialect import Dialect, Gathered, SpanKind
-from spanguard.genai.shapes.json_text import as_text, parse
+from spanguard.genai.shapes.json_text import parse
 from spanguard.genai.spans import Attributes, text_at
 
 _PROVIDERS = ("openai", "azure", "anthropic", "bedrock", "vertex_ai", "gemini", "groq", "mistral", "ollama", "None")
-_LONGEST_LITERAL = 1 << 18  # a syntax tree takes about a hundred times the memory of its source
 
 
 def _keys(*fields: str) -> tuple[str, ...]:
     return tuple(f"llm.{provider}.{field}" for field in fields for provider in _PROVIDERS)
 
 
-def _literal(text: str) -> Any:
-    if len(text) > _LONGEST_LITERAL or not text.startswith(("[", "{")):
-        return text
-    try:
-        # The trip through JSON leaves only the types that the readers know.
-        return parse(as_text(ast.literal_eval(text)))[0]
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return text
-
-
 def _first_literal(attributes: Attributes, keys: tuple[str, ...]) -> Any:
-    return _literal(text_at(attributes, *keys)) or None
+    return parse(text_at(attributes, *keys))[0] or None
 
 
 _CONVERSATIONS, _SYSTEMS = _keys("messages", "contents"), _keys("system", "instructions")

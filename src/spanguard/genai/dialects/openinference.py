@@ -1,23 +1,18 @@
 """OpenInference, which Phoenix, Weave and Opik also take."""
 
-from functools import partial
-
-from spanguard.genai.dialects.dialect import Dialect, Gathered, common_kind, whole_key
-from spanguard.genai.dialects.indexed import indexed_messages, unflatten
+from spanguard.genai.dialects.dialect import Dialect, common_kind, whole_key
+from spanguard.genai.dialects.indexed import indexed_list, indexed_messages
 
 DIALECT = Dialect(
     name="openinference",
     markers=(b"llm.", whole_key("openinference.span.kind")),
     kinds={"openinference.span.kind": common_kind},
-    input=(Gathered(partial(indexed_messages, prefix="llm.input_messages.")), "llm.prompts"),
-    output=(Gathered(partial(indexed_messages, prefix="llm.output_messages.")),),
+    input=(indexed_messages("llm.input_messages."), "llm.prompts"),
+    output=(indexed_messages("llm.output_messages."), "llm.responses"),
     tool_name=("tool.name",),
     tool_id=("tool.id", "tool_call.id"),
     query=("reranker.query",),
-    documents=(
-        Gathered(partial(unflatten, prefix="retrieval.documents.")),
-        Gathered(partial(unflatten, prefix="reranker.output_documents.")),
-    ),
+    documents=(indexed_list("retrieval.documents."), indexed_list("reranker.output_documents.")),
     any_input=("input.value",),
     any_output=("output.value",),
     facts={

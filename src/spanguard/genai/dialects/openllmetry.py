@@ -1,8 +1,6 @@
 """OpenLLMetry's indexed messages and decorated functions. AgentOps and Laminar index messages the same way."""
 
-from functools import partial
-
-from spanguard.genai.dialects.dialect import Dialect, Gathered, common_kind, whole_key
+from spanguard.genai.dialects.dialect import Dialect, common_kind, whole_key
 from spanguard.genai.dialects.indexed import indexed_messages
 from spanguard.genai.dialects.semconv import operation_kind
 
@@ -10,14 +8,8 @@ DIALECT = Dialect(
     name="openllmetry",
     markers=(b"llm.", whole_key("traceloop.span.kind")),
     kinds={"llm.request.type": operation_kind, "traceloop.span.kind": common_kind},
-    input=(
-        Gathered(partial(indexed_messages, prefix="gen_ai.prompt.")),
-        Gathered(partial(indexed_messages, prefix="llm.prompts.")),
-    ),
-    output=(
-        Gathered(partial(indexed_messages, prefix="gen_ai.completion.")),
-        Gathered(partial(indexed_messages, prefix="llm.completions.")),
-    ),
+    input=(indexed_messages("gen_ai.prompt."), indexed_messages("llm.prompts.")),
+    output=(indexed_messages("gen_ai.completion."), indexed_messages("llm.completions.")),
     tool_name=("traceloop.entity.name",),
     any_input=("traceloop.entity.input",),
     any_output=("traceloop.entity.output",),

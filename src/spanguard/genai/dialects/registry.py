@@ -7,7 +7,7 @@ from importlib import import_module
 from msgspec import Struct
 
 from spanguard.genai.dialects.dialect import Dialect, Fact, Place, SpanKind
-from spanguard.genai.spans import Attributes
+from spanguard.genai.spans import Attributes, is_worth_caching
 
 # A span can be in several dialects at once. Where two give the same thing, the earlier one wins.
 _MODULES = (
@@ -40,7 +40,7 @@ class Layout(Struct, frozen=True):
 
 
 def _keys_of(place: Place) -> tuple[str, ...]:
-    return (place,) if isinstance(place, str) else place.keys
+    return (place,) if isinstance(place, str) else place.keys or (place.prefix,)
 
 
 def _declared_keys(dialect: Dialect) -> Iterator[str]:
@@ -53,21 +53,30 @@ def _declared_keys(dialect: Dialect) -> Iterator[str]:
                 yield from _keys_of(place)
 
 
-KNOWN_KEYS = frozenset(key for dialect in DIALECTS for key in _declared_keys(dialect))
+_KNOWN_KEYS = frozenset(key for dialect in DIALECTS for key in _declared_keys(dialect))
+_PREFIXES = tuple(key for key in _KNOWN_KEYS if key.endswith("."))
+_MOST_CACHED_LAYOUTS = 256
+_layouts: dict[frozenset[str], Layout] = {}
 
 
 def layout_of(attributes: Attributes) -> Layout:
-    return _layout(KNOWN_KEYS.intersection(attributes))
+    keys = frozenset(attributes)
+    if (layout := _layouts.get(keys)) is None:
+        indexed = [key for key in keys if key.startswith(_PREFIXES)]
+        prefixes = {prefix for prefix in _PREFIXES if any(key.startswith(prefix) for key in indexed)}
+        layout = _layout(keys & _KNOWN_KEYS | prefixes)
+        if len(_layouts) >= _MOST_CACHED_LAYOUTS:
+            _layouts.clear()
+        if is_worth_caching(keys):
+            _layouts[keys] = layout
+    return layout
 
 
-@lru_cache(maxsize=1024)  # a library writes the same few sets of keys over and over
+@lru_cache(maxsize=1024)
 def _layout(present: frozenset[str]) -> Layout:
-    def is_possible(place: Place) -> bool:
-        return not _keys_of(place) or not present.isdisjoint(_keys_of(place))
-
     def places(*fields: str) -> Places:
         declared = ((place, dialect) for field in fields for dialect in DIALECTS for place in getattr(dialect, field))
-        return tuple((place, dialect) for place, dialect in declared if is_possible(place))
+        return tuple((place, dialect) for place, dialect in declared if not present.isdisjoint(_keys_of(place)))
 
     def keys(field: str) -> tuple[str, ...]:
         return tuple(key for dialect in DIALECTS for key in getattr(dialect, field) if key in present)

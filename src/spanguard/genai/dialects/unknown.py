@@ -1,35 +1,47 @@
 """The last resort for a model call in no known dialect: its string attributes."""
 
+from functools import lru_cache
+from typing import Literal
+
 import re2
 
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.genai.shapes.messages import Reading
 from spanguard.genai.spans import Attributes, recorded
 
 # Standard and well-known attributes that describe a call and hold none of its content.
 _NOT_CONTENT = re2.compile(
-    r"^(?:http|url|server|client|network|net|db|rpc|code|thread|process|error|exception|otel|user|enduser|user_agent"
-    r"|session|service|metadata|litellm|logfire|pydantic_ai|traceloop|langfuse|langsmith|hidden_params|tag)\b"
+    r"^(?:url|server|client|network|net|db|rpc|code|thread|process|error|exception|otel|enduser|user_agent|session"
+    r"|service|metadata|litellm|logfire|pydantic_ai|traceloop|langfuse|langsmith|hidden_params|tag)(?:$|\.)"
+    r"|^(?:http\.(?:url|route|target|user_agent)|user\.(?:email|roles))$"
     r"|(?i:tool|function|schema|param|config|setting|header|template|metadata|description|usage|token|cost|reason"
-    r"|stop|format|mime|error|status|fingerprint|model|version|name$|[._]ids?$|type$|role$|path$)"
+    r"|stop|format|mime|error|status|fingerprint|version|(?:model|name|[._]ids?|type|role|path)$)"
 )
-_OUTPUT_WORD = re2.compile(
-    r"(?i)(?:output|response|completion|answer|reply|result)s?(?:[._](?:text|body|content|json|value|data|messages?))?$"
-)
-_INPUT_WORD = re2.compile(
-    r"(?i)(?:input|request|prompt|message|question|query)s?(?:[._](?:text|body|content|json|value|data))?$"
-)
+_ENDING = r"s?(?:[._]?(?:text|body|content|json|value|data|messages?))*$"
+_OUTPUT_WORD = re2.compile(r"(?i)(?:output|response|completion|answer|reply|replie)" + _ENDING)
+_INPUT_WORD = re2.compile(r"(?i)(?:input|request|prompt|message|question|query)" + _ENDING)
+_LONGEST_KEY = 256
 
 
-def read_unknown(attributes: Attributes) -> tuple[Reading, Reading, Reading]:
-    """What the keys call input, what they call output, and other prose."""
-    found = Reading(partial=True), Reading(partial=True), Reading(partial=True)
+@lru_cache(maxsize=2048)
+def _meaning(key: str) -> Literal["input", "output", "unclear"] | None:
+    if _NOT_CONTENT.search(key):
+        return None
+    return "output" if _OUTPUT_WORD.search(key) else "input" if _INPUT_WORD.search(key) else "unclear"
+
+
+def read_unknown(attributes: Attributes, needs_input: bool, needs_output: bool) -> tuple[Reading, Reading, Reading]:
+    """What the keys call input and output, where that is needed, and other prose, where both are."""
+    sent, received, other = Reading(), Reading(), Reading()
+    needed = {"input": needs_input, "output": needs_output, "unclear": needs_input and needs_output, None: False}
     for key in sorted(attributes):
-        if _NOT_CONTENT.search(key) or not isinstance(content := recorded(attributes[key]), bytes | list | dict):
+        meaning = _meaning(key[:_LONGEST_KEY])
+        if not needed[meaning] or not isinstance(content := recorded(attributes[key]), bytes | list | dict):
             continue
-        if _OUTPUT_WORD.search(key):
-            found[1].read(content, "assistant")
-        elif _INPUT_WORD.search(key):
-            found[0].read(content, "user")
-        elif isinstance(content, bytes) and (b" " in content or b"@" in content or not content.isascii()):
-            found[2].read(content, "user")
-    return found
+        if meaning == "output":
+            received.read(content, "assistant")
+        elif meaning == "input":
+            sent.read(content, "user")
+        elif not (text := as_text(content)).isascii() or " " in text or "@" in text:
+            other.read(content, "user")
+    return sent, received, other

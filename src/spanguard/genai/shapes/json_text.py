@@ -1,5 +1,6 @@
 """JSON as telemetry holds it: perhaps cut short, perhaps not quite JSON, perhaps only text."""
 
+import ast
 import json
 from typing import Any
 
@@ -13,6 +14,7 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 # An escaped backslash and a whole pair come first, so that only a lone half is left for the last branch.
 _SURROGATE_ESCAPES = re2.compile(rb"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\ud[89a-f][0-9a-f]{2}")
 _LONE_ESCAPE_LENGTH = 6
+_LONGEST_LITERAL = 1 << 18  # a syntax tree takes about a hundred times the memory of its source
 _DATA_URL = re2.compile(rb"data:(?:image|audio|video|font|application)/[\w.+-]+(?:;[\w-]+=[\w.-]+)*;base64,[\w+/=-]*")
 
 
@@ -22,7 +24,7 @@ def parse(text: bytes | str) -> tuple[Any, bool]:
         value = _decode(text)
     except (ValueError, RecursionError):
         return _salvage(as_str(text))
-    return (value if isinstance(value, list | dict | str | None) else as_str(text)), False
+    return (value if value is None or isinstance(value, (dict, list, str)) else as_str(text)), False
 
 
 def as_str(text: bytes | str) -> str:
@@ -32,12 +34,12 @@ def as_str(text: bytes | str) -> str:
 def _salvage(text: str) -> tuple[Any, bool]:
     if not text.lstrip().startswith(("[", "{", '"')):
         return text, False
+    if text.startswith(("[{'", "{'")):
+        return _python_literal(text)
     repaired = _SURROGATE_ESCAPES.sub(_replace_lone_surrogate, text.encode())
     try:
         # The standard library also takes NaN, and raw line breaks in strings.
-        value = json.loads(repaired, strict=False)
-        _encode(value)
-        return value, False
+        return json.loads(repaired, strict=False), False
     except (ValueError, RecursionError):
         pass
     if _ends_early(repaired) and not text.startswith('"'):
@@ -46,7 +48,18 @@ def _salvage(text: str) -> tuple[Any, bool]:
                 return value, True
         except ValueError:
             return text, True
-    return text, False
+    return text, text.startswith('[{"')
+
+
+def _python_literal(text: str) -> tuple[Any, bool]:
+    """Some libraries record `str(messages)`."""
+    try:
+        if len(text) <= _LONGEST_LITERAL:
+            # The trip through JSON leaves only the types that the readers know.
+            return _decode(_encode(ast.literal_eval(text))), False
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        pass
+    return text, not text.endswith(("]", "}"))
 
 
 def _replace_lone_surrogate(found: Any) -> bytes:
@@ -65,7 +78,7 @@ def _ends_early(data: bytes) -> bool:
 
 def as_text(value: Any) -> str:
     """A string as it is and anything else as JSON, without inline files."""
-    if isinstance(value, bytes | str):
+    if isinstance(value, (bytes, str)):
         return without_data_urls(as_str(value))
     return "" if value is None else without_data_urls(_encode(value).decode())
 

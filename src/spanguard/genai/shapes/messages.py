@@ -4,9 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from spanguard.genai.shapes.json_text import as_str, parse, without_data_urls
-from spanguard.genai.shapes.parts import Parts, first_of, is_part, label_of, read_tool_call, result_text
-from spanguard.model.interaction import Message, ToolResult
+from spanguard.genai.shapes.json_text import as_str, as_text, parse, without_data_urls
+from spanguard.genai.shapes.parts import Parts, first_of, is_part, is_said, label_of, read_tool_call, result_text
+from spanguard.genai.shapes.plain_turns import read_plain_turns
+from spanguard.model.interaction import Message, ToolCall, ToolResult
 
 _ROLES = {
     **dict.fromkeys(("system", "developer", "instruction"), "system"),
@@ -14,8 +15,10 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "chatbot", "bot", "agent"), "assistant"),
     **dict.fromkeys(("tool", "function", "ipython"), "tool"),
 }
-_CONTENT_KEYS = ("parts", "content", "contents", "_content", "blocks", "items", "text", "message", "refusal")
+_CONTENT_KEYS = frozenset({"parts", "content", "contents", "_content", "blocks", "items", "text", "message", "refusal"})
 _CALL_KEYS = ("tool_calls", "toolCalls", "function_call")
+_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
+_SIDE_KEYS = frozenset({*_CALL_KEYS, *_REASONING_KEYS, "tool_results", "function_call_arguments_json"})
 _HOLDING_KEYS = frozenset({*_CONTENT_KEYS, *_CALL_KEYS, "tool_results"})
 _MESSAGE_KEYS = frozenset(
     {"role", "parts", "content", "name", "id", "tool_call_id", "finish_reason", "index", *_CALL_KEYS}
@@ -55,15 +58,24 @@ class Reading(Struct):
 
     def read(self, content: Any, role: str) -> "Reading":
         """Adds an attribute's messages. `role` stands in where one names none."""
-        if isinstance(content, bytes | str):
-            value, cut = parse(content)
-            self.partial |= cut
-            if not self.add(value, role):
-                # Bare text, or JSON of the app's own, which guards should see as it was written.
-                self.add_content(value if cut or isinstance(value, str) else as_str(content), role)
+        if isinstance(content, bytes) and not (self.messages or self.blank) and (turns := read_plain_turns(content)):
+            self.messages = turns
+        elif isinstance(content, (bytes, str)):
+            self._read_text(content, role)
         elif not self.add(content, role):
             self.add_content(content, role)
         return self
+
+    def _read_text(self, text: bytes | str, role: str) -> None:
+        value, cut = parse(text)
+        self.partial |= cut
+        try:
+            if not self.add(value, role):
+                # Bare text, or JSON of the app's own, which guards should see as it was written.
+                self.add_content(value if cut or isinstance(value, str) else as_str(text), role)
+        except RecursionError:  # one deeply nested tool result must not hide the rest
+            self.add_content(as_str(text), role)
+            self.partial = True
 
     def add(self, value: Any, role: str) -> bool:
         """Adds the messages in `value`, unless it has no known shape."""
@@ -75,6 +87,8 @@ class Reading(Struct):
             self._add_message(value, role)
         elif not value:
             pass
+        elif isinstance(candidate := value.get("content"), dict) and "parts" in candidate:  # Gemini
+            self._add_message(candidate, role)
         elif is_part(value):
             self.add_content(value, _role_of_part(value, role))
         elif (message := _framework_message(value)) is not None:
@@ -138,28 +152,32 @@ class Reading(Struct):
         named = message.get("role")
         if isinstance(named, str):
             role = _ROLES.get(named) or _ROLES.get(named.lower().rpartition(".")[2], role)
-        content = message.get("parts")
-        # Nearly all messages are one long piece of text.
-        if len(message) < 4 and role != "tool" and isinstance(content, list) and len(content) == 1:
-            part = content[0]
-            text = part.get("content") if isinstance(part, dict) and part.get("type") == "text" else None
-            if isinstance(text, str) and len(text) > 64 and "tool_calls" not in message:
-                self.messages.append(Message(role, without_data_urls(text)))
-                self.blank &= role != "assistant"
-                return
+        text = message.get("content")
+        if len(message) == 2 and isinstance(text, str) and "role" in message and role != "tool" and is_said(text):
+            self.messages.append(Message(role, without_data_urls(text)))
+            self.blank &= role != "assistant"
+            return
         parts = Parts()
-        for key in _CONTENT_KEYS:
-            if (content := message.get(key)) is not None:
+        for key, content in message.items():
+            if key in _CONTENT_KEYS and content is not None:
                 _add_message_content(parts, content, message, role)
-        parts.add_reasoning(first_of(message, ("reasoning_content", "reasoning", "thinking", "tool_plan")))
-        if not parts.calls:  # LangChain lists the calls that are also among the parts
-            calls = first_of(message, _CALL_KEYS) or _flat_function_call(message)
-            calls = parse(calls)[0] if isinstance(calls, str) else calls
-            for call in calls if isinstance(calls, list) else [calls]:
-                parts.calls += [read_tool_call(call)] if isinstance(call, dict) else []
+        if not _SIDE_KEYS.isdisjoint(message):
+            self._add_side_fields(parts, message)
+        self._append(role, parts)
+
+    def _add_side_fields(self, parts: Parts, message: dict[str, Any]) -> None:
+        if reasoning := first_of(message, _REASONING_KEYS):
+            parts.add_reasoning(reasoning)
         if results := message.get("tool_results"):
             parts.results.append(ToolResult(result_text(results)))
-        self._append(role, parts)
+        if parts.calls:  # LangChain lists the calls that are also among the parts
+            return
+        calls = first_of(message, _CALL_KEYS) or _flat_function_call(message)
+        if isinstance(calls, str):
+            calls, cut = parse(calls)
+            self.partial |= cut
+        for call in calls if isinstance(calls, list) else [calls] if calls else []:
+            parts.calls.append(read_tool_call(call) if isinstance(call, dict) else ToolCall("", as_text(call)))
 
     def add_content(self, content: Any, role: str) -> None:
         """Adds one message with this text or these parts."""

@@ -32,6 +32,7 @@ _ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId",
 _NAME_KEYS = ("name", "toolName", "tool_name", "function_name")
 _ARGUMENT_KEYS = ("arguments", "input", "args", "parameters", "server_tool_call", "action")
 _OUTPUT_KEYS = ("response", "result", "output", "outputs", "content", "server_tool_call_response")
+_ONLY_TEXT = frozenset({"text"})
 _BESIDE_TEXT = frozenset({"text", "thought", "thought_signature", "thoughtSignature", "metadata", "cache_control"})
 
 
@@ -40,6 +41,10 @@ def is_placeholder(text: str) -> bool:
         return False
     folded = text.strip().lower()
     return folded in _PLACEHOLDERS or (folded.startswith("[scrubbed due to '") and folded.endswith("']"))
+
+
+def is_said(text: str) -> bool:
+    return len(text) > _LONGEST_PLACEHOLDER or (bool(text) and not is_placeholder(text))
 
 
 def first_of(source: dict[str, Any], keys: tuple[str, ...]) -> Any:
@@ -82,6 +87,7 @@ _MEDIA_FIELDS = frozenset(
     {"type", "source", "data", "content", "url", "uri", "image_url", "image", "input_audio", "audio", "file", "base64"}
     | {"file_id", "file_data", "file_url", "filename", "modality", "mime_type", "mimeType", "media_type", "mediaType"}
     | {"detail", "cache_control", "source_type", "providerOptions", "id", "title", "context", "citations"}
+    | {"document"}
 )
 
 
@@ -126,7 +132,7 @@ class Parts(Struct):
 
     def add(self, content: Any) -> None:
         if isinstance(content, str):
-            if content and not is_placeholder(content):
+            if is_said(content):
                 text = without_data_urls(content)
                 self.has_media |= text is not content
                 self.texts += [text] if text else []
@@ -141,8 +147,10 @@ class Parts(Struct):
             self.texts.append(as_text(content))
 
     def _add_typed(self, kind: str, part: dict[str, Any]) -> bool:
-        if kind in _TEXT_TYPES or kind in ("json", "error-json", "content"):
-            self.add(first_of(part, _TEXT_KEYS) if kind != "json" else as_text(part.get("value", part)))
+        if kind in _TEXT_TYPES or kind == "content":
+            self.add(part.get("content") or first_of(part, _TEXT_KEYS[1:]))
+        elif kind in ("json", "error-json"):
+            self.add(as_text(part.get("value", part)))
         elif kind in _REASONING_TYPES:
             self.add_reasoning(part.get("content") or first_of(part, (*_TEXT_KEYS[1:], "reasoning")))
         elif kind.endswith(_RESULT_ENDINGS):
@@ -158,7 +166,9 @@ class Parts(Struct):
         return True
 
     def _add_named(self, part: dict[str, Any]) -> bool:
-        if isinstance(call := first_of(part, _CALL_KEYS), dict):
+        if part.keys() == _ONLY_TEXT:
+            self.add(part["text"])
+        elif isinstance(call := first_of(part, _CALL_KEYS), dict):
             self.calls.append(read_tool_call(call))
         elif isinstance(result := first_of(part, _RESULT_KEYS), dict):
             self._add_result(result)

@@ -1,0 +1,54 @@
+"""Libraries beyond the captures, all recording the same conversation."""
+
+from pathlib import Path
+
+import pytest
+
+from spanguard.otlp.files import read_requests
+from tests.support.assembling import ALL_KINDS, assemble
+
+FOLDER = Path(__file__).parent / "recordings"
+LIBRARIES = sorted({file.name.partition(".")[0] for file in FOLDER.glob("*.pb")})
+SYSTEM = "You help the customers of a bookshop."
+QUESTION = "Where is order B-7? I am ines.varga@mailbox.test"
+RESULT = "Order B-7 left on Monday."
+ANSWER = 'It left on Monday.\nWrite to "desk@mailbox.test".'
+
+
+def interactions_of(library):
+    requests = [request for file in sorted(FOLDER.glob(f"{library}.*.pb")) for request in read_requests(file)]
+    return assemble(*requests, kinds=ALL_KINDS)
+
+
+def text_in(interaction, target):
+    return "\n".join(passage.text for passage in interaction.passages() if passage.target == target)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_both_calls_are_read_whole(library):
+    calls = [call for call in interactions_of(library) if call.kind == "llm"]
+    assert len(calls) == (3 if library == "haystack" else 2)
+    for call in calls:
+        assert text_in(call, "system").startswith(SYSTEM)
+        assert text_in(call, "input") == QUESTION
+        assert call.model.startswith("gpt-4o-mini")
+        assert (call.input_tokens, call.output_tokens, call.missing, call.partial) == (31, 7, (), False)
+    asking, answering = calls[-2:]
+    [tool_call] = asking.output[0].tool_calls
+    assert tool_call.name.endswith("find_order")
+    assert tool_call.arguments.replace(" ", "") == '{"order":"B-7"}'
+    assert RESULT in text_in(answering, "tool_result")
+    assert text_in(answering, "output") == ANSWER
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_trace_has_the_question_the_tool_result_and_the_answer(library):
+    trace = interactions_of(library)[-1]
+    assert (trace.kind, text_in(trace, "input"), text_in(trace, "output")) == ("trace", QUESTION, ANSWER)
+    assert RESULT in text_in(trace, "tool_result")
+
+
+@pytest.mark.parametrize("library", ["mlflow", "langsmith"])
+def test_calls_get_the_documents(library):
+    documents = [call.documents for call in interactions_of(library) if call.kind == "llm"]
+    assert documents == [["Orders leave on Mondays."]] * 2
