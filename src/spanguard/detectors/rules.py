@@ -48,7 +48,8 @@ class Rule:
     `pattern` finds candidates in decoded text (its group, if it has one) and `check` decides on each.
     `screen` is a short pattern that occurs, in the raw text too, wherever the rule finds something.
     A rule with a `cue` runs only on texts in which that pattern occurs as well. Cues are tested in a
-    second pass, which keeps the automaton that all traffic meets small.
+    second pass, which keeps the automaton that all traffic meets small. A counted run in a screen or
+    a cue must begin at a word's start, or the automaton needs a state for every way to be inside it.
     """
 
     def __init__(

@@ -28,6 +28,8 @@ def _is_public(a: int, b: int) -> bool:
 
 
 def _v4(text: bytes, start: int, end: int) -> Found:
+    if text.startswith((b"10.", b"192.168.", b"127."), start):  # most of those in logs
+        return None
     parts = text[start:end].split(b".")
     if len(parts) != 4 or max(map(len, parts)) > 3 or text[end : end + 1].isalpha():
         return None

@@ -118,7 +118,7 @@ def _rules(scheme: _Scheme) -> Iterator[Rule]:
         return (start, end, CUED) if named.occurs_in(near) and is_valid(text, start, end) else None
 
     if scheme.telling:
-        yield Rule(scheme.type, scheme.telling, telling, screen=scheme.screen, cue=scheme.telling)
+        yield Rule(scheme.type, scheme.telling, telling, screen=scheme.screen, cue=WORD_START + scheme.telling)
     if scheme.plain:
         yield NearCueRule(scheme.type, rf"\b{scheme.plain}\b", plain, screen=scheme.screen, cue=names)
 

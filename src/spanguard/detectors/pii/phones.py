@@ -167,7 +167,7 @@ def _in_column(text: bytes, start: int, end: int) -> Found:
 
 RULES = [
     Rule("PHONE", _INTERNATIONAL, _international, screen=SEVEN_DIGITS, cue=r"\+ ?\(?[1-9]"),
-    Rule("PHONE", _NORTH_AMERICAN, _north_american, screen=SEVEN_DIGITS, cue=r"\d{3}[ ./)+-]{1,2}\d{3}[ .-]\d{4}"),
+    Rule("PHONE", _NORTH_AMERICAN, _north_american, screen=SEVEN_DIGITS, cue=r"\d\d[ ./)+-]{1,2}\d{3}[ .-]\d{4}"),
     Rule("PHONE", _NATIONAL, _national, screen=SEVEN_DIGITS, cue=_NATIONAL),
     NearCueRule("PHONE", _ANY_FORM, _announced, screen=SEVEN_DIGITS, cue=phone_cues.ANY),
     ColumnRule("PHONE", _ANY_FORM, _in_column, screen=SEVEN_DIGITS, heading=phone_cues.NOUN),
