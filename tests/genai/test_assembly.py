@@ -114,6 +114,11 @@ def test_documents_go_to_the_calls_that_end_after_their_retrieval():
     assert (window.held_positions(), window.size) == (set(), 0)
 
 
+def test_a_huge_document_is_read_once_and_not_by_every_later_call():
+    calls = assemble(traces(retrieval("x" * 300_000, "small", end=11), chat(end=20), chat(end=30)))
+    assert [list(map(len, call.documents)) for call in calls] == [[300_000, 5], [5]]
+
+
 def test_steps_are_what_came_before_and_the_call_itself():
     spans = [chat(number=3, start=30, end=40), tool("f", number=2, start=21, end=29), chat(number=1)]
     first, second = assemble(traces(*spans))

@@ -237,6 +237,11 @@ def test_a_tool_result_keeps_all_of_its_own_json():
     assert json.loads(call.input[0].tool_results[0].text) == rows
 
 
+def test_items_of_no_known_shape_keep_their_place_among_messages():
+    call = with_input(json.dumps(["one", {"role": "user", "content": "two"}, {"n": 3}]))
+    assert [message.text for message in call.input] == ["one", "two", '{"n":3}']
+
+
 def test_a_prefill_does_not_turn_the_question_into_history():
     call = with_input('[{"role": "user", "content": "new"}, {"role": "assistant", "content": "{"}]')
     assert not any(passage.history for passage in call.passages())

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Hashable, Iterator
-from itertools import takewhile
+from itertools import accumulate, takewhile
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ TraceKey = tuple[Tenant, bytes]
 # Each call gets only so much of what came before it, or a trace with thousands of calls would cost their square.
 MAX_STEPS = 256
 MAX_EARLIER_DOCUMENTS = 64
+MAX_EARLIER_CHARACTERS = 256_000
 
 
 def _start(call: Interaction) -> int:
@@ -99,7 +100,9 @@ class Trace:
         known = [*self._read, *fresh]
         if is_call and fresh:
             del self._unread[:count]
-            self._read = known[-MAX_EARLIER_DOCUMENTS:]
+            latest = known[-MAX_EARLIER_DOCUMENTS:]
+            sizes = list(accumulate(len(text) for _, text in reversed(latest)))
+            self._read = latest[len(latest) - bisect_right(sizes, MAX_EARLIER_CHARACTERS) :]
         return list(dict.fromkeys(text for found_ns, text in known if found_ns <= end_ns))
 
     def has_documents(self) -> bool:

@@ -36,7 +36,9 @@ def _salvage(text: str) -> tuple[Any, bool]:
         return text, False
     if text.startswith(("[{'", "{'")):
         return _python_literal(text)
-    repaired = _SURROGATE_ESCAPES.sub(_replace_lone_surrogate, text.encode())
+    repaired = text.encode()
+    if rb"\ud" in repaired or rb"\uD" in repaired:
+        repaired = _SURROGATE_ESCAPES.sub(_replace_lone_surrogate, repaired)
     try:
         # The standard library also takes NaN, and raw line breaks in strings.
         return json.loads(repaired, strict=False), False

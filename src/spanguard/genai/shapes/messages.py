@@ -105,17 +105,29 @@ class Reading(Struct):
             if len(roles) == 1:
                 self.add_content(items, roles.pop())
                 return True
-        start, known = len(self.messages), not items
+        known, others = not items, []
         for item in items:
-            if self.add(item, role):
-                known = True
-            else:
-                self.add_content(item, role)
+            start = len(self.messages)
+            if not self.add(item, role):
+                others.append(item)
+                continue
+            known = True
+            if others:
+                self._add_others(others, role, start)
         # Several strings are several prompts, but in an answer they are the model's own JSON.
         if known or (all(isinstance(item, str) for item in items) and (role != "assistant" or len(items) == 1)):
+            self._add_others(others, role, len(self.messages))
             return True
-        del self.messages[start:]
         return False
+
+    def _add_others(self, others: list[Any], role: str, place: int) -> None:
+        """Moves items of no known shape into the messages, once their list has proved to be one of messages."""
+        later = self.messages[place:]
+        del self.messages[place:]
+        for item in others:
+            self.add_content(item, role)
+        self.messages += later
+        others.clear()
 
     def _add_body(self, body: dict[str, Any], role: str) -> bool:
         """A request, a response, one of its choices, or the arguments of a traced function."""
