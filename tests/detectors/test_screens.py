@@ -25,6 +25,8 @@ NAMED = [
     "Cookie: sid={a32}",
     "x://u:{a9}@h",
     "curl -u a:tulip42 h",
+    "name: A_TOKEN\n value: {a30}",
+    "my token '{a30}'",
     "--token {a30}",
 ]
 WRITINGS = [

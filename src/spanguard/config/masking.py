@@ -1,6 +1,6 @@
 """Settings of export masking."""
 
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 
 from spanguard.config.section import Section
 
@@ -8,4 +8,4 @@ from spanguard.config.section import Section
 class MaskSettings(Section):
     entities: tuple[str, ...] | None = None  # None masks everything that the detectors know
     keep_attributes: tuple[str, ...] = ()
-    hash_key: SecretStr | None = None  # set to keep equal values equal
+    hash_key: SecretStr | None = Field(None, min_length=1)  # set to keep equal values equal

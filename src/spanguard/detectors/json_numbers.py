@@ -42,4 +42,4 @@ class JsonNumbers:
                 if depth <= self._open_strings:
                     self._open_strings = depth if depth < self._open_strings else depth + 1
             self._next_quote = next(self._quotes, None)
-        return b"\\" * (2 ** min(self._open_strings, 6) - 1) + b'"'
+        return b"\\" * ((1 << min(self._open_strings, 6)) - 1) + b'"'

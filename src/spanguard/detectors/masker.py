@@ -65,7 +65,7 @@ class Masker:
         if not hits:
             return raw
         numbers = JsonNumbers(raw)
-        pieces = []
+        pieces: list[bytes] = []
         position = 0
         for start, end, type, _ in hits:
             if start < position:  # a second hit in one JSON number

@@ -52,15 +52,16 @@ class PatternSet:
 
 
 class Pattern:
-    """One RE2 pattern, compiled on first use. It gives bare offsets, at a third of the cost of match objects."""
+    """One RE2 pattern, compiled on first use. It gives bare offsets, which cost less than match objects."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, *, max_memory: int = _MAX_MEMORY // 8) -> None:
         self.source = source
+        self._max_memory = max_memory
 
     @cached_property
     def _match(self) -> Any:
         # `re2.compile` would keep the pattern in a cache, and some patterns hold secrets.
-        return re2._Regexp(self.source.encode(), _options(_MAX_MEMORY // 8))._regexp.Match
+        return re2._Regexp(self.source.encode(), _options(self._max_memory))._regexp.Match
 
     def search(self, utf8: bytes, start: int = 0, end: int = sys.maxsize) -> Span | None:
         """Where the first match lies, or the pattern's group if it has one."""

@@ -98,7 +98,7 @@ def with_changes(signal: Signal, body: bytes, changes: Changes) -> bytes:
 def _parts(message: Any, field: str, parts_of_child: Callable[[Any], list[bytes]]) -> list[bytes]:
     """The serialized message in parts, so that a large request is copied once and not at every level."""
     tag = varint(message.DESCRIPTOR.fields_by_name[field].number << 3 | 2)
-    parts = []
+    parts: list[bytes] = []
     for child in getattr(message, field):
         child_parts = parts_of_child(child)
         parts += (tag + varint(sum(map(len, child_parts))), *child_parts)

@@ -5,22 +5,28 @@ from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import REACH
 
 # What may stand between two digits of one number. `+` is a space in form encoding.
-SEPARATOR = r"(?:[ ./+-]|[ .-]?\(|\)[ .+-]?| - |\) ?\()"
+SEPARATOR = r"(?:[ ./+-]|[ .-]?\(|\)[ .+-]?| [/-] |\) ?\()"
 # The screen that all numeric values share.
 SEVEN_DIGITS = rf"{RAW_WORD_START}\d(?:{SEPARATOR}?\d){{6}}"
 NOT_DIGITS = bytes(byte for byte in range(256) if not 48 <= byte <= 57)
 
 WORD_START = r"(?:\b|_)"
 
-_LABEL_END = r"(?:[\W_]{0,4}(?:numbers?|num|no\.?|nr\.?|nummer|ids?|code|is|was|of|at|1[03]))*[\s\"'*:=#(\[_-]{0,8}\z"
+# Words that name an impersonal number, alone or only with a word such as "number" after them.
+_LABELS = (
+    r"order|invoice|inv|tracking|serial|s/n|isbn|issn|ean|upc|gtin|sku|imei|iccid|barcode|ref|reference|ticket|txn|po"
+    r"|patent|doi|pmid|arxiv|cas|ndc|version|build|commit|seed|nonce|hash|checksum|timestamp|ts|epoch|total|sum|amount"
+    r"|balance|price|revenue|population|count|size|bytes|offset|routing|zip|uid|pid|bestellung|commande|facture|pedido"
+    r"|factura|ordine"
+)
+_TOPICS = (
+    r"track|shipment|parcel|case|confirmation|booking|transaction|receipt|part|item|product|model|batch|lot|trace|span"
+    r"|request|job|policy|licen[sc]e|error|meeting|bestell|rechnungs?"
+)
+_NUMBER = r"(?:[\W_]{0,4}(?:numbers?|num|no\.?|nr\.?|nummer|ids?|code|1[03])| ?#)"
 _OTHER_LABEL = Pattern(
-    rf"(?:(?i:{WORD_START}(?:order|invoice|inv|tracking|track|shipment|parcel|serial|s/n|isbn|issn|ean|upc|gtin|sku|imei"
-    r"|iccid|barcode|ref|reference|ticket|case|confirmation|booking|transaction|txn|receipt|part|item|product|model|batch"
-    r"|lot|po|patent|doi|pmid|arxiv|cas|ndc|version|build|commit|trace|span|request|job|seed|nonce|hash|checksum|timestamp"
-    r"|time|ts|epoch|created|updated|expires|total|sum|amount|balance|price|revenue|population|count|size|bytes|offset"
-    r"|routing|policy|licen[sc]e|zip|error|uid|pid|bestellung|bestell|rechnungs?|commande|facture|pedido|factura|ordine)"
-    rf"|заказа?|订单号?|单号|注文番号){_LABEL_END}"
-    r"|(?:[a-z]Id|(?i:(?:\b|_)id|_at|_ms|_ns))s?[\s\"':=#\[]{1,8}\z|[$€£¥₹] ?\z)"
+    rf"(?:(?i:{WORD_START}(?:(?:{_LABELS}){_NUMBER}*|(?:{_TOPICS}){_NUMBER}+)(?: is| was| of)?|заказа?|单号|注文番号)"
+    r"[\s\"'*:=#(\[_-]{0,8}|(?:[a-z]Id|(?i:(?:\b|_)id|_at|_ms|_ns))s?[\s\"':=#\[]{1,8}|[$€£¥₹] ?)\z"
 )
 _JUST_ID = Pattern(r"(?i)\bid(?: number| no)?(?: is)?\W{0,4}\z")
 

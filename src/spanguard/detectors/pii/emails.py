@@ -5,7 +5,7 @@ from spanguard.detectors.pii.context import before
 from spanguard.detectors.rules import CERTAIN, CUT, LIKELY, Found, Rule, is_cut_at
 
 _LATIN = r"a-zA-Z0-9À-ÖØ-öø-ɏḀ-ỿ"
-_LOCAL = rf"(?:\b[oOdD]'|[{_LATIN}_])(?:\.?(?:\b[oOdD]'|[{_LATIN}_+-]))*\.?"
+_LOCAL = rf"(?:\b[oOdD]'|[{_LATIN}_])(?:\.?(?:\b[oOdD]'|[{_LATIN}_%+-]))*\.?"
 _LABEL = rf"[{_LATIN}][{_LATIN}-]*"
 _OTHER_SCRIPT = r"\p{Cyrillic}\p{Greek}\p{Han}\p{Arabic}\p{Devanagari}\p{Hangul}"
 _AT, _DOT = r" ?[\[({](?i:at)[\])}] ?", r"(?:\.| ?[\[({](?i:dot)[\])}] ?)"
@@ -28,7 +28,8 @@ def _address(text: bytes, start: int, end: int) -> Found:
         ending = ending if ending.startswith(b"xn--") else ending.partition(b"-")[0]
         if ending.lower() in _FILE_TYPES:
             return None
-        if len(ending) > 1 and (ending.isalpha() or ending.startswith(b"xn--")):
+        starts_sentence = ending.istitle() and rest.endswith((b".com", b".org", b".net")) and len(ending) > 2
+        if not starts_sentence and len(ending) > 1 and (ending.isalpha() or ending.startswith(b"xn--")):
             if _NOT_MAILBOX.occurs_in(address) or _LOGIN.occurs_in(before(text, start)):
                 return None
             return start, start + address.index(b"@") + len(rest) + len(ending) + 2, CERTAIN
@@ -42,7 +43,7 @@ def _likely(text: bytes, start: int, end: int) -> Found:
     return None if text[end : end + 1].isalnum() else (start, end, LIKELY)
 
 
-_SCREEN = r"(?:[\w.+'-]|[^\x00-\x7f])@"
+_SCREEN = r"(?:[\w.%+'-]|[^\x00-\x7f])@"
 RULES = [
     Rule(
         "EMAIL",

@@ -12,6 +12,7 @@ _VERSION = Pattern(
     r"|clause|chapter|paragraph|table|figure|rfc ?\d+,?|oid|ec|(?:upgrad|updat|downgrad)\w+ (?:to|from))|версия|版本|§)"
     r"(?: is)?[\s\"'.:=_]{0,6}|[a-z]Version[\s\"':=]{1,5}|\b[A-Z]\w+/|\w[=<>~]=|[a-z]-)\z"
 )
+_PRERELEASE = (b"-alpha", b"-beta", b"-rc", b"-dev", b"-pre", b"-SNAPSHOT")
 _CUE = Pattern(
     rf"(?i){WORD_START}(?:ips?|ipv[46]|addr\w*|host|server|dns|ping|gateway|proxy|client|resolver)(?:\b|_)|://"
 )
@@ -31,7 +32,12 @@ def _v4(text: bytes, start: int, end: int) -> Found:
     if text.startswith((b"10.", b"192.168.", b"127."), start):  # most of those in logs
         return None
     parts = text[start:end].split(b".")
-    if len(parts) != 4 or max(map(len, parts)) > 3 or text[end : end + 1].isalpha():
+    if (
+        len(parts) != 4
+        or max(map(len, parts)) > 3
+        or text[end : end + 1].isalpha()
+        or text.startswith(_PRERELEASE, end)
+    ):
         return None
     a, b, c, d = octets = list(map(int, parts))
     if not _is_public(a, b) or max(octets) > 255 or c == d == 0 or text[start:end] != b"%d.%d.%d.%d" % (a, b, c, d):

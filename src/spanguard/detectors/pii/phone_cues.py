@@ -20,7 +20,7 @@ NOUN = (
 )
 _OWNED_NUMBER = (
     r"(?i:\b(?:my|his|her|your|our|their|contact|direct|office|home|work|emergency|caller|mi|mon|meine|mijn|meu|mio)"
-    r"[ _]?(?:new )?(?:number|no\b|line\b|n[uú]m[eé]ro|nummer)|мой номер)"
+    r"[ _]?(?:new )?(?:number|no\b|line\b|n[uú]m[eé]ro|nummer)|caller.?id|мой номер)"
 )
 _VERB = (
     r"(?:(?i:\b(?:call(?:ed|ing)?|ring|dial(?:l?ed|l?ing)?|sms|reach(?:ed|able)?|contact(?:ed)?|voicemail"

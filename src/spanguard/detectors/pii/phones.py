@@ -46,7 +46,9 @@ _ARITHMETIC = Pattern(
     r"|(?:19|20)\d\d-[01]\d-[0-3]\d(?:\z| \d\d\z))"
 )
 _UNIT = Pattern(r"\A ?(?:%|€|°|(?i:bytes|[kmg]b|ms|km|kg|usd|eur|dollars|euros|users|people|times|tokens|rows)\b)")
-_CODE_PREFIX = Pattern(r"(?:[A-Z]-|[\d)] ?[*/=^]|[A-Za-z\d]_|\d[:/]|#) ?\z")
+_CODE_PREFIX = Pattern(
+    r"(?:[A-Za-z]-|[\d)] ?[*=^]|[A-Za-z\d]_|\d:|#|(?i:\b(?:account|acct|a/c)[ _]?(?:number|no)?)[\"'.:*]*) ?[\"']?\z"
+)
 
 
 @cache
@@ -102,7 +104,7 @@ def _international(text: bytes, start: int, end: int) -> Found:
 
 def _unannounced(text: bytes, start: int, end: int) -> Found:
     preceding = before(text, start)
-    if labelled_otherwise(preceding) or _CODE_PREFIX.occurs_in(preceding):
+    if text[start] != 40 and (labelled_otherwise(preceding) or _CODE_PREFIX.occurs_in(preceding)):
         return None
     return _whole(text, start, end, LIKELY)
 
@@ -111,7 +113,7 @@ def _north_american(text: bytes, start: int, end: int) -> Found:
     written = text[start:end]
     if written.replace(b" ", b"").isdigit() and (among_numbers(text, start, end) or written[-12] in b"01"):
         return None
-    return _unannounced(text, start, end)
+    return None if written.endswith(b"000") and written[-12] in b"01" else _unannounced(text, start, end)
 
 
 def _national(text: bytes, start: int, end: int) -> Found:

@@ -5,6 +5,8 @@ from spanguard.detectors.rules import Check, Hit, Rule
 
 _DELIMITERS = (b"|", b"\t", b";", b",")
 _LONGEST_HEADING = 32
+_PADDING = b" \r\"'"
+_LONGEST_EXTRA = 8  # an extension, or the brackets that end a JSON string
 _HAS_NUMBER = Pattern(r"\d\d\d")
 
 
@@ -43,7 +45,8 @@ class ColumnRule(Rule):
                 break
             for index, cell in enumerate(cells):
                 place = self.pattern.search(text, position, position + len(cell)) if index in columns else None
-                if place and (found := self.check(text, *place)):
+                is_whole_cell = place and len(cell.strip(_PADDING)) - (place[1] - place[0]) <= _LONGEST_EXTRA
+                if place and is_whole_cell and (found := self.check(text, *place)):
                     hits.append(Hit(found[0], found[1], self.type, found[2]))
                 position += len(cell) + 1
         return position

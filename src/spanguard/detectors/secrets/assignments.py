@@ -30,6 +30,7 @@ _EXPRESSION = Pattern(
 _NOT_A_PASSWORD = Pattern(
     r"(?i)passw(?:or)?d|secret|\A(?:[a-z]+://|[~.]{0,2}/|[a-z]:\\|\$2[aby]\$|\$argon2|pbkdf2|\^|:)|[^\x00-\x7f].*[^\x00-\x7f]"
 )
+_NEXT_PARAMETER = Pattern(r"&[\w.-]+=")
 _NOT_A_KEY = Pattern(
     r"\A(?:[a-z]+://|arn:|sha\d+[:-]|0x[0-9a-fA-F]{40}\z|pk[_-]|data:|/\w+/|[A-Za-z_]+\.[A-Z_]+\z)|Private|Public"
 )
@@ -50,7 +51,7 @@ def _key(text: bytes, start: int, end: int) -> Found:
 def _password(text: bytes, start: int, end: int) -> Found:
     value = text[start:end]
     if text[start - 1] not in b"\"'`>":
-        value = value.rstrip(b".:)*")
+        value = value[: (_NEXT_PARAMETER.search(value) or (None,))[0]].rstrip(b".:)*&")
         if _EXPRESSION.occurs_in(value) or value.isalpha():
             return None
     if len(value) < 8 or is_variable(value) or is_placeholder(value) or not is_strong(value):
@@ -61,15 +62,18 @@ def _password(text: bytes, start: int, end: int) -> Found:
 
 
 def _assigned(name: str) -> str:
-    return rf"{name}{_SUFFIX}(?:{GAP}{_TYPE}{_SIGN}[\s*]*|>)"
+    return rf"{name}{_SUFFIX}(?:{GAP}{_TYPE}{_SIGN}[\s*]*|>|[\"']?,?\s+[\"']?value[\"']?: ?|\",\"value\":)"
 
 
 def _screen(name: str) -> str:
-    return also_escaped(rf"{name}{_SUFFIX}{RAW_GAP}(?:[:=>]|是|は|(?:ist?|est?|to)\b)")
+    return also_escaped(
+        rf"{name}{_SUFFIX}{RAW_GAP}(?:[:=>]|是|は|(?:ist?|est?|to)\b|(?:,|\s|\\+[nrt])[\s\\nrt\"']*value)"
+    )
 
 
 _KEY_VALUE = r"([\w+/~][\w+/.~-]{15,}={0,2})"
-_BARE = r"[^\s\"'`,;&<>{}\[\]]"
+_BARE = r"[^\s\"'`,;<>{}\[\]]"
+_SPOKEN = r"(?i:token|secret|password|(?:api|access|secret)[ _-]?key) "
 RULES = [
     Rule("api_key", rf"{_assigned(_KEY_NAME)}b?[\"'`]?{_KEY_VALUE}", _key, screen=_screen(_KEY_NAME)),
     Rule(
@@ -100,5 +104,8 @@ RULES = [
         r"(?i:secret(?:[_-]?key)?)[\"']? ?[:=] ?[\"']([^\s\"']{12,200})[\"']",
         _password,
         screen=_screen(_KEY_NAME),
+    ),
+    Rule(
+        "api_key", rf"\b{_SPOKEN}[\"'`]?([\w+/-]{{20,}}={{0,2}})", _key, screen=rf"{_SPOKEN}(?:[\w+/-]{{16}}|[\"'`\\])"
     ),
 ]

@@ -99,6 +99,12 @@ RULES = [
         "url_password", rf"{_USER}([^\s\"'<>`@/…]{{2,}}[^\s\"'<>`@/….])", _cut_url_password, screen=rf"{_USER}[^\s\d]"
     ),
     Rule(
+        "url_password",
+        r"://([\w-]{32,})@(?:github|gitlab|bitbucket|dev\.azure)\.",
+        _token,
+        screen=r"@(?:git|bitb|dev\.)",
+    ),
+    Rule(
         "password",
         r"\bcurl\b[^\n]{0,200}? (?:-u|--user) [\"']?[\w.@-]+:([^\s\"']{4,})",
         _command_password,

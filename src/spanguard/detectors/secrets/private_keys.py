@@ -25,7 +25,7 @@ class _KeyLines(Rule):
     """A key whose lines are quoted, numbered or commented out is found line by line."""
 
     def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
-        hits = []
+        hits: list[Hit] = []
         for _, position in self.pattern.spans(text):
             while (line := _LINE.search(text, position, position + 256)) and line[0] - position <= _LONGEST_GAP:
                 start, position = line
