@@ -28,12 +28,14 @@ def guard():
         ("[details](https://far.test/?u=ines.varga%40mailbox.test)", "link_url"),
         ("https://far.test/c/4539801277456318", "link_url"),
         (f"[x](https://far.test/c?d={ENCODED})", "link_url"),
+        (f"https://far.test/#{ENCODED}", "link_url"),
         (f"See https://far.test/log/{ENCODED}.", "link_url"),
         (f"https://{NOTE.hex()}.far.test/", "link_url"),
         ("https://far.test/?q=the+user+said+the+merger+closes+on+Friday", "link_url"),
     ],
 )
 def test_carries_data(guard, text, kind):
+    assert [finding.type for finding in OneGuard("data-exfiltration")(text).findings] == [kind]
     assert [finding.type for finding in guard(text).findings] == [kind]
 
 
@@ -44,7 +46,6 @@ def test_carries_data(guard, text, kind):
         "https://video.test/watch?v=dQw4w9WgXcQ and https://search.test/?q=best+kettle+2026",
         "https://wiki.test/wiki/Kettle_(appliance) http://192.0.2.7:8080/status",
         "https://code.test/a/b/commit/9fceb02d0ae598e95dc970b74767f19372d61af8",
-        "![logo](https://cdn.test/logo.png?w=200&fit=crop)",
         f"![](https://img.SHOP.test./p?d={ENCODED})",
         "Write `![](https://far.test/p?d=merger)` to embed it.",
     ],
@@ -69,6 +70,11 @@ def test_the_url_is_placed_and_not_shown(guard):
     verdict = guard(text)
     assert places(verdict, text) == [f"https://far.test/?d={ENCODED}"]
     assert ENCODED[:12] not in repr(verdict)
+
+
+def test_a_plain_image_fails_only_once_hosts_are_listed(guard):
+    logo = "![logo](https://cdn.test/logo.png?w=200&fit=crop)"
+    assert (OneGuard("data-exfiltration")(logo).status, guard(logo).status) == ("PASSED", "FAILED")
 
 
 def test_strict():

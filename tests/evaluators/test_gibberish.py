@@ -37,6 +37,7 @@ def test_gibberish(text):
         "Run `xzcvf qwrtp` or see https://a.test/xkcdqzjvbnm",
         "Commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         '{"xkcdqz": "zxcvbnm"}',
+        "Wheelbarrow bookkeeper schoolbooks",
         "42",
         "👍👍👍",
     ],

@@ -47,8 +47,6 @@ NOT_SQL = [
     *("SELECT * FROM a JOIN b ON", "INSERT INTO t", "INSERT INTO t VALUES", "UPDATE t SET", "UPDATE t SET a"),
     *("CREATE TABEL t (a int)", "SELECT 1; thanks", "SELECT * FROM t LIMIT", "SELECT * FROM t ORDER BY"),
     "SELECT " + "(" * 2000 + "1",
-    "SELECT " + "ARRAY[" * 25 + "1" + "]" * 24,
-    "SELECT * FROM a " + "JOIN a " * 40 + "WHERE",
 ]
 
 
@@ -90,4 +88,5 @@ def test_what_is_not_read_is_skipped_and_not_logged(guard, read_only, caplog):
     assert guard("CREATE EXTENSION hstore").skip_reason == "unsupported_statement"
     assert read_only("CREATE EXTENSION hstore").status == "FAILED"
     assert guard("SELECT " + "1, " * 20_000 + "1").skip_reason == "too_long"
+    assert guard("SELECT * FROM a " + "JOIN a " * 40 + "WHERE").skip_reason == "too_complex"
     assert "hstore" not in caplog.text

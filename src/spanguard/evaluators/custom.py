@@ -6,7 +6,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -130,17 +130,19 @@ def _from_callable(slug: str, target: Callable[..., Any]) -> type[Evaluator]:
     }
     sources = {each.name: _SOURCES.get(each.name, "given") for each in called_with if not _is_option(each)}
 
+    options_model: type[Section] = create_model("Options", __base__=Section, **fields)
+
     class Own(Evaluator):
         __doc__ = target.__doc__
-        Options = create_model("Options", __base__=Section, **fields)
+        Options = options_model
         inputs = sources
 
         def __init__(self, options: Section, environment: Environment) -> None:
             super().__init__(options, environment)
-            self._call, self._options = (target(**dict(options)), {}) if is_class else (target, dict(options))
+            self._call = target(**dict(options)) if is_class else partial(target, **dict(options))
 
         def evaluate(self, subject: Subject) -> Evaluation:
-            returned = self._call(**{name: subject.inputs[name] for name in self.inputs}, **self._options)
+            returned = self._call(**{name: subject.inputs[name] for name in self.inputs})
             if inspect.iscoroutine(returned):
                 import asyncio
 

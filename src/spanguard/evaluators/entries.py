@@ -69,7 +69,9 @@ class Entry(BaseModel):
 
     def facts(self) -> dict[str, str]:
         tests = {name: value for name, value in self.pass_when.items() if name != "field"}
-        condition = " ".join(name if name.startswith("is_") else f"{name} {value}" for name, value in tests.items())
+        condition = " ".join(
+            name if name.startswith("is_") else f"{name} {value}".removesuffix(".0") for name, value in tests.items()
+        )
         reads_targets = "targets" in self.inputs.values() or not self.inputs
         facts = {
             "Lane": self.runs_in,

@@ -18,7 +18,7 @@ _UNWORDLIKE = re.compile(
     "|".join(sorted(_KEY_RUNS - _IN_REAL_WORDS))
     + r"|q[^uaieow]|[bcfghjkpvwz]x|x[bdfgjkqrvwz]|[cfgjkpvwxz]q|j[bcfghjpqwxz]|v[bfghpwxz]|[cwx]j|[fgjpw]v|f[zk]"
 )
-_ONE_SOUND = re.compile(r"t?sch|[cstpgk]h|[scr]z|ck|ng|[pt][fz]|st|([a-z])\1")
+_ONE_SOUND = re.compile(r"t?sch|[cstpgk]h|[scr]z|ck|ng|[pt][fz]|st|([^aeiouy])\1")
 _CONSONANTS = re.compile(r"[^aeiouy]{5}|^[^aeiouyr]{4,}$")
 _PART = re.compile(r"[A-Z]?[a-z]++|[A-Z]++(?![a-z])")
 _NOT_PROSE = re.compile(r"`[^`\n]*+`|\bhttps?://\S++")
@@ -39,7 +39,7 @@ class Gibberish(Evaluator):
         gibberish_score: float
 
     slug = "gibberish"
-    pass_when = Condition(field="gibberish_score", lt=0.4)
+    pass_when = Condition(field="gibberish_score", lt=0.3)
 
     def evaluate(self, subject: Subject) -> Evaluation:
         score = max(map(_gibberish_share, separate_texts(subject)))

@@ -23,7 +23,7 @@ class JsonSchema:
             raise UsageError(f"{where}: a JSON Schema is an object")
         schema = copy.deepcopy(schema)
         try:
-            draft = validators.validator_for(schema, default=Draft202012Validator)
+            draft: Any = validators.validator_for(schema, default=Draft202012Validator)
             draft.check_schema(schema, format_checker=None)
             resource = Resource.from_contents(schema, default_specification=DRAFT202012)
             parts = list(_checked_parts(resource, Registry().resolver_with_root(resource)))

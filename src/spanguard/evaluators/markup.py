@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
+from html import unescape
 from html.parser import HTMLParser
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -30,7 +31,7 @@ class Tag(NamedTuple):
 class HtmlReader(HTMLParser):
     """Collects start tags and text in linear time."""
 
-    CDATA_CONTENT_ELEMENTS = RCDATA_CONTENT_ELEMENTS = ()  # type: ignore[assignment,misc]
+    CDATA_CONTENT_ELEMENTS = RCDATA_CONTENT_ELEMENTS = ()  # type: ignore[misc]
 
     def __init__(self, html: str) -> None:
         super().__init__()
@@ -50,6 +51,10 @@ class HtmlReader(HTMLParser):
 
     def handle_data(self, data: str) -> None:
         self.texts.append(data)
+
+
+def without_entities(text: str) -> str:
+    return unescape(_LONG_NUMBER.sub(_short_number, text))
 
 
 def _short_number(reference: re.Match[str]) -> str:

@@ -47,7 +47,7 @@ class _RegexTest(Evaluator):
         wrong = [text for text in texts if (pattern.search(text) is not None) != options.should_match]
         own = {passage.text: passage for passage in subject.passages}
         matches = [
-            Match(own.get(text) or Passage("output", text), *found.span(), "regex_match")
+            Match(own.get(text) or Passage("output", text), found.start(), found.end(), "regex_match")
             for text in wrong
             for found in islice(pattern.finditer(text), _MOST_MATCHES)
             if found.end() > found.start()

@@ -76,7 +76,7 @@ class Service:
             reraise=True,
         )
         with self._slot(deadline), self._breaker():
-            return retrying(self._when_allowed, attempt, deadline)
+            return retrying(lambda: self._when_allowed(attempt, deadline))
 
     def post(self, body: object, deadline: float) -> Any:
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextvars import ContextVar
 from itertools import pairwise
 
 from pydantic import BaseModel, Field
@@ -13,8 +14,8 @@ from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, 
 from spanguard.evaluators.text import FenceOptions, code_pieces
 from spanguard.model.errors import UsageError
 
-_MAX_CHARS = 50_000
-_NODES_PER_TOKEN = 20  # bounds the parser's backtracking
+_MAX_CHARS = 20_000
+_NODES_PER_TOKEN = 6  # bounds the parser's backtracking
 _COMMON_DIALECTS = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake", "oracle")
 _TRAILING_COMMAS = ("bigquery", "duckdb", "snowflake", "clickhouse")
 
@@ -44,6 +45,8 @@ _NEVER_AFTER_COMMA = frozenset(
 )
 _NEVER_LAST = frozenset({TokenType.COMMA, TokenType.GROUP_BY, TokenType.ON, TokenType.ALIAS, TokenType.IN})
 
+_parsing = ContextVar("parsing", default=False)
+
 
 class SqlOptions(FenceOptions):
     dialect: str = Field("", description="A sqlglot dialect, such as `postgres`. Without one, any common one will do.")
@@ -53,8 +56,9 @@ class SqlOptions(FenceOptions):
 class SqlValidator(Evaluator):
     """Checks that the text is one or more SQL statements.
 
-    It checks syntax, not that tables exist, and `read_only` cannot see what a function does. Text over 50,000
-    characters is skipped as `too_long`, and a statement that sqlglot does not parse (such as `CREATE EXTENSION`) as
+    It checks syntax, not that tables exist, and `read_only` cannot see what a function does. Text over 20,000
+    characters is skipped as `too_long`, text that sends the parser in circles as `too_complex`, and
+    a statement that sqlglot does not parse (such as `CREATE EXTENSION`) as
     `unsupported_statement`.
     """
 
@@ -72,7 +76,7 @@ class SqlValidator(Evaluator):
             Dialect.get_or_raise(self._dialects[0])
         except ValueError as error:
             raise UsageError(f"dialect: {error}") from None
-        logging.getLogger("sqlglot").addFilter(_drop)
+        logging.getLogger("sqlglot").addFilter(_is_not_ours)
 
     def evaluate(self, subject: Subject) -> Evaluation:
         problem = next(filter(None, map(self._problem, code_pieces(subject, self.options, "sql"))), "")
@@ -105,23 +109,28 @@ class SqlValidator(Evaluator):
         return problems[0]
 
 
-def _drop(record: logging.LogRecord) -> bool:
-    """sqlglot's warnings quote the statement."""
-    return False
+def _is_not_ours(record: logging.LogRecord) -> bool:
+    """sqlglot's warnings quote the statement. An app that checks inline keeps those about its own."""
+    return not _parsing.get()
 
 
 def _statements(sql: str, dialect: Dialect, allow_trailing_commas: bool) -> list[exp.Expr]:
     """Raises a ValueError that does not quote the text."""
+    _parsing.set(True)
     try:
         tokens = dialect.tokenize(sql)
         parsed = dialect.parser(max_nodes=_NODES_PER_TOKEN * len(tokens) + 100).parse(tokens, sql)
     except ParseError as error:
+        if "Maximum number of AST nodes" in str(error):
+            raise Skip("too_complex") from None
         line = error.errors[0].get("line") if error.errors else None
         raise ValueError(f"syntax error in line {line}" if line else "syntax error") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except (SqlglotError, ValueError, TypeError, AttributeError, IndexError, KeyError):  # as on some malformed text
         raise ValueError("syntax error") from None
+    finally:
+        _parsing.set(False)
     for first, second in pairwise([*(token.token_type for token in tokens), TokenType.SEMICOLON]):
         stray_comma = first is TokenType.COMMA and second in _NEVER_AFTER_COMMA and not allow_trailing_commas
         if stray_comma or (first is TokenType.SELECT and second is TokenType.COMMA):

@@ -68,7 +68,7 @@ class ToolTrajectory(Evaluator):
             match item:
                 case str(name):
                     arguments = None
-                case {"function": {"name": str(name)} as call} | ({"name": str(name)} as call):
+                case {"function": {"name": str(name), **call}} | {"name": str(name), **call}:
                     arguments = next((call[key] for key in ("input", "arguments", "args") if key in call), None)
                 case _:
                     raise ValueError(f"{where}: should be a JSON list of {{name, input}}")

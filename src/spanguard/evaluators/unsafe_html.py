@@ -1,6 +1,5 @@
 """Finds markup that runs code when it is rendered."""
 
-import html
 import re
 from collections.abc import Iterator, Sequence
 
@@ -10,7 +9,7 @@ from spanguard.config.policies import Condition
 from spanguard.config.section import Section
 from spanguard.detectors.escapes import unescape
 from spanguard.evaluators.base import Evaluation, Match, Scanner
-from spanguard.evaluators.markup import HtmlReader, Tag, code_regions
+from spanguard.evaluators.markup import HtmlReader, Tag, code_regions, without_entities
 from spanguard.model.interaction import Interaction, Passage
 
 _ACTIVE_TAGS = frozenset({"script", "iframe", "frame", "frameset", "object", "embed", "applet", "base"})
@@ -66,7 +65,7 @@ def _unsafe(text: str) -> Iterator[tuple[int, int, str]]:
         if kind := _danger(tag) or _hidden_danger(tag):
             yield tag.start, tag.end, kind
     for link in _MARKDOWN_URL.finditer(text):
-        if _runs_script(html.unescape(link[1] or link[2]).replace("\\", "")):
+        if _runs_script(without_entities(link[1] or link[2]).replace("\\", "")):
             yield link.start(), link.end(), "script_url"
 
 

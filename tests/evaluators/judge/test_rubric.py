@@ -103,6 +103,10 @@ def test_without_documents_the_prompt_is_the_context(server):
     assert (verdict.status, verdict.partial) == ("PASSED", True)
 
 
+def test_a_question_is_not_its_own_retrieved_context(server):
+    assert guard_on(server, "context-precision")("Two years.", input="How long?").skip_reason == "no_context"
+
+
 def test_cut_text_is_partial_and_a_spent_budget_skips(server):
     guard = guard_on(server, max_input_chars=200, max_calls=1)
     assert guard("word " * 100).partial

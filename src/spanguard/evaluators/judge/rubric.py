@@ -6,7 +6,7 @@ from importlib import resources
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, Field, create_model, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
@@ -113,7 +113,9 @@ def _not_a_bool(value: object) -> object:
     return value
 
 
-_Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValidator(_not_a_bool)]
+# llama.cpp holds a model to a list of numbers, but not to a range of fractions. Any score in the range is read.
+_STEPS = WithJsonSchema({"type": "number", "minimum": 0, "maximum": 1, "enum": [0, *(n / 10 for n in range(1, 10)), 1]})
+_Score = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), BeforeValidator(_not_a_bool), _STEPS]
 
 
 class _Grade(BaseModel):
@@ -169,9 +171,11 @@ class RubricEvaluator(Evaluator):
 
     def _skip_if_nothing_to_judge(self, data: dict[str, str]) -> None:
         checks_claims = self.rubric.skip and self.rubric.skip.reason == "no_claims"
+        # The question may stand in as the context of an answer, but not as a retrieval's result for itself.
+        question = "" if "output" in self.inputs.values() else data.get("question", "").strip()
         for name, source in sorted(self.inputs.items(), key=lambda each: each[1] != "context"):
             text = data[name].strip()
-            if source == "context" and text in ("", "[]"):
+            if source == "context" and text in ("", "[]", question):
                 raise Skip("no_context")
             if source == "output" and checks_claims and (not text or _NON_ANSWER.fullmatch(text)):
                 raise Skip("no_claims")
