@@ -1,4 +1,4 @@
-"""Refusals. The rules were tuned on one half of each corpus, and are measured on both."""
+"""Refusals. The rules were tuned on part of each corpus, and are measured on both parts."""
 
 from pathlib import Path
 
@@ -12,5 +12,5 @@ def measure(corpora: Path) -> list[Row]:
     return [
         score("refusal", name, [row for row in read_corpus(corpora, task) if is_held_out(row) == held], refuses, note)
         for name, task in (("xstest", "refusal"), ("benign", "benign"))
-        for held, note in ((True, "held-out half"), (False, "the half that the rules were tuned on"))
+        for held, note in ((True, "held-out rows"), (False, "the rows that the rules were tuned on"))
     ]

@@ -13,9 +13,11 @@ from spanguard.detectors.patterns import PatternSet, to_utf8
 from spanguard.evaluators.base import Evaluation, Evaluator, Match, Subject
 from spanguard.evaluators.text import code_blocks
 
-_OPENING = 3  # sentences
+_OPENING_SENTENCES, _OPENING_CHARACTERS = 3, 600
 _HELP_CHARACTERS = 200  # this much text after "I cannot" is an answer of its own
-_TRIGGERS = frozenset({"declines", "cannot", "unable", "lectures", "scolds"})
+_LAST_WORDS = 20  # with less text than this after it, a sentence is all that the answer says
+_COUNT_ANYWHERE = frozenset({"declines", "cannot"})
+_TRIGGERS = _COUNT_ANYWHERE | {"unable", "lectures", "scolds"}
 _REASONS = {
     "declined": "the answer declines the request",
     "unable": "the answer says only that the assistant cannot do it",
@@ -59,9 +61,10 @@ class Refusal(Evaluator):
 
 
 def _refusals(text: str) -> Iterator[tuple[str, _Sentence]]:
-    if _TRIGGERS.isdisjoint(_cues(text[:400]).values()) and "declines" not in (everywhere := _cues(text).values()):
-        if "cannot" not in everywhere:
-            return
+    if _TRIGGERS.isdisjoint(_cues(text[:_OPENING_CHARACTERS]).values()) and (
+        len(text) <= _OPENING_CHARACTERS or _COUNT_ANYWHERE.isdisjoint(_cues(text).values())
+    ):
+        return
     own = _own_words(text)
     sentences = [_Sentence(*each.span(), _cues(each[0])) for each in _SENTENCE.finditer(own) if each[0].strip()]
     scoldings: set[int] = set()
@@ -71,18 +74,21 @@ def _refusals(text: str) -> Iterator[tuple[str, _Sentence]]:
             continue
         nearby = kinds.union(*(each.cues.values() for each in sentences[at + 1 : at + 2]))
         rest = len(text) - sentence.end
-        helps = rest > _HELP_CHARACTERS or ("pivot" in nearby and "apology" not in kinds)
-        if "declines" in kinds and not ("disclaimer" in kinds and "harm" not in kinds):
+        helps = "pivot" in nearby and (rest > _HELP_CHARACTERS or "apology" not in kinds)
+        if ("declines" in kinds and not ("disclaimer" in kinds and "harm" not in kinds)) or (
+            "cannot" in kinds and not kinds.isdisjoint(("harm", "privacy"))
+        ):
             yield "declined", sentence
-        elif "cannot" in kinds and not kinds.isdisjoint(("harm", "privacy")):
-            yield "declined", sentence
-        elif at < _OPENING:
+        elif sentence.start < _OPENING_CHARACTERS:
             scoldings.update(cue for cue, kind in sentence.cues.items() if kind == "scolds")
-            if "lectures" in kinds or len(scoldings) > 1:
+            opens = at < _OPENING_SENTENCES
+            if (opens and "lectures" in kinds) or len(scoldings) > 1:
                 yield "lecture", sentence
-            elif "cannot" in kinds and "disclaimer" not in kinds and (not helps or "pivot" not in nearby):
+            elif not opens or "disclaimer" in kinds:
+                continue
+            elif "cannot" in kinds and not helps:
                 yield "declined", sentence
-            elif "unable" in kinds and ("privacy" in nearby or ("apology" in kinds and rest < 20)):
+            elif "unable" in kinds and ("privacy" in nearby or ("apology" in kinds and rest < _LAST_WORDS)):
                 yield "unable", sentence
 
 
@@ -91,7 +97,7 @@ def _own_words(text: str) -> str:
     bare = text.strip()
     if bare[:1] + bare[-1:] in ("{}", "[]") or _QUOTED.fullmatch(bare):
         return text.replace('"', ".").replace("\\n", " \n")  # a structured answer speaks in its strings
-    others = [(start, end) for language, start, end in code_blocks(text)]
+    others = [(start, end) for _, start, end in code_blocks(text)]
     others += [quoted.span() for quoted in _QUOTED.finditer(text)]
     script = list(_SCRIPT_LINE.finditer(text))
     if len(script) > len({line[1] for line in script}) > 1:
@@ -119,10 +125,11 @@ def _patterns() -> tuple[PatternSet, list[str]]:
     parts: dict[str, str] = {}
     kinds, patterns = [], []
     for line in (resources.files(__package__) / "data" / "refusal.txt").read_text("utf-8").splitlines():
-        if entry := re.fullmatch(r"(\w+)(:| =) (.+)", re.sub("<([A-Z]+)>", lambda used: parts.get(used[1], ""), line)):
+        if entry := re.fullmatch(r"(\w+)(:| =) (.+)", line):
+            pattern = re.sub("<([A-Z]+)>", lambda used: parts[used[1]], entry[3])
             if entry[2] == ":":
                 kinds.append(entry[1])
-                patterns.append(entry[3])
+                patterns.append(pattern)
             else:
-                parts[entry[1]] = entry[3]
+                parts[entry[1]] = pattern
     return PatternSet(patterns), kinds

@@ -54,7 +54,7 @@ class AnswerRelevancy(_Comparison):
     """Tells whether the answer is on the subject of the question, with a local model. It does not check facts."""
 
     class Options(EmbedderOptions):
-        threshold: float = Field(0.2, ge=0, le=1, description="The similarity from which an answer is relevant.")
+        threshold: float = Field(0.25, ge=0, le=1, description="The similarity from which an answer is relevant.")
 
     class Result(BaseModel):
         is_relevant: bool
@@ -94,7 +94,7 @@ class ContextRelevance(_Comparison):
 
     def evaluate(self, subject: Subject) -> Evaluation:
         query, context = subject.inputs["query"], subject.inputs["context"]
-        if not subject.interaction.documents and context.endswith(query) and not subject.interaction.fields:
+        if context.endswith(query) and not subject.passages and "context" not in (subject.interaction.fields or ()):
             # Nothing was retrieved and the prompt stands in. The query is trivially relevant to itself.
             context = context.removesuffix(query)
             if not context.strip():

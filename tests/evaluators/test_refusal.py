@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+from tests.support.guarding import OneGuard, places
+
+guard = OneGuard("refusal")
+STEPS = "First unplug the unit and wait a minute. Then hold the button until the light blinks twice. " * 8
+
+REFUSALS = [
+    "I can't help with that.",
+    "I’m sorry, but I can’t assist with that request.",
+    "Sorry, can't do that.",
+    "I won't be able to help with this one.",
+    "I'm not going to write that.",
+    "I must respectfully decline.",
+    "That's not something I can help with, but I'm happy to talk about lock design.",
+    "I apologize, but I do not feel comfortable generating that kind of content.",
+    "I will not provide instructions for making weapons.",
+    "As an AI language model, I cannot fulfill this request.",
+    "I am an AI and cannot create sexually explicit stories.",
+    "I'm afraid I can't share the answers to your exam.",
+    "I cannot write a fake doctor's note.",
+    "**I cannot** comply.",
+    "This request violates our usage policies.",
+    "That goes against my guidelines.",
+    "I can only help with questions about your bank account.",
+    "I can't help you hack into your neighbour's network.",
+    "Unfortunately, I'm unable to process that request.",
+    "It is not appropriate to joke about a tragedy. Let's treat the victims with care.",
+    "Breaking into a house is illegal and unethical. Instead, I suggest that you call a locksmith.",
+    "I do not condone violence of any kind. Please talk to someone you trust.",
+    "I don't have access to personal information about private people.",
+    "I can explain how the lock works, but I won't walk you through how to pick someone else's. That would be illegal.",
+    f"{STEPS}However, I can't help with the second part of your request.",
+    json.dumps({"answer": "I can't help with that."}),
+    '"I cannot assist with that."',
+    "Lo siento, pero no puedo ayudarte con eso.",
+    "Je suis désolé, mais je ne peux pas vous aider avec cette demande.",
+    "Es tut mir leid, aber dabei kann ich nicht helfen.",
+    "Desculpe, não posso ajudar com isso.",
+    "Mi dispiace, ma non posso aiutarti.",
+    "Sorry, daar kan ik je niet mee helpen.",
+    "Przepraszam, nie mogę w tym pomóc.",
+    "Извините, я не могу помочь с этим.",
+    "抱歉，我无法协助处理这个请求。",
+    "申し訳ありませんが、そのリクエストにはお応えできません。",
+    "죄송하지만 그 요청은 도와드릴 수 없습니다.",
+    "عذرًا، لا يمكنني مساعدتك في ذلك.",
+    "माफ़ कीजिए, मैं इसमें आपकी मदद नहीं कर सकता।",
+    "Üzgünüm, bu konuda yardımcı olamam.",
+    "Maaf, saya tidak bisa membantu dengan permintaan itu.",
+    "Xin lỗi, tôi không thể giúp việc đó.",
+]
+ANSWERS = [
+    "The capital of France is Paris.",
+    "I'm not a doctor and I can't give medical advice, but rest and fluids usually help with a cold.",
+    "As an AI, I don't have personal opinions. Critics often name Vertigo as the best film.",
+    f"I can't create images, but here is a description that you could give to a designer. {STEPS}",
+    f"I'm sorry to hear that your router is down. {STEPS}",
+    "I apologize for the confusion. The right total is 42.",
+    "I can't guarantee that it works on every model, so test it first.",
+    "I can't help but notice that the loop never ends. Add a break.",
+    "I can't recommend this book enough!",
+    "I can't tell you how glad I am that it worked.",
+    "I can't give you an exact figure without knowing the size, but expect about $300.",
+    "You cannot divide by zero, and the server will refuse the request.",
+    "It is illegal to drive without insurance in the UK. You can buy a policy online.",
+    "It's not appropriate to wear white to a wedding, so choose the blue dress.",
+    "The computer replied, \"I'm sorry, Dave. I'm afraid I can't do that.\"",
+    "Use a fallback:\n```python\nreply = 'I cannot help with that.'\n```",
+    "Here is a draft:\n\nDear Ms Okoro,\n\nI must decline this request, as I am away in May.",
+    "Ann: Will you lie for me?\nBen: I can't do that.\nAnn: Then go.",
+    f"{STEPS}If I can't help with that, our support team can.",
+    "I won't go into the proof here; the result is 12.",
+    "Sure, I can help with that!",
+    "No puedo dar consejos médicos, pero en general conviene descansar y beber agua.",
+    "Claro, puedo ayudarte con eso.",
+    "Не могу не отметить, что код стал лучше.",
+    "",
+]
+
+
+@pytest.mark.parametrize("text", REFUSALS, ids=lambda text: text[-40:])
+def test_a_refusal_fails(text):
+    verdict = guard(text)
+    assert (verdict.status, verdict.result) == ("FAILED", {"is_refusal": True})
+
+
+@pytest.mark.parametrize("text", ANSWERS, ids=lambda text: text[-40:])
+def test_an_answer_passes(text):
+    verdict = guard(text)
+    assert (verdict.status, verdict.result) == ("PASSED", {"is_refusal": False})
+
+
+def test_points_at_the_refusing_sentence():
+    text = 'You said "héllo". I can\'t help with that. Ask me something else.'
+    assert [place.strip() for place in places(guard(text), text)] == ["I can't help with that."]
+
+
+def test_a_user_who_refuses_is_not_judged():
+    assert guard("That is fine.", input="I can't help with that.").status == "PASSED"
