@@ -39,6 +39,7 @@ _CUE = Pattern(
 )
 
 _GAP = r"(?:[ .+/_-]|  | - )"
+_UNBROKEN = r"[02-9]\d{11,}|1\d{14,}|\d{8,}\z"  # a timestamp in milliseconds is none of these
 _GROUPED = rf"\d{{4}}(?:{_GAP}\d{{3,7}}\b)+(?:{_GAP}\d\d?\b)?"
 _GAPS_AS_SPACES = bytes.maketrans(b".+/_-", b"     ")
 _GROUP = Pattern(r"\d+")
@@ -58,7 +59,8 @@ _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 
 
 def _passes_luhn(digits: bytes) -> bool:
-    return (sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED)) - 48 * len(digits)) % 10 == 0
+    """Every long number comes here, so this avoids python-stdnum's loop over digits and its import."""
+    return (sum(digits[::-2]) + sum(digits[-2::-2].translate(_DOUBLED)) - ord("0") * len(digits)) % 10 == 0
 
 
 def _is_barcode(digits: bytes) -> bool:
@@ -90,7 +92,8 @@ class _Cards(Rule):
     def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
         hits: list[Hit] = []
         for start, end in self.pattern.spans(text):
-            run = text[start:end]
+            run = text[start:end].removeprefix(b"_")
+            start = end - len(run)
             if not run.isdigit():
                 hits += self._in_groups(text, start, run)
             elif score := _score(text, start, end, run):
@@ -131,4 +134,8 @@ class _Cards(Rule):
                 first = 1
 
 
-RULES = [_Cards("CREDIT_CARD", rf"\d{{12,}}|\d{{8,}}\z|{_GROUPED}", screen=rf"{RAW_WORD_START}\d{{4}}{_GAP}?\d{{4}}")]
+RULES = [
+    _Cards(
+        "CREDIT_CARD", rf"(?:\b|_)(?:{_UNBROKEN}|{_GROUPED})", screen=rf"{RAW_WORD_START}\d{{4}}{_GAP}?\d{{4,}}(?:\b|_)"
+    )
+]

@@ -6,9 +6,16 @@ from spanguard.detectors.rules import REACH
 
 # What may stand between two digits of one number. `+` is a space in form encoding.
 SEPARATOR = r"(?:[ ./+-]|[ .-]?\(|\)[ .+-]?| [/-] |\) ?\()"
-# The screen that all numeric values share.
-SEVEN_DIGITS = rf"{RAW_WORD_START}\d(?:{SEPARATOR}?\d){{6}}"
-NOT_DIGITS = bytes(byte for byte in range(256) if not 48 <= byte <= 57)
+_NEXT = rf"(?:{SEPARATOR}?\d)"
+# The screen that numeric values share. Dates such as 2026-01-31 and hex ids are in most tool results, so
+# it leaves them out. RE2 has no lookahead: the cases are the places where a number can differ from a date.
+_NO_DATE = (
+    rf"[013-9]{_NEXT}{{6}}|2[1-9]{_NEXT}{{5}}",
+    rf"2{SEPARATOR}\d{_NEXT}{{5}}|20{SEPARATOR}\d{_NEXT}{{4}}|20\d{SEPARATOR}\d{_NEXT}{{3}}",
+    rf"20\d\d(?:(?:[ ./+()][ ./+()-]{{0,2}}|-\()?\d{_NEXT}{{2}}|-\d{SEPARATOR}\d{_NEXT}|-\d\d[ ./+()]{{0,3}}\d)",
+)
+SEVEN_DIGITS = rf"{RAW_WORD_START}(?:{'|'.join(_NO_DATE)})\d*(?:\b|[g-zA-Z_]|ex|[a-f]\b)"
+NOT_DIGITS = bytes(byte for byte in range(256) if byte not in b"0123456789")
 
 WORD_START = r"(?:\b|_)"
 
@@ -53,12 +60,14 @@ def stands_alone(text: bytes, start: int, end: int) -> bool:
     if left in (b".", b"-") and text[max(start - 2, 0) : start - 1].isdigit():
         return False
     if right == b".":  # data frames write whole numbers with ".0"
-        return not text[end + 1 : end + 2].isdigit() or (text[end + 1] == 48 and not text[end + 2 : end + 3].isdigit())
+        return not text[end + 1 : end + 2].isdigit() or (
+            text.startswith(b".0", end) and not text[end + 2 : end + 3].isdigit()
+        )
     return right != b"-" or not text[end + 1 : end + 5].translate(None, NOT_DIGITS) or text[end + 1 : end + 2].isspace()
 
 
 def among_numbers(text: bytes, start: int, end: int) -> bool:
     """Whether a space is all that parts this from another number, as in a row of a table."""
-    return (start > 1 and text[start - 1] == 32 and text[start - 2 : start - 1].isdigit()) or (
+    return (start > 1 and text[start - 1 : start] == b" " and text[start - 2 : start - 1].isdigit()) or (
         text[end : end + 1] == b" " and text[end + 1 : end + 2].isdigit()
     )

@@ -9,7 +9,8 @@ from spanguard.detectors.pii.context import before
 from spanguard.detectors.rules import CERTAIN, CUED, CUT, Found, Hit, NearCueRule, Rule, is_cut_at
 
 # "in 2019 and" begins like an IBAN, so only capitals may have a space after the country.
-_START = r"(?:[A-Za-z]{2}|[A-Z]{2} )\d\d[ .+-]?(?:[A-Za-z]{4}[ .+-]?[A-Za-z\d]{2}|[A-Za-z]?\d(?:[ .+-]?\d){2})"
+_COUNTRY = r"(?:[g-zA-Z][a-zA-Z]|[a-f][g-zA-Z]|a[de]|b[ae]|[de]e|[A-Z]{2} )"  # few hex ids begin so
+_START = _COUNTRY + r"\d\d[ .+-]?(?:[A-Za-z]{4}[ .+-]?[A-Za-z\d]{2}|[A-Za-z]?\d(?:[ .+-]?\d){2})"
 _REST = Pattern(r"\A[A-Za-z\d](?:[ .+-]?[A-Za-z\d])*")
 _GAPS = b" .+-"
 _LETTER_VALUES = {ord(letter): str(value) for value, letter in enumerate(ascii_uppercase, 10)}

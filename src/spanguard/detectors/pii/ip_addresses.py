@@ -54,7 +54,7 @@ def _v4(text: bytes, start: int, end: int) -> Found:
 def _v6(text: bytes, start: int, end: int) -> Found:
     if text[start - 1 : start].isalnum():  # a label such as "source:" ends in letters that are hex digits
         start = text.index(b":", start) + 1
-    if text[end - 1] == 58 and text[end - 2] != 58:
+    if text.endswith(b":", start, end) and not text.endswith(b"::", start, end):
         end -= 1
     if end - start > 39 or text[end : end + 1].isalnum():
         return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
+from spanguard.detectors.escapes import RAW_WORD_START
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.pii.context import (
     SEVEN_DIGITS,
@@ -64,7 +65,7 @@ _SCHEMES = (
         "it.codicefiscale",
         "",
         r"(?i:[A-Z]{6}\d\d[A-EHLMPRST]\d\d[A-Z]\d\d[\dLMNP-V][A-Z])",
-        screen=r"(?i:\d\d[A-Z]\d\d[A-Z]\d\d[\dLMNP-V][A-Z])",
+        screen=RAW_WORD_START + r"(?i:[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d)",
     ),
     _Scheme("JP_MY_NUMBER", "jp.in_", "マイナンバー|個人番号|individual number", plain=_digits(12)),
     _Scheme("KR_RRN", "kr.rrn", "rrn|주민[가-힣]*|resident registration", rf"{_BIRTH_DATE}-[1-8]\d{{6}}", r"\d{13}"),
@@ -91,16 +92,16 @@ _SCHEMES = (
 _ANY_SCHEME = r"(?i:(?:national|tax|taxpayer|citizen|personal)[ _]?id(?:\b|enti)|identity (?:number|card))"
 
 
-def _name(names: str) -> str:
+def _as_words(names: str) -> str:
     """ASCII names must be whole words. Word boundaries mean nothing beside other letters."""
-    return "(?i:{})".format(
-        "|".join(name if not name.isascii() else rf"{WORD_START}{name}(?:\b|_)" for name in names.split("|"))
-    )
+    words = "|".join(name for name in names.split("|") if name.isascii())
+    others = [name for name in names.split("|") if not name.isascii()]
+    return "(?i:{})".format("|".join([rf"{WORD_START}(?:{words})(?:\b|_)", *others]))
 
 
 def _rules(scheme: _Scheme) -> Iterator[Rule]:
-    names = f"{_name(scheme.names)}|{_ANY_SCHEME}" if scheme.names else _ANY_SCHEME
-    named = Pattern(names)
+    cues = [_as_words(scheme.names), _ANY_SCHEME] if scheme.names else [_ANY_SCHEME]
+    named = Pattern("|".join(cues))
 
     def is_valid(text: bytes, start: int, end: int) -> bool:
         return stands_alone(text, start, end) and (
@@ -119,8 +120,8 @@ def _rules(scheme: _Scheme) -> Iterator[Rule]:
 
     if scheme.telling:
         yield Rule(scheme.type, scheme.telling, telling, screen=scheme.screen, cue=WORD_START + scheme.telling)
-    if scheme.plain:
-        yield NearCueRule(scheme.type, rf"\b{scheme.plain}\b", plain, screen=scheme.screen, cue=names)
+    for cue in cues if scheme.plain else ():
+        yield NearCueRule(scheme.type, rf"\b{scheme.plain}\b", plain, screen=scheme.screen, cue=cue)
 
 
 RULES = [rule for scheme in _SCHEMES for rule in _rules(scheme)]

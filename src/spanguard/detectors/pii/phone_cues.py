@@ -34,7 +34,7 @@ _FILLER = (
     r"(?i:numbers?|num|no|nr|n[uú]m[eé]ro|nummer|номер|is|was|are|me|us|him|her|them|back|now|at|on|to|ist|lautet|es|est"
     r"|é|è|号码|號碼|番号|번호|是|为|は|는|我)"
 )
-_GAP = r"[^\pL\d]{0,8}"
+_GAP = r"[\s[:punct:]，、。—→«»“”]{0,8}"
 
 ANY = rf"{NOUN}|{_OWNED_NUMBER}|{_VERB}|\b{_PLACE}[\"']?:|\d[ -]?\(?{_PLACE}"
 
@@ -45,7 +45,7 @@ DIRECT = Pattern(
     rf"|\b(?:{_PLACE}|(?i:contact))[\"']?:[\s\"']{{1,3}})\z"
 )
 AFTER = Pattern(
-    rf"\A(?:[ -]?\(?(?:{NOUN}|{_PLACE}\b)(?: ?[^ \pL]| \d|\z)"
+    rf"\A(?:[ -]?\(?(?:{NOUN}|{_PLACE}\b)(?: ?[\r\n\t[:punct:]]| \d|\z)"
     rf"| is (?:{_OWNED_NUMBER}|(?:my|his|her|our|the) (?:\w+ )?{NOUN}))"
 )
 # These vouch only for a number that has a phone's form.

@@ -74,7 +74,7 @@ def _is_possible(international: bytes) -> bool:
 
 def _whole(text: bytes, start: int, end: int, score: float) -> Found:
     """The number with its extension and without a stray bracket, unless it is a part of something longer."""
-    if text[start] == 40 and b")" not in text[start:end]:
+    if text.startswith(b"(", start) and b")" not in text[start:end]:
         start += 1
     if end < len(text) and text[end] in _EXTENSION_STARTS and (extension := _EXTENSION.search(text[end : end + 24])):
         end += extension[1]
@@ -95,7 +95,7 @@ def _international(text: bytes, start: int, end: int) -> Found:
         if len(written) - len(part) > 3 and len(written.translate(None, NOT_DIGITS)) <= 13:
             break
     groups = len(written.replace(b"-", b" ").replace(b".", b" ").split())
-    if 9 <= len(written.translate(None, NOT_DIGITS)) <= 15 and groups >= 3 and written[1] != 32:
+    if 9 <= len(written.translate(None, NOT_DIGITS)) <= 15 and groups >= 3 and not written.startswith(b"+ "):
         return _whole(text, start, end, CUED)
     if len(written) < 24 and phone_cues.NEAR.occurs_in(preceding):
         return _whole(text, start, end, CUED)
@@ -104,7 +104,7 @@ def _international(text: bytes, start: int, end: int) -> Found:
 
 def _unannounced(text: bytes, start: int, end: int) -> Found:
     preceding = before(text, start)
-    if text[start] != 40 and (labelled_otherwise(preceding) or _CODE_PREFIX.occurs_in(preceding)):
+    if not text.startswith(b"(", start) and (labelled_otherwise(preceding) or _CODE_PREFIX.occurs_in(preceding)):
         return None
     return _whole(text, start, end, LIKELY)
 
@@ -119,11 +119,11 @@ def _north_american(text: bytes, start: int, end: int) -> Found:
 def _national(text: bytes, start: int, end: int) -> Found:
     written = text[start:end]
     digits = written.translate(None, NOT_DIGITS)
-    if among_numbers(text, start, end if written[0] == 49 else start):
+    if among_numbers(text, start, end if written.startswith(b"1") else start):
         return None
     if written.startswith(b"00"):
-        return _unannounced(text, start, end) if digits[2] != 48 and _is_possible(digits[2:]) else None
-    if not (8 if written[0] == 40 else 9) <= len(digits) <= 12 or _OTHER_NUMBER.occurs_in(written):
+        return _unannounced(text, start, end) if digits[2:3] != b"0" and _is_possible(digits[2:]) else None
+    if not (8 if written.startswith(b"(") else 9) <= len(digits) <= 12 or _OTHER_NUMBER.occurs_in(written):
         return None
     if text[end : end + 1] == b":" or _is_list(written):
         return None
@@ -172,5 +172,5 @@ RULES = [
     Rule("PHONE", _NORTH_AMERICAN, _north_american, screen=SEVEN_DIGITS, cue=r"\d\d[ ./)+-]{1,2}\d{3}[ .-]\d{4}"),
     Rule("PHONE", _NATIONAL, _national, screen=SEVEN_DIGITS, cue=_NATIONAL),
     NearCueRule("PHONE", _ANY_FORM, _announced, screen=SEVEN_DIGITS, cue=phone_cues.ANY),
-    ColumnRule("PHONE", _ANY_FORM, _in_column, screen=SEVEN_DIGITS, heading=phone_cues.NOUN),
+    ColumnRule("PHONE", _ANY_FORM, _in_column, screen=SEVEN_DIGITS, cue=phone_cues.ANY, heading=phone_cues.NOUN),
 ]

@@ -20,7 +20,7 @@ _SSN_NAMED = Pattern(_SSN_NAME)
 
 def _can_be_ssn(digits: bytes) -> bool:
     # python-stdnum also refuses the well-known samples, which are worth finding like test cards.
-    return digits[:3] not in (b"000", b"666") and digits[0] != 57 and digits[3:5] != b"00" and digits[5:] != b"0000"
+    return digits[:3] not in (b"000", b"666") and digits[:1] != b"9" and digits[3:5] != b"00" and digits[5:] != b"0000"
 
 
 def _ssn(text: bytes, start: int, end: int) -> Found:
@@ -32,7 +32,7 @@ def _ssn(text: bytes, start: int, end: int) -> Found:
     preceding = before(text, start)
     if not _can_be_ssn(written.translate(None, NOT_DIGITS)) or written[3] != written[6]:
         return None
-    if labelled_other_than_id(preceding) or (written[3] == 32 and among_numbers(text, start, end)):
+    if labelled_other_than_id(preceding) or (b" " in written and among_numbers(text, start, end)):
         return None
     return start, end, LIKELY
 
@@ -59,5 +59,5 @@ RULES = [
         cue=r"(?:\b|_)\d{3}(?:-\d\d-\d\d| \d\d \d{4})",
     ),
     NearCueRule("US_SSN", _ANY_SSN, _named_ssn, screen=SEVEN_DIGITS, cue=_SSN_NAME),
-    ColumnRule("US_SSN", _ANY_SSN, _ssn_in_column, screen=SEVEN_DIGITS, heading=_SSN_NAME),
+    ColumnRule("US_SSN", _ANY_SSN, _ssn_in_column, screen=SEVEN_DIGITS, cue=_SSN_NAME, heading=_SSN_NAME),
 ]

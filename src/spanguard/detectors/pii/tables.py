@@ -11,14 +11,14 @@ _HAS_NUMBER = Pattern(r"\d\d\d")
 
 
 class ColumnRule(Rule):
-    def __init__(self, type: str, pattern: str, check: Check, *, screen: str, heading: str) -> None:
-        super().__init__(type, pattern, check, screen=screen, cue=rf"{heading}[^\n:]*\n")
+    def __init__(self, type: str, pattern: str, check: Check, *, screen: str, cue: str, heading: str) -> None:
+        super().__init__(type, pattern, check, screen=screen, cue=cue)
         self._heading = Pattern(heading)
 
     def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
         hits: list[Hit] = []
-        position = 0
-        while named := self._heading.search(text, position):
+        position, last_break = 0, text.rfind(b"\n")
+        while position < last_break and (named := self._heading.search(text, position)):
             line_end = text.find(b"\n", named[0] + 1)
             if line_end < 0:
                 break
