@@ -7,7 +7,7 @@ kafka-test: $(DEV) $(KAFKA) .build/otelcol
 	$(BIN)/pytest -q -m kafka
 
 kafka-bench: $(DEV) $(KAFKA)
-	$(BIN)/python -m benchmarks.kafka
+	PYTHONPATH=$(CURDIR) $(BIN)/python -m benchmarks.kafka
 
 $(KAFKA): peers/kafka/pom.xml
 	rm -rf .build/kafka

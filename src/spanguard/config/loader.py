@@ -60,13 +60,13 @@ def load_settings(path: Path | None) -> Settings:
         return Settings()
     written = read_yaml(path)
     try:
-        values = _resolved({} if written is None else written)
+        values = resolved({} if written is None else written)
         return validated(Settings, values, folder=path.parent).model_copy(update={"source": path})
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _resolved(value: Any, key: str = "") -> Any:
+def resolved(value: Any, key: str = "") -> Any:
     """With environment references filled in. A key left blank counts as absent.
 
     A blank entry of a named list, such as one exporter, is kept as empty, so that it is reported.
@@ -75,9 +75,9 @@ def _resolved(value: Any, key: str = "") -> Any:
         entries: dict[str, Any] = {
             name: {} if each is None and key in _NAMED_LISTS else each for name, each in value.items()
         }
-        return {name: _resolved(each, name) for name, each in entries.items() if each is not None}
+        return {name: resolved(each, name) for name, each in entries.items() if each is not None}
     if isinstance(value, list):
-        return [_resolved(each) for each in value]
+        return [resolved(each) for each in value]
     return _REFERENCE.sub(_variable, value) if isinstance(value, str) else value
 
 

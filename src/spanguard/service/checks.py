@@ -1,5 +1,6 @@
 """The start-up checks that need no port and no data folder."""
 
+from spanguard.api import routes
 from spanguard.config.settings import Settings
 from spanguard.detectors.masker import Masker
 from spanguard.guards.policy_set import PolicySet
@@ -25,4 +26,6 @@ def check_transport(settings: Settings) -> None:
 def check_settings(settings: Settings) -> PolicySet:
     """Raises what `serve` would raise. It loads every model and user's evaluator."""
     check_transport(settings)
-    return PolicySet(settings)
+    policies = PolicySet(settings)
+    routes.check_settings(settings, policies)
+    return policies

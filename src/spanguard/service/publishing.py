@@ -32,13 +32,13 @@ class Publisher:
         if self._results:
             for tenant, signal, body, items in self._results.encode(outcomes):
                 records.append(("results", Record.of(signal, body, items, tenant)))
-        if self._stores and outcomes:
+        if self._stores:
             records += [("findings", record) for record in self._rows(outcomes)]
         return Publication(records, count_outcomes(outcomes, self._lane))
 
     def _rows(self, outcomes: Sequence[Outcome]) -> list[Record]:
         rows = encode_rows(outcomes, lane=self._lane, key=self._key)
-        if len(rows) <= _MAX_ROWS_BYTES or len(outcomes) == 1:
-            return [Record("traces", rows, len(rows), len(outcomes))]
+        if len(rows) <= _MAX_ROWS_BYTES or len(outcomes) <= 1:
+            return [Record("traces", rows, len(rows), len(outcomes))] if rows else []
         middle = len(outcomes) // 2
         return self._rows(outcomes[:middle]) + self._rows(outcomes[middle:])

@@ -29,6 +29,7 @@ class KafkaReader:
         self._lost = self._has_read = False
         self._last_arrival_ns = self._oldest_open_ns = 0
         self._messages_seen = self._bytes_seen = 0
+        self._backlog = Backlog()
 
     @property
     def caught_up(self) -> bool:
@@ -78,6 +79,7 @@ class KafkaReader:
             if not records:
                 self._fetch(self._consumer, wait)
                 records = self._take(max_bytes)
+            self._measure_backlog()
         except KafkaException as error:
             raise self._cluster.unavailable(error) from None
         self._decoder.pass_on()
@@ -157,6 +159,7 @@ class KafkaReader:
         if offsets and self._consumer is not None:
             with contextlib.suppress(KafkaException):  # they are someone else's now, who does the work again
                 self._consumer.store_offsets(offsets=offsets)
+                self._measure_backlog()
 
     def rewind(self) -> None:
         self._last_arrival_ns = 0
@@ -168,16 +171,19 @@ class KafkaReader:
         except KafkaException:
             self.close()  # a new member starts at the committed offsets
 
+    def _measure_backlog(self) -> None:
+        """On the reading thread, since the client makes any other wait for as long as this one polls."""
+        left = 0
+        for key, partition in self._partitions.items():
+            if self._consumer is not None and partition.kept_from >= 0:
+                marks = self._consumer.get_watermark_offsets(TopicPartition(*key), cached=True)
+                left += max(marks[1] if marks else 0, partition.next) - max(partition.done_to, partition.kept_from)
+        size = max(0, left) * self._bytes_seen // max(self._messages_seen, 1)
+        self._backlog = Backlog(size, self._oldest_open_ns or self._last_arrival_ns) if size else Backlog()
+
     def backlog(self) -> Backlog:
         """Its size is an estimate: the messages left, times the mean size so far."""
-        consumer, left = self._consumer, 0
-        for key, partition in self._partitions.copy().items():
-            with contextlib.suppress(KafkaException, RuntimeError):
-                marks = consumer.get_watermark_offsets(TopicPartition(*key), cached=True) if consumer else None
-                if marks and partition.kept_from >= 0:
-                    left += max(0, marks[1] - max(partition.done_to, partition.kept_from))
-        size = left * self._bytes_seen // max(self._messages_seen, 1)
-        return Backlog(size, self._oldest_open_ns or self._last_arrival_ns) if size else Backlog()
+        return self._backlog
 
     def pressure(self) -> float:
         return 0.0  # the brokers keep records for a set time, read or not
