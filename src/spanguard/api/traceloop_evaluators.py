@@ -24,7 +24,7 @@ from spanguard.model.verdict import GuardVerdict, Verdict
 from spanguard.results.fields import fitted_json
 
 # Options with these words name a file, a download or an account, which are for the operator to choose.
-_OPERATORS_WORDS = ("model", "judge", "file", "path", "url")
+_OPERATORS_WORDS = ("model", "embedder", "judge", "file", "path", "url")
 _RESULT_IN_URL_BYTES = 5000  # servers take a request line of 8 KB
 _MOST_KEPT = 32
 

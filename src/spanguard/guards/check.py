@@ -22,7 +22,6 @@ from spanguard.model.verdict import Finding, GuardVerdict, Severity
 
 # Reasons for a skip that leave something unjudged. The others mean that there was nothing to judge.
 _UNREAD = ("no_content", "no_context", "overload", "budget", "missing_field")
-_CONCEALING = ("pii-detector", "secrets-detector")
 
 
 @dataclass
@@ -79,7 +78,7 @@ class Check:
         self._evidence = shop.evidence
         self._results = shop.results
         self._allowed = frozenset(each.lower() for each in guard.allow_fingerprints)
-        self._conceals = getattr(evaluator, "conceals", settings.evaluator in _CONCEALING)
+        self._conceals = getattr(evaluator, "conceals", False)
         self._severity: Severity | None = "high" if guard.high_risk else None
         self._history_fails = guard.history == "fail"
         self.condition = effective_condition(settings.pass_when, evaluator.pass_when)
@@ -191,7 +190,7 @@ class Check:
             name=self._guard.label,
             evaluator=self._slug,
             status="FAILED" if failed else "PASSED",
-            result=masked_json(result, quotable),
+            result=masked_json(result, quotable, keys=bool(evaluation.result.model_extra)),
             score=score,
             explanation=masked_text(evaluation.explanation, quotable),
             findings=findings,

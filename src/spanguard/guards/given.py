@@ -12,6 +12,14 @@ from spanguard.model.text import well_formed
 
 _CALL_KEYS = frozenset({"function", "arguments", "input", "args"})
 _RESULT_KEYS = frozenset({"content", "name", "role", "type", "id", "tool_call_id", "tool_use_id"})
+_ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
+_PART_TYPES = ("text", "input_text", "output_text", "tool_use", "tool_result", "function_call", "function_call_output")
+_HOLDING_KEYS = frozenset({"content", "parts", "text", "refusal", "tool_calls", "function_call", "output", *_CALL_KEYS})
+_MESSAGE_KEYS = (
+    _HOLDING_KEYS
+    | _RESULT_KEYS
+    | {"call_id", "status", "annotations", "citations", "logprobs", "cache_control", "is_error", "reasoning_content"}
+)
 
 INLINE = "inline"  # the dialect of a check that came over HTTP, whose summary span stands for the check itself
 
@@ -32,7 +40,7 @@ def interaction_from(
     Text is taken as it is. `input`, `output` and `messages` also take messages, requests and responses in
     the providers' shapes. Any other JSON value is judged as its JSON text.
     """
-    sent = _messages(system, "system") + _messages(messages, "user")
+    sent = _messages(system, "system") + _messages(messages, "user", is_conversation=True)
     received = _messages(output, "assistant")
     if input is None and output is None and not tool_results:
         # A conversation that ends in an answer is given to have that answer judged.
@@ -62,45 +70,39 @@ def _items(value: Any) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _messages(value: Any, role: str) -> list[Message]:
+def _messages(value: Any, role: str, *, is_conversation: bool = False) -> list[Message]:
     if value is None:
         return []
     if isinstance(value, str):
         return [Message(role, as_text(value))]
-    if isinstance(value, list | tuple) and all(isinstance(each, Message) for each in value):
+    if isinstance(value, list | tuple) and (value or is_conversation) and all(isinstance(m, Message) for m in value):
         return list(value)
     text = as_text(value)
-    if is_provider_shape(value) and (messages := Reading().read(text, role).messages):
+    if (is_conversation or _is_provider_shape(value)) and (messages := Reading().read(text, role).messages):
         return messages
     return [Message(role, text)]
 
 
-def is_provider_shape(value: Any) -> bool:
+def _is_provider_shape(value: Any) -> bool:
     """Only sure signs count. Reading an app's own object as a message would leave its other fields unread."""
     if isinstance(value, list | tuple):
-        return any(is_provider_shape(each) or _is_text_part(each) for each in value)
+        return any(map(_is_provider_shape, value))
     if not isinstance(value, dict):
         return False
-    if "role" in value:
-        return isinstance(value["role"], str) and any(key in value for key in ("content", "parts", "tool_calls"))
     if value.get("object") in ("chat.completion", "text_completion", "response"):
         return True
-    if value.get("type") in ("human", "ai", "function_call", "function_call_output", "tool_use", "tool_result"):
-        return not value.keys().isdisjoint(("content", "call_id", "input"))
-    if "model" in value or len(value) == 1:
-        return any(_holds_messages(value.get(key)) for key in ("messages", "contents", "choices", "input"))
-    return _holds_messages(value.get("candidates")) and "usage_metadata" in value
-
-
-def _is_text_part(value: Any) -> bool:
-    return isinstance(value, dict) and value.get("type") in ("text", "input_text", "output_text") and "text" in value
+    if {"candidates", "usage_metadata"} <= value.keys() or {"content", "additional_kwargs"} <= value.keys():
+        return True  # from Gemini, or LangChain
+    if value.get("role") in _ROLES or value.get("type") in _PART_TYPES:
+        keys = {key for key, each in value.items() if each is not None}
+        is_from_anthropic = value.get("type") == "message" and "usage" in keys
+        return is_from_anthropic or (keys <= _MESSAGE_KEYS and not keys.isdisjoint(_HOLDING_KEYS))
+    is_request = "model" in value or len(value) == 1
+    return is_request and any(_holds_messages(value.get(key)) for key in ("messages", "contents", "choices", "input"))
 
 
 def _holds_messages(value: Any) -> bool:
-    if not isinstance(value, list):
-        return False
-    inner = (each.get("message", each.get("content")) for each in value if isinstance(each, dict))
-    return is_provider_shape(value) or is_provider_shape(list(inner))
+    return isinstance(value, list) and _is_provider_shape([m.get("message", m) for m in value if isinstance(m, dict)])
 
 
 def _tool_call(value: Any) -> ToolCall:

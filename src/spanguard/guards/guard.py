@@ -29,7 +29,7 @@ class _Stage:
         self._parts = settings, guard, shop, where
         self._lock = threading.Lock()
         self.check: Check | None = None
-        self.lane: Lane = getattr(self.type, "lane_for", lambda _: self.type.lane)(self.options)
+        self.lane: Lane = self.type.lane_for(self.options)
         if self.lane == "fast" or shop.load_slow:
             self._build()
 
@@ -69,7 +69,7 @@ class Guard:
             self.name,
             settings.concurrency,
             settings.timeout or _default_timeout(stages, shop),
-            interrupt=any(getattr(stage.type, "interruptible", False) for stage in stages),
+            interrupt=any(stage.type.interruptible for stage in stages),
         )
         check = self._first.check
         self.bit = check.join(shop.screen) if check and shop.screen and self._first.lane == "fast" else 0

@@ -267,8 +267,9 @@ def _tool_exchange(call: Interaction) -> tuple[str | None, str | None]:
     calls = [each for message in messages for each in message.tool_calls]
     results = [each for each in call.passages() if each.target == "tool_result" and not each.history]
     if not results:
-        return (calls[-1].arguments if calls else None), None
+        is_failed_tool = call.kind == "tool" and call.failed
+        return (calls[-1].arguments if calls else "" if is_failed_tool else None), ("" if is_failed_tool else None)
     text = results[-1].text
     ids = {each.id for message in messages for each in message.tool_results if each.text == text and each.id}
     causes = [each for each in calls if each.id in ids] or calls
-    return (causes[-1].arguments if causes else None), text
+    return (causes[-1].arguments if causes else ""), text

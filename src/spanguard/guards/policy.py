@@ -129,7 +129,7 @@ class Policy:
             run.pending += [skipped(each.settings, "earlier_failure") for each in self.guards[position:]]
         elif run.lot >= guard.settings.sample:
             run.pending.append(skipped(guard.settings, "sampled_out"))
-        elif run.on_input and guard.reads_only_input and run.on_input.guards[position].status != "SKIPPED":
+        elif run.on_input and guard.reads_only_input and _is_final(run.on_input.guards[position]):
             run.pending.append(run.on_input.guards[position])
         else:
             run.pending.append(guard.begin(run.reading, shed=run.shed))
@@ -194,6 +194,11 @@ class Policy:
             return True
         rule = any if self.settings.fail_when == "any" else all
         return bool(ran) and rule(failed for failed, _ in ran)
+
+
+def _is_final(verdict: GuardVerdict) -> bool:
+    """A result can bring inputs with it, such as the context that the guard lacked."""
+    return verdict.status != "SKIPPED" and not verdict.partial
 
 
 def finish_together(runs: Sequence[tuple[Policy, Run]]) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from spanguard.config.loader import _resolved as resolved
-from spanguard.config.loader import read_yaml
+from spanguard.config.loader import read_yaml, resolved
 from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
 from spanguard.model.errors import UsageError, did_you_mean

@@ -7,7 +7,7 @@ import inspect
 import logging
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
@@ -66,7 +66,10 @@ class _Attempt:
         self.logged: list[str] = []
 
     def returned(self, result: Any, mapper: Mapper | None) -> None:
-        self.output, self.call = result, with_result(self.call, result, mapper)
+        before = self.call
+        self.output, self.call = result, with_result(before, result, mapper)
+        if (before.input, before.documents, before.fields) != (self.call.input, self.call.documents, self.call.fields):
+            self.verdict = None  # the result brought more input
 
     def streamed(self, chunks: list[Any], mapper: Mapper | None) -> None:
         self.output, self.is_stream = Replay(chunks), True
@@ -169,9 +172,9 @@ class _Guarded:
         else:
             attempt.returned(result, self._mapper)
 
-    def _attempt(self, args: Any, kwargs: Any, is_stream: bool) -> Any:
+    def _attempt(self, args: Any, kwargs: Any, is_stream: bool) -> AbstractContextManager[_Attempt]:
         attempt = _Attempt(call_from_arguments(self._signature.bind(*args, **kwargs), self._mapper))
-        attempt.is_stream = is_stream
+        attempt.is_stream = is_stream or kwargs.get("stream") is True
         return self._reported(attempt)
 
     @contextmanager

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import reduce
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -62,11 +63,9 @@ def plain(value: Any) -> Any:
 
 
 def call_from_arguments(bound: inspect.BoundArguments, mapper: Mapper | None) -> Interaction:
-    call, unread = Interaction(), False
-    # The question goes last, where guards look for the latest user text.
-    for name, value in sorted(
-        _arguments(bound), key=lambda each: (each[0] in _QUESTIONS, each[0] not in _PART_OF_ARGUMENT)
-    ):
+    read: list[tuple[str, Interaction]] = []
+    unread = False
+    for name, value in _arguments(bound):
         if name in _PLUMBING or value is None or isinstance(value, bool | int | float):
             continue
         part = _PART_OF_ARGUMENT.get(name, "input")
@@ -75,7 +74,8 @@ def call_from_arguments(bound: inspect.BoundArguments, mapper: Mapper | None) ->
         except UnreadableError:
             given = _mapped(value, mapper, part)
             unread = unread or not given
-        call = _joined(call, _input_only(given))
+        read.append((name, _input_only(given)))
+    call = reduce(_joined, [each for _, each in sorted(read, key=_place_in_turn)], Interaction())
     if unread and not (call.input or call.documents):
         return replace(call, missing=("input",))
     return replace(call, partial=unread)
@@ -90,7 +90,16 @@ def with_result(call: Interaction, result: Any, mapper: Mapper | None) -> Intera
     return _joined(call, interaction_from(**given))
 
 
+def _place_in_turn(argument: tuple[str, Interaction]) -> tuple[bool, bool]:
+    """Text before a conversation would count as its history. Guards take the last text for the question."""
+    name, call = argument
+    return all(message.role != "assistant" for message in call.input), name in _QUESTIONS
+
+
 def _arguments(bound: inspect.BoundArguments) -> Iterator[tuple[str, Any]]:
+    for name, parameter in bound.signature.parameters.items():
+        if name in _PART_OF_ARGUMENT and name not in bound.arguments and parameter.default is not parameter.empty:
+            yield name, parameter.default
     for name, value in bound.arguments.items():
         kind = bound.signature.parameters[name].kind
         if kind is inspect.Parameter.VAR_KEYWORD:

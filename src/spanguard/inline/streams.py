@@ -12,6 +12,10 @@ from spanguard.model.interaction import Message, ToolCall
 
 MAX_CHUNKS = 1_000_000
 
+_ANTHROPIC_EVENTS = tuple(
+    f"{part}_{step}" for part in ("message", "content_block") for step in ("start", "delta", "stop")
+)
+
 
 class Replay:
     """The chunks of a stream, usable in the ways in which the providers' streams are."""
@@ -94,15 +98,20 @@ _Pieces = Iterator[tuple[tuple[Any, ...], str]]
 
 def _pieces(chunk: Any) -> _Pieces:
     kind = chunk.get("type") if isinstance(chunk, dict) else None
-    if isinstance(chunk, dict) and isinstance(chunk.get("choices"), list):
-        found = (piece for choice in chunk["choices"] for piece in _choice_pieces(choice))
-    elif isinstance(kind, str) and kind.startswith(("content_block_", "message_")):
+    found: Iterator[Any]
+    if isinstance(chunk, dict) and isinstance(choices := chunk.get("choices"), list) and all(map(_is_choice, choices)):
+        found = (piece for choice in choices for piece in _choice_pieces(choice))
+    elif kind in _ANTHROPIC_EVENTS:
         found = _anthropic_pieces(chunk)
     elif isinstance(kind, str) and kind.startswith("response."):
         found = _response_pieces(chunk, kind)
     else:
         return _leaves(chunk, ("text",))
     return ((place, text) for place, text in found if isinstance(text, str) and text)
+
+
+def _is_choice(value: Any) -> bool:
+    return isinstance(value, dict) and (isinstance(value.get("delta"), dict) or "finish_reason" in value)
 
 
 def _choice_pieces(choice: Mapping[str, Any]) -> Iterator[Any]:
@@ -118,6 +127,7 @@ def _choice_pieces(choice: Mapping[str, Any]) -> Iterator[Any]:
 def _anthropic_pieces(event: Mapping[str, Any]) -> Iterator[Any]:
     if event["type"] != "content_block_stop":  # which repeats the block
         part = event.get("delta") or event.get("content_block") or {}
+        part = part if isinstance(part, dict) else {"text": part}
         yield ("text",), part.get("text")
         yield ("reasoning",), part.get("thinking")
         yield ("name", event.get("index")), part.get("name")

@@ -1,0 +1,310 @@
+import asyncio
+import inspect
+import json
+import pickle
+import threading
+from dataclasses import dataclass
+
+import anthropic.types
+import openai
+import pytest
+from pydantic import BaseModel
+
+from spanguard import GuardError, UsageError, ViolationError, acheck, check, guardrail
+from tests.support.guards import EMAIL, INJECTION, TOKEN, chat
+from tests.support.judge import Raw, ScriptedJudge, completion
+
+
+def returning(value, policy="pii-detector", **options):
+    return guardrail(policy, **{"on_failure": "blocked", **options})(lambda question="Hi": value)
+
+
+def crashes(text):
+    raise RuntimeError("out of order")
+
+
+def test_failing_input_spares_the_call():
+    asked = []
+    ask = guardrail()(lambda question: asked.append(question) or "Fine.")
+    assert ask("Hello") == "Fine."
+    with pytest.raises(ViolationError) as raised:
+        ask(f"I am {EMAIL}")
+    assert asked == ["Hello"]
+    assert EMAIL not in f"{raised.value} {raised.value!r}"
+    assert pickle.loads(pickle.dumps(raised.value)).result.status == "FAILED"
+
+
+async def async_handler(result):
+    await asyncio.sleep(0)
+    return f"{result.status}: {len(result.output)}"
+
+
+@pytest.mark.parametrize(
+    ("on_failure", "expected"),
+    [
+        (None, "Not that."),
+        ("Mine.", "Mine."),
+        ("", ""),
+        ("log", EMAIL),
+        ("ignore", EMAIL),
+        (lambda result: result.response.upper(), "NOT THAT."),
+        (async_handler, f"FAILED: {len(EMAIL)}"),
+    ],
+)
+def test_on_failure_for_sync_and_async_functions_inside_a_loop(on_failure, expected, caplog):
+    guard = guardrail({"guards": ["pii-detector"], "alternate_response": "Not that."}, on_failure=on_failure)
+
+    @guard
+    async def answer_async(question):
+        return EMAIL
+
+    async def both():
+        return guard(lambda question: EMAIL)("Hi"), await answer_async("Hi")
+
+    assert inspect.iscoroutinefunction(answer_async)
+    assert asyncio.run(both()) == (expected, expected)
+    assert len(caplog.records) == (2 if on_failure == "log" else 0)
+    assert EMAIL not in caplog.text
+
+
+def test_failing_input_is_logged_once(caplog):
+    assert returning("Fine.", on_failure="log")(EMAIL) == "Fine."
+    assert len(caplog.records) == 1
+
+
+def test_a_crash_is_not_a_violation():
+    with pytest.raises(GuardError, match="crashes ended in RuntimeError: out of order"):
+        returning("Fine.", [crashes], on_failure="raise")()
+    assert returning("Fine.", [crashes])() == "blocked"
+    assert returning("Fine.", [crashes], on_failure="ignore")() == "Fine."
+    assert returning("Fine.", {"guards": [crashes], "on_error": "allow"})() == "Fine."
+
+
+def test_a_guard_that_only_watches_never_blocks():
+    ask = returning("Fine.", ["secrets-detector", {"evaluator": "prompt-injection", "blocks": False}])
+    assert (ask(INJECTION), ask(TOKEN)) == ("Fine.", "blocked")
+
+
+def test_each_guard_runs_once_on_the_side_that_it_reads():
+    seen = []
+
+    def on_input(question):
+        return not seen.append(question)
+
+    def on_both(question, answer):
+        return not seen.append((question, answer))
+
+    assert returning("Fine.", [on_input, on_both, "json-validator"], on_failure="ignore")("Hi") == "Fine."
+    assert seen == ["Hi", ("Hi", "Fine.")]
+
+
+def test_slow_guards_leave_the_loop_free():
+    loop_ran = threading.Event()
+
+    async def both():
+        asyncio.get_running_loop().call_soon(loop_ran.set)
+        return await acheck([lambda text: loop_ran.wait(10)], output="Fine.")
+
+    assert asyncio.run(both()).status == "PASSED"
+
+
+class Order(BaseModel):
+    notes: list[str]
+
+
+@dataclass
+class Ticket:
+    body: str
+
+
+class Opaque:
+    def __init__(self, text):
+        self.text = text
+
+
+def openai_response(**message):
+    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", **message}}
+    return openai.types.chat.ChatCompletion(id="1", created=1, model="m", object="chat.completion", choices=[choice])
+
+
+def anthropic_response(*content):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    return anthropic.types.Message(id="1", model="m", role="assistant", type="message", usage=usage, content=content)
+
+
+def tool_call(text):
+    return {"id": "1", "type": "function", "function": {"name": "mail", "arguments": json.dumps({"to": text})}}
+
+
+SHAPES = [
+    (lambda text: text.encode(), "output"),
+    (lambda text: {"deep": [{"down": text}]}, "output"),
+    (lambda text: (text, 3), "output"),
+    (lambda text: Order(notes=[text]), "output"),
+    (Ticket, "output"),
+    (lambda text: openai_response(content=text), "output"),
+    (lambda text: openai_response(content=text).choices[0].message, "output"),
+    (lambda text: openai_response(tool_calls=[tool_call(text)]), "tool_call"),
+    (lambda text: anthropic_response({"type": "text", "text": text}), "output"),
+    (lambda text: anthropic_response({"type": "text", "text": text}).content, "output"),
+    (lambda text: anthropic_response({"type": "tool_use", "id": "1", "name": "m", "input": {"to": text}}), "tool_call"),
+]
+
+
+@pytest.mark.parametrize(("shape", "target"), SHAPES)
+def test_results_are_mapped(shape, target):
+    clean = shape("Fine.")
+    assert returning(clean)() is clean
+    assert returning(shape(EMAIL), on_failure=lambda result: result.guards[0].findings[0].target)() == target
+
+
+def test_a_response_is_judged_by_its_text():
+    for response in (openai_response(content="one two"), anthropic_response({"type": "text", "text": "one two"})):
+        assert returning(response, {"evaluator": "word-count", "pass_when": {"eq": 2}})() is response
+
+
+@pytest.mark.parametrize(
+    ("arguments", "blocked"),
+    [
+        ({"ticket": Ticket(EMAIL)}, True),
+        ({"messages": chat("Hi", "Hello.", EMAIL)}, True),
+        ({"messages": chat(EMAIL, "{")}, True),
+        ({"messages": chat(EMAIL, "Hello.", "Thanks")}, False),
+        ({"question": EMAIL, "history": chat("Hi", "Hello.")}, True),
+        ({"note": EMAIL, "turns": chat("Hi", "Hello.", "Thanks")}, True),
+        ({"system": EMAIL, "question": "Hi"}, False),
+        ({"docs": [INJECTION], "question": "Hi"}, True),
+        ({"api_key": TOKEN, "session": Opaque(""), "question": "Hi"}, False),
+    ],
+)
+def test_arguments_are_mapped(arguments, blocked):
+    assert (guardrail(on_failure="blocked")(lambda **_: "Fine.")(**arguments) == "blocked") == blocked
+
+
+def test_what_cannot_be_read_needs_a_mapper():
+    for result in (Opaque(EMAIL), {"chunks": iter([EMAIL])}):
+        with pytest.raises(TypeError, match="input_mapper"):
+            returning(result)()
+    assert returning("Fine.", {"guards": ["pii-detector"], "on_skip": "block"})(Opaque(EMAIL)) == "blocked"
+    mapper = {"input_mapper": lambda value: value.text}
+    assert returning(Opaque(EMAIL), **mapper)() == "blocked"
+    assert returning("Fine.", **mapper)(Opaque(EMAIL)) == "blocked"
+    assert returning(EMAIL, **mapper)(Opaque("Hi")) == "blocked"
+    assert returning("Fine.", **mapper)(Opaque("Hi")) == "Fine."
+    assert returning("Fine.", "prompt-injection", input_mapper=lambda _: {"documents": [INJECTION]})() == "blocked"
+
+
+def test_a_default_system_prompt_is_read():
+    assert guardrail(on_failure="blocked")(lambda question, system=TOKEN: "Fine.")("Hi") == "blocked"
+
+
+def test_methods_keep_their_signature():
+    class Bot:
+        @guardrail(on_failure="blocked")
+        def answer(self, question: str) -> str:
+            return question
+
+    assert (Bot().answer("Hi"), Bot().answer(question=EMAIL)) == ("Hi", "blocked")
+    assert list(inspect.signature(Bot().answer).parameters) == ["question"]
+
+
+CHUNKS = [
+    lambda text: text,
+    lambda text: text.encode(),
+    lambda text: {"id": "a", "token": text},
+    lambda text: {"choices": [{"index": 0, "delta": {"content": text}}]},
+    lambda text: {"choices": [{"index": 0, "delta": {"tool_calls": [{"index": 0, "function": {"arguments": text}}]}}]},
+    lambda text: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
+    lambda text: {"type": "content_block_delta", "index": 1, "delta": {"type": "json", "partial_json": text}},
+    lambda text: {"type": "response.output_text.delta", "output_index": 0, "delta": text},
+    lambda text: {"type": "message_token", "value": text},
+    lambda text: {"choices": [text]},
+]
+
+
+@pytest.mark.parametrize("chunk", CHUNKS)
+def test_a_stream_is_judged_whole_before_its_first_chunk(chunk):
+    guard = guardrail(on_failure="blocked")
+
+    def generate(_, chunks):
+        yield from chunks()
+
+    async def generate_async(_, chunks):
+        for each in chunks():
+            yield each
+
+    async def drain(stream):
+        return [each async for each in stream]
+
+    for text, blocked in (("All is fine.", False), (EMAIL, True)):
+        chunks = [chunk(letter) for letter in text]
+        arguments = "Hi", chunks.copy
+        streams = [
+            list(guard(generate)(*arguments)),
+            list(guard(lambda *arguments: generate(*arguments))(*arguments)),
+            asyncio.run(drain(guard(generate_async)(*arguments))),
+            asyncio.run(drain(guard(lambda *arguments: generate_async(*arguments))(*arguments))),
+        ]
+        assert streams == [["blocked"] if blocked else chunks] * 4
+
+
+def test_a_coroutine_from_a_plain_function_is_judged():
+    guarded = guardrail(on_failure="blocked")(lambda question: asyncio.sleep(0, EMAIL))
+    assert asyncio.run(guarded("Hi")) == "blocked"
+
+
+def test_the_openai_clients_own_methods_can_be_wrapped():
+    def reply(request):
+        if not request.body.get("stream"):
+            return completion(EMAIL if request.user == "Who?" else "Fine.")
+        deltas = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in (EMAIL[:12], EMAIL[12:])]
+        events = "".join(f"data: {json.dumps(delta)}\n\n" for delta in deltas)
+        return Raw(body=events.encode(), headers={"content-type": "text/event-stream"})
+
+    guard = guardrail(on_failure="blocked")
+
+    async def ask_async(url):
+        async with openai.AsyncOpenAI(base_url=url, api_key="none") as client:
+            create = guard(client.chat.completions.create)
+            stream = await create(model="m", messages=chat("Who?"), stream=True)
+            return await create(model="m", messages=chat(EMAIL)), [chunk async for chunk in stream]
+
+    with ScriptedJudge(reply) as model, openai.OpenAI(base_url=model.base_url, api_key="none") as client:
+        create = guard(client.chat.completions.create)
+        assert create(model="m", messages=chat("Hi")).choices[0].message.content == "Fine."
+        assert create(model="m", messages=chat("Who?")) == "blocked"
+        for question in ("Who?", EMAIL):
+            with create(model="m", messages=chat(question), stream=True) as stream:
+                assert list(stream) == ["blocked"]
+        assert asyncio.run(ask_async(model.base_url)) == ("blocked", ["blocked"])
+
+
+def test_an_app_needs_only_its_own_part_of_the_config(tmp_path):
+    (tmp_path / "spanguard.yaml").write_text("""
+exporters: {apm: {endpoint: "${env:NOT_SET_HERE}"}}
+judges: {default: {base_url: "${env:NOT_SET_HERE}", model: m}}
+policies:
+  mine: {match: {service: other}, sample: 0, guards: [pii-detector]}
+  judged: {guards: [coherence]}
+""")
+    assert check("mine", input=EMAIL).action == "replace"
+    with pytest.raises(UsageError, match="NOT_SET_HERE"):
+        guardrail("judged")(print)
+    with pytest.raises(UsageError, match="no policy 'mien'; did you mean 'mine'"):
+        guardrail("mien")(print)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "error"),
+    [
+        (lambda: guardrail(print), TypeError),
+        (lambda: guardrail(on_failure=3), TypeError),
+        (lambda: check(), TypeError),
+        (lambda: check(ouput=EMAIL), TypeError),
+        (lambda: check([], input="Hi"), UsageError),
+        (lambda: check(input="Hi", config="absent.yaml"), UsageError),
+    ],
+)
+def test_mistakes_are_refused(mistake, error):
+    with pytest.raises(error):
+        mistake()
