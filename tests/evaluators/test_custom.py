@@ -108,7 +108,7 @@ def test_one_that_hangs_harms_no_other_guard(guard_of, tmp_path):
     [
         ("def check(:", {}, "SyntaxError"),
         ("import no_such_library", {}, "no_such_library"),
-        ("other = 1", {}, "check"),
+        ("checked = 1", {}, "checks has no 'check'; did you mean 'checked'"),
         ("check = 1", {}, "not a function"),
         ("class check: pass", {}, "__call__"),
         ("class check:\n def __init__(self): 1 / 0\n def __call__(self, text): pass", {}, "did not start"),

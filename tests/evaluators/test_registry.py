@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from spanguard.cli.evaluators import command
 from spanguard.evaluators.entries import describe, markdown_page
 from spanguard.evaluators.registry import BUILT_IN, find_evaluator
 from tests.support.proxy import run
@@ -60,8 +61,9 @@ def test_listing_loads_no_model():
     assert {entry["slug"] for entry in listed} >= set(BUILT_IN)
 
 
-def test_one_entry():
-    shown = run("evaluators", "ban-list").stdout
+def test_one_entry(capsys):
+    command("ban-list", "table")
+    shown = capsys.readouterr().out
     assert all(part in shown for part in ("terms", "required", "has_banned_term is_false"))
 
 

@@ -1,5 +1,7 @@
 """Runs one evaluator as a user would: as a guard in a policy."""
 
+import weakref
+
 from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
 from spanguard.guards.given import interaction_from
@@ -12,6 +14,7 @@ class OneGuard:
     def __init__(self, evaluator, options=None, *, config=None, **guard):
         guards = [{"evaluator": evaluator, "options": options or {}, **guard}]
         self.policies = PolicySet(validated(Settings, {"policies": {"test": {"guards": guards}}, **(config or {})}))
+        weakref.finalize(self, self.policies.close)
         self.policy = self.policies.policies["test"]
 
     def __call__(self, output=None, *, call=None, **given):

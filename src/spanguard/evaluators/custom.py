@@ -16,7 +16,7 @@ from pydantic import BaseModel, create_model
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, OpenResult, Source, Subject
-from spanguard.model.errors import UsageError
+from spanguard.model.errors import UsageError, did_you_mean
 from spanguard.model.verdict import Lane
 
 _SOURCES: dict[str, Source] = {
@@ -37,7 +37,10 @@ def load_custom(slug: str, path: str, base_dir: Path | None) -> type[Evaluator]:
     """The function or class at `module:name`, as an evaluator of the slow lane."""
     module_name, _, name = path.partition(":")
     try:
-        target = operator.attrgetter(name)(_import(module_name.removesuffix(".py"), base_dir))
+        module = _import(module_name.removesuffix(".py"), base_dir)
+        if not hasattr(module, first := name.partition(".")[0]):
+            raise NameError(f"{module_name} has no '{first}'{did_you_mean(first, vars(module))}")
+        target = operator.attrgetter(name)(module)
         if not callable(target):
             raise TypeError(f"{name} is not a function or a class")
         is_evaluator = isinstance(target, type) and issubclass(target, Evaluator)

@@ -31,8 +31,6 @@ class Tag(NamedTuple):
 class HtmlReader(HTMLParser):
     """Collects start tags and text in linear time."""
 
-    CDATA_CONTENT_ELEMENTS = RCDATA_CONTENT_ELEMENTS = ()  # type: ignore[misc]
-
     def __init__(self, html: str) -> None:
         super().__init__()
         self.tags: list[Tag] = []
@@ -48,6 +46,9 @@ class HtmlReader(HTMLParser):
         start = self._line_starts[line - 1] + column
         end = min(start + len(self.get_starttag_text() or ""), self._size)
         self.tags.append(Tag(tag, [(name, value) for name, value in attrs if value is not None], start, end))
+
+    def set_cdata_mode(self, *tag: object, **options: object) -> None:
+        """Reads on as markup inside `style`, `textarea` and the like, as a browser does within SVG."""
 
     def handle_data(self, data: str) -> None:
         self.texts.append(data)
