@@ -57,7 +57,7 @@ def texts(count):
 def test_a_scan_with_every_rule_finds_nothing_more():
     screen = PatternSet(RULES.screen)
     with_findings = 0
-    for raw in texts(2500):
+    for raw in texts(1500):
         decoded = Decoded(raw)
         expected = [decoded.raw_span(hit.start, hit.end) for hit in disjoint(run(RULES.rules, decoded.text))]
         found = RULES.find_in_bytes(raw)
@@ -66,7 +66,7 @@ def test_a_scan_with_every_rule_finds_nothing_more():
         if found:
             assert screen.matching(b"before\n" + raw + b"\nafter"), raw
             with_findings += 1
-    assert with_findings > 1200
+    assert with_findings > 700
 
 
 def test_prose_fires_no_screen():

@@ -18,7 +18,7 @@ _CUT_END = Pattern(r"\A(?:(?:\.\.\.|…| ?[\[(<](?i:truncated))[^\n]{0,40})?\z")
 _SHORTEST_LIMIT = 64
 
 REACH = 80  # bytes, within which a word can say what a value is
-_AUTOMATON_SIZE = 8 << 20
+_AUTOMATON_SIZE = 24 << 20  # a cap; code, logs and base64 together were seen to fill 10 MB
 
 
 class Hit(NamedTuple):

@@ -28,12 +28,13 @@ _NATIONAL = (
 )
 _ANY_FORM = rf"\(?\d(?:{SEPARATOR}?\d){{6,}}"
 
+# Dates, times, years, round amounts, decimals, IP addresses, SSNs, ZIP+4 codes, lists of digits, ISBNs and sums.
 _DAY, _YEAR = r"[0-3]?\d", r"(?:19|20)\d\d"
 _OTHER_NUMBER = Pattern(
     rf"\A(?:(?:{_YEAR}[./-]{_DAY}[./-]{_DAY}|{_DAY}[./ -]{_DAY}[./ -]{_YEAR}|{_DAY}/{_DAY}/\d\d)(?:\z|[ -])"
-    rf"|\d\d[.-]\d\d[.-]\d\d \d\d(?:\.\d\d)*\z|0\d\d\d ?- ?[012]\d[0-5]\d\z|\d\d?\.\d\d ?- ?\d\d?\.\d\d\z"  # times
+    rf"|\d\d[.-]\d\d[.-]\d\d \d\d(?:\.\d\d)*\z|0\d\d\d ?- ?[012]\d[0-5]\d\z|\d\d?\.\d\d ?- ?\d\d?\.\d\d\z"
     rf"|\(?{_YEAR}\)?(?: ?[/-]? ?{_YEAR})+\z|\({_YEAR}\)|\d{{1,3}}(?:[ .]\d{{3}})*[ .]000\z|\d+0000\z|\d+\.\d+\z"
-    r"|20[0-4]\d[01]\d[0-3]\d\z|\d+\.\d\.|\d\.\d\d\.\d"  # compact dates and versions
+    r"|20[0-4]\d[01]\d[0-3]\d\z|\d+\.\d\.|\d\.\d\d\.\d"
     r"|\d{1,3}(?:\.\d{1,3}){3}\z|\d{3}-\d\d-\d{4}\z|\d{5}-\d{4}\z|(?:\d\d? )+\d \d|[01 ]+\z|97[89]-|\d+ - \d+\z|.*\+)"
 )
 # Forms that other numbers have too, but that a word such as "phone" settles.
@@ -41,11 +42,13 @@ _PHONE_AFTER_ALL = Pattern(
     r"\A(?:\d{3,4}\.\d{4}|0\d+\.\d{5,}|\d{6,8}0000|\d{5}-\d{4}|\d{3}[ .]\d{3}[ .]000|0\d+ - \d{5,}|\d+(?:\+\d+)+)\z"
 )
 _TIMESTAMP = Pattern(r"\A(?:1[4-9]\d{8}|1[4-9]\d{11}|20[0-4]\d[01]\d[0-3]\d(?:\d{4}|\d{6})?)\z")
+# A plus sign that begins a signed number, a term of a sum or a line of a diff.
 _ARITHMETIC = Pattern(
     r"\A\(?\+(?:\d+\.\d+(?:\z|[ +-])| [\d.]+(?:\z| ?[+/-])|\d{1,3}(?:[ .]\d{3})*[ .]000[ .]000\z"
     r"|(?:19|20)\d\d-[01]\d-[0-3]\d(?:\z| \d\d\z))"
 )
 _UNIT = Pattern(r"\A ?(?:%|€|°|(?i:bytes|[kmg]b|ms|km|kg|usd|eur|dollars|euros|users|people|times|tokens|rows)\b)")
+# The number is the tail of a code, a time or a formula, or is an account's.
 _CODE_PREFIX = Pattern(
     r"(?:[A-Za-z]-|[\d)] ?[*=^]|[A-Za-z\d]_|\d:|#|(?i:\b(?:account|acct|a/c)[ _]?(?:number|no)?)[\"'.:*]*) ?[\"']?\z"
 )
