@@ -7,6 +7,7 @@ from pydantic import ByteSize, Field, SecretStr, field_validator, model_validato
 
 from spanguard.config.address import Address
 from spanguard.config.section import Duration, Section
+from spanguard.config.transport import HeaderName, HeaderValue
 from spanguard.model.verdict import Severity
 
 
@@ -59,7 +60,7 @@ class AlertSettings(Section):
 
     webhook: SecretStr
     format: Literal["json", "slack"] = "json"
-    headers: dict[str, SecretStr] = Field(default_factory=dict)
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
     service: str = "*"
     policy: str = "*"
     guard: str = "*"

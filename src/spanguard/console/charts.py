@@ -16,15 +16,16 @@ def ceiling(values: Iterable[float | None], least: float) -> float:
     return next(factor * magnitude for factor in (1, 2, 4, 6, 8, 10) if factor * magnitude >= highest * 0.999999)
 
 
-def line_path(values: Sequence[float | None], top: float) -> str:
-    """A line through the middle of each step, broken where there is no value. A lone value is a dot."""
-    path, drawing = [], False
-    for step, value in enumerate(values):
+def line_paths(values: Sequence[float | None], top: float) -> tuple[str, str]:
+    """A line through the middle of each step, broken where there is no value, and dots for lone values."""
+    lines = dots = ""
+    for step, (before, value, after) in enumerate(zip([None, *values], values, [*values[1:], None], strict=False)):
         if value is not None:
             point = f"{(step + 0.5) * 100 / len(values):.2f} {100 - value * 100 / top:.2f}"
-            path.append(f"L{point}" if drawing else f"M{point}h0")
-        drawing = value is not None
-    return "".join(path)
+            lines += f"M{point}" if before is None else f"L{point}"
+            if before is None and after is None:
+                dots += f"M{point}h0"
+    return lines, dots
 
 
 def time_ticks(period: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -1,9 +1,9 @@
 """The data of the findings, finding and trace pages."""
 
 import json
-from urllib.parse import quote
 
 from spanguard.console.visit import Json, NotFoundError, Visit
+from spanguard.guards.fingerprints import load_key
 from spanguard.model.errors import UsageError
 from spanguard.store import findings, marks
 from spanguard.store.costs import calls_of_trace
@@ -89,8 +89,6 @@ def trace(visit: Visit) -> Json:
 
 def hashed_user(visit: Visit) -> Json:
     """Takes the id in a request body, so that it shows in no URL."""
-    from spanguard.guards.fingerprints import load_key
-
     user_id = visit.text("user_id")
     if user_id is None:
         raise UsageError("user_id: give the id that your app puts on its spans")
@@ -107,7 +105,7 @@ def _finding(visit: Visit) -> Json:
 def _apm_url(visit: Visit, trace_id: str, span_id: str) -> str | None:
     url = visit.backend.settings.console.trace_url
     for name, value in (("trace_id", trace_id), ("span_id", span_id)):
-        url = url.replace(f"{{{name}}}", quote(value))
+        url = url.replace(f"{{{name}}}", value)
     return url or None
 
 

@@ -70,7 +70,7 @@ def moment(seconds: float) -> Markup:
 def evidence(text: str) -> Markup:
     """Escaped text in which the placeholders of masked values stand out."""
     visible = _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
-    return Markup(_PLACEHOLDER.sub(r"<mark>\g<0></mark>", escape(visible)))
+    return Markup(_PLACEHOLDER.sub(r"<mark>\g<0></mark>", str(escape(visible))))
 
 
 FILTERS = {

@@ -116,7 +116,7 @@ class Handlers:
         if settings.prices is not self._priced_by:
             self._priced_by, self._prices = settings.prices, Prices(settings.prices)
         given = await _parameters(request)
-        visit = Visit(self._backend, self._backend.health(), self._prices, security.host_name(request), given)
+        visit = Visit(self._backend, self._prices, security.host_name(request), given)
 
         def with_store() -> Result:
             with opened(settings.data_dir) if settings.store.enabled and not slow else nullcontext() as db:

@@ -21,7 +21,7 @@ def overview(visit: Visit) -> Json:
         **_scope(visit),
         **summary,
         "high_severity": count_findings(db, Filter(since=period.since, service=service, severity="high")),
-        "scores": [each | _rule(visit, each["policy"], each["guard"]) for each in scores.thresholds(db, period)],
+        "scores": _scores(visit),
         "health": health(visit),
         "setup": None if summaries.has_calls(db) else _setup(visit),
     }
@@ -36,28 +36,29 @@ def cost(visit: Visit) -> Json:
 
 
 def health(visit: Visit) -> Json:
-    return dict(msgspec.to_builtins(visit.health))
+    return dict(msgspec.to_builtins(visit.backend.health(), enc_hook=int))  # a size from the config is an int subclass
 
 
 def _scope(visit: Visit) -> Json:
     return {"period": asdict(visit.period), "known_services": summaries.known_services(visit.db)}
 
 
-def _rule(visit: Visit, policy_name: str, guard_name: str) -> Json:
-    """The guard's present condition, if it compares a number with one threshold."""
-    policy = visit.backend.policies.policies.get(policy_name)
-    for guard in policy.guards if policy else ():
-        if guard.name == guard_name:
-            for test in ("lt", "lte", "gt", "gte"):
-                if (threshold := getattr(guard.condition, test)) is not None:
-                    return {"pass_when": {"field": guard.condition.field, "test": test, "threshold": threshold}}
-    return {"pass_when": None}
+def _scores(visit: Visit) -> list[Json]:
+    """Each guard's scores, with its present condition if that compares a number with one threshold."""
+    rules = {}
+    for policy in visit.backend.policies.policies.values():
+        for guard in policy.guards:
+            if (test := guard.condition.test) in ("lt", "lte", "gt", "gte"):
+                rule = {"field": guard.condition.field, "test": test, "threshold": getattr(guard.condition, test)}
+                rules[policy.name, guard.name] = rule
+    found = scores.thresholds(visit.db, visit.period, {names: rule["threshold"] for names, rule in rules.items()})
+    return [each | {"pass_when": rules.get((each["policy"], each["guard"]))} for each in found]
 
 
 def _setup(visit: Visit) -> Json:
     """The endpoints as the reader's machine would reach them."""
     settings = visit.backend.settings
-    scheme = "https" if getattr(settings.receivers, "tls", None) else "http"
+    scheme = "https" if settings.receivers.tls else "http"
     endpoints: Json = {"http": None, "grpc": None}
     for name in endpoints:
         if address := visit.backend.addresses.get(name):
@@ -66,4 +67,4 @@ def _setup(visit: Visit) -> Json:
             endpoints[name] = f"{scheme}://{address}"
     # The sample span changes only by the hour, so that a live update does not disturb someone copying it.
     hour = int(visit.now) // 3600 * 3600
-    return endpoints | {"trace_id": f"5a3b1e{hour:026x}", "now": hour}
+    return endpoints | {"trace_id": f"5a3b1e{hour:026x}", "now": hour, "needs_token": bool(settings.receivers.tokens)}

@@ -3,8 +3,8 @@
 import msgspec
 
 from spanguard.console.visit import Json, Visit
+from spanguard.guards.given import interaction_from
 from spanguard.model.errors import UsageError
-from spanguard.model.verdict import Verdict
 
 FIELDS = ("input", "output", "system", "document", "tool_result")
 
@@ -19,8 +19,6 @@ def policies(visit: Visit) -> Json:
 
 
 def trial(visit: Visit) -> Json:
-    from spanguard.guards.given import interaction_from
-
     known = visit.backend.policies.policies
     name = visit.text("policy") or next(iter(known), "")
     if name not in known:
@@ -36,5 +34,5 @@ def trial(visit: Visit) -> Json:
         documents=[texts["document"]] if "document" in texts else None,
         tool_results=[texts["tool_result"]] if "tool_result" in texts else None,
     )
-    verdict: Verdict = known[name].run(interaction)
+    verdict = known[name].run(interaction)
     return policies(visit) | {"verdict": msgspec.to_builtins(verdict)}

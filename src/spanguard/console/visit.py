@@ -10,7 +10,7 @@ from typing import Any
 from spanguard.console.backend import Backend
 from spanguard.evaluators.pricing import Prices
 from spanguard.model.errors import UsageError
-from spanguard.model.health import Health
+from spanguard.model.text import well_formed
 from spanguard.store.period import DEFAULT_PERIOD, Period
 
 Json = dict[str, Any]
@@ -23,7 +23,6 @@ class NotFoundError(UsageError):
 @dataclass
 class Visit:
     backend: Backend
-    health: Health
     prices: Prices
     host: str  # the name by which the browser reached us
     given: Mapping[str, Any]  # from the path, the query and the body
@@ -43,7 +42,7 @@ class Visit:
             return None
         if isinstance(value, bool) or not isinstance(value, str | int):
             raise UsageError(f"{name}: should be text")
-        return str(value).strip().encode(errors="replace").decode() or None
+        return well_formed(str(value).strip()) or None
 
     def choice(self, name: str, choices: Collection[str]) -> str | None:
         value = self.text(name)

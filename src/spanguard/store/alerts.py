@@ -86,7 +86,7 @@ class Alerter:
 
     def _sent_at(self, name: str) -> float:
         row = self._db.execute("SELECT sent_at FROM alert_states WHERE alert = ?", (name,)).fetchone()
-        return float(row and row[0] or 0)
+        return float(row[0] or 0) if row else 0.0
 
     def _backlog(self, name: str, alert: AlertSettings, progress: _Progress, now: float) -> list[Json]:
         query = "SELECT facet, type, findings, example, since FROM alert_backlog WHERE alert = ? ORDER BY 3 DESC"

@@ -17,6 +17,10 @@ STATUSES = ("", "SKIPPED", "PASSED", "ERROR", "FAILED")
 FAST_LANE, SLOW_LANE = 1, 2
 # A call in `Group.calls`: its time slot, its key, and its input, output and cached tokens.
 CALL_WIDTH = 5
+# A slot is the four seconds in which a call ended. Keyed by it, new rows land on the same few pages.
+SLOT_SHIFT = 32
+UNMETERED = -1  # the size of a call without token counts
+MOST_STEPS = 60  # in the outline of a trace
 
 
 class Source(Struct, frozen=True, array_like=True, gc=False):
@@ -72,6 +76,11 @@ class Step(Struct, array_like=True, gc=False):
     failed: bool
 
 
+class Outline(Struct, array_like=True, gc=False):
+    trace_id: bytes
+    steps: list[Step]
+
+
 class GuardRun(Struct, array_like=True, gc=False):
     policy: str
     guard: str
@@ -99,7 +108,7 @@ class Group(Struct, array_like=True, gc=False):
     second: int  # of arrival
     coverage: int  # a position in COVERAGES
     status: int  # a position in STATUSES
-    size: int  # see `rows.size_class`
+    size: int  # calls of one size pay the same price per token
     checks: tuple[Check, ...]
     calls: list[int | bytearray]  # flat, and of the types that sqlite3 binds fastest
     report: Report | None = None
@@ -108,3 +117,4 @@ class Group(Struct, array_like=True, gc=False):
 class Batch(Struct, array_like=True, gc=False):
     lane: int
     groups: list[Group]
+    outlines: list[Outline]  # of traces that have grown since their report

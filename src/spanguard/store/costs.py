@@ -3,15 +3,13 @@
 import heapq
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
 from spanguard.evaluators.pricing import Prices
-from spanguard.store.batch import COVERAGES, STATUSES, Source
+from spanguard.store.batch import COVERAGES, STATUSES, UNMETERED, Source
 from spanguard.store.period import Period
-from spanguard.store.rows import UNMETERED
 from spanguard.store.summaries import sources_by_id
 
 Json = dict[str, Any]
@@ -66,9 +64,9 @@ def costs(db: sqlite3.Connection, prices: Prices, period: Period, service: str |
     return {
         **_as_json(total),
         "timeline": [{"at": period.since + n * period.step, **_as_json(each)} for n, each in enumerate(timeline)],
-        "services": _dearest_first("service", services),
-        "models": _dearest_first("model", models),
-        **_dearest_recent(db, prices, sources, period.since),
+        "services": _costliest_first("service", services),
+        "models": _costliest_first("model", models),
+        **_costliest_recent(db, prices, sources, period.since),
     }
 
 
@@ -105,8 +103,8 @@ def _priced(prices: Prices, source: Source, size: int, calls: int, read: int, wr
     return Spend(calls, read, written, cached, cost * calls)
 
 
-def _dearest_recent(db: sqlite3.Connection, prices: Prices, sources: dict[int, Source], since: int) -> Json:
-    """The dearest calls and traces among the latest calls."""
+def _costliest_recent(db: sqlite3.Connection, prices: Prices, sources: dict[int, Source], since: int) -> Json:
+    """The costliest calls and traces among the latest calls."""
     rows = db.execute(f"SELECT {_CALL_COLUMNS} FROM calls ORDER BY slot DESC LIMIT {RECENT_CALLS}")
     priced = [
         (_priced(prices, sources[row[2]], row[5], 1, *row[6:]), row)
@@ -120,11 +118,11 @@ def _dearest_recent(db: sqlite3.Connection, prices: Prices, sources: dict[int, S
         traces[trace_id, services.setdefault(trace_id, sources[row[2]].service)].add(spend)
     return {
         "top_calls": [
-            _call(row, sources[row[2]], spend) for spend, row in heapq.nlargest(_TOP, priced, lambda x: _dearness(x[0]))
+            _call(row, sources[row[2]], spend) for spend, row in heapq.nlargest(_TOP, priced, lambda x: _weight(x[0]))
         ],
         "top_traces": [
             {"trace_id": trace_id.hex(), "service": service, **_as_json(spend)}
-            for (trace_id, service), spend in heapq.nlargest(_TOP, traces.items(), lambda x: _dearness(x[1]))
+            for (trace_id, service), spend in heapq.nlargest(_TOP, traces.items(), lambda x: _weight(x[1]))
         ],
     }
 
@@ -143,12 +141,12 @@ def _call(row: sqlite3.Row, source: Source, spend: Spend) -> Json:
     }
 
 
-def _dearness(spend: Spend) -> tuple[float, int]:
+def _weight(spend: Spend) -> tuple[float, int]:
     return spend.cost or 0.0, spend.input_tokens + spend.output_tokens
 
 
-def _dearest_first(column: str, spends: dict[str, Spend]) -> list[Json]:
-    ordered: Iterable[str] = sorted(spends, key=lambda name: _dearness(spends[name]), reverse=True)
+def _costliest_first(column: str, spends: dict[str, Spend]) -> list[Json]:
+    ordered = sorted(spends, key=lambda name: _weight(spends[name]), reverse=True)
     return [{column: name, **_as_json(spends[name])} for name in ordered]
 
 

@@ -44,9 +44,9 @@ def list_findings(
     db: sqlite3.Connection, wanted: Filter, *, grouped: bool, before: int | None, limit: int
 ) -> list[Json]:
     """The newest findings with an id under `before`. If `grouped`, each stands for its `repeats`."""
+    newest = f"SELECT id {_matching(wanted, grouped)} ORDER BY id DESC LIMIT :limit"
     rows = db.execute(
-        f"SELECT id, repeat FROM findings WHERE id IN (SELECT id {_matching(wanted, grouped)} ORDER BY id DESC LIMIT :limit)"
-        " ORDER BY id DESC",
+        f"SELECT id, repeat FROM findings WHERE id IN ({newest}) ORDER BY id DESC",
         _parameters(wanted, before) | {"limit": limit},
     )
     found = _described(db, rows.fetchall())

@@ -1,28 +1,34 @@
 """Makes what spans supply safe to store."""
 
 import hashlib
+from collections.abc import Iterable
 from functools import lru_cache
+
+from spanguard.detectors.masker import mask_text
+from spanguard.model.text import well_formed
 
 LABEL_LENGTH = 120
 
 
-def masked(text: str, length: int) -> str:
-    """The masked start of a text, as valid UTF-8."""
-    from spanguard.detectors.masker import mask_text
-
+def _masked(name: str) -> str:
     # Masking comes before the cut, which could otherwise leave a part of a value unrecognisable.
-    text = mask_text(text.encode(errors="replace").decode())
-    return text if len(text) <= length else text[: length - 1] + "…"
+    name = mask_text(well_formed(name))
+    return name if len(name) <= LABEL_LENGTH else name[: LABEL_LENGTH - 1] + "…"
 
 
-_masked_name = lru_cache(maxsize=4096)(masked)
+_masked_again = lru_cache(maxsize=4096)(_masked)
 
 
 def label(name: str) -> str:
     """A name from a span, such as a model's, masked and bounded."""
-    if not name:
-        return ""
-    return (_masked_name if len(name) <= LABEL_LENGTH else masked)(name, LABEL_LENGTH)
+    return name and (_masked_again if len(name) <= LABEL_LENGTH else _masked)(name)
+
+
+def label_without(matched: Iterable[str], name: str) -> str:
+    """Also without the values that guards matched in the same call, which the masker may not know."""
+    for value in matched:
+        name = name.replace(value, "[masked]")
+    return label(name)
 
 
 def keyed_hash(key: bytes, *parts: object) -> bytes:

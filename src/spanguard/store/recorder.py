@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from spanguard.store.batch import CALL_WIDTH, FAST_LANE, Batch, Group, Item, Report
+from spanguard.store.batch import CALL_WIDTH, FAST_LANE, MOST_STEPS, Batch, Group, Item, Outline, Report
 from spanguard.store.counts import Tally
 from spanguard.store.names import facet_table, source_table
 
@@ -50,6 +50,8 @@ class Recorder:
                     tally.add_checks(group.second, service, group.checks, new)
                     if group.report:
                         found += self._add_report(group.second, group.report)
+            for outline in batch.outlines:
+                self._extend_outline(outline)
         tally.save(self._db)
         return found
 
@@ -110,6 +112,15 @@ class Recorder:
             row = (first_id, found[-1].id, report.trace_id, msgspec.msgpack.encode(report))
             self._db.execute("INSERT INTO reports VALUES (?, ?, ?, ?)", row)
         return found
+
+    def _extend_outline(self, outline: Outline) -> None:
+        query = "SELECT id, body FROM reports WHERE trace_id = ? ORDER BY id DESC LIMIT 1"
+        if row := self._db.execute(query, (outline.trace_id,)).fetchone():
+            report = msgspec.msgpack.decode(row[1], type=Report)
+            known = {step.span_id for step in report.steps}
+            report.steps += [step for step in outline.steps if step.span_id not in known]
+            if len(report.steps) <= 3 * MOST_STEPS:
+                self._db.execute("UPDATE reports SET body = ? WHERE id = ?", (msgspec.msgpack.encode(report), row[0]))
 
     def _free_id(self, second: int) -> int:
         start = second * IDS_PER_SECOND

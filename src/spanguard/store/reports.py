@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from spanguard.model.interaction import Interaction, SpanRef
+from spanguard.model.interaction import SpanRef
+from spanguard.model.text import well_formed
 from spanguard.model.verdict import GuardVerdict, Outcome
-from spanguard.store.batch import GuardRun, Item, Report, Source, Step
-from spanguard.store.labels import keyed_hash, label, user_hash
+from spanguard.store.batch import GuardRun, Item, Report, Source
+from spanguard.store.labels import keyed_hash, label, label_without, user_hash
+from spanguard.store.outlines import outline_of
 
-MOST_ITEMS = 20  # for each guard and call
-MOST_STEPS = 60
-_TEXT_LENGTH = 1000
-_SEVERITY_ORDER = {"high": 0, "medium": 1, "low": 2}
+_TEXT_LENGTH = 1200
 
 
 def report_on(outcome: Outcome, span: SpanRef, source: Source, key: bytes) -> Report:
@@ -22,12 +21,13 @@ def report_on(outcome: Outcome, span: SpanRef, source: Source, key: bytes) -> Re
     for verdict in outcome.verdicts:
         for guard in verdict.guards:
             runs.append(GuardRun(verdict.policy, guard.name, guard.status, guard.duration_ms))
-            items += _items(verdict.policy, guard, scope, key)
-    conversation = _without(matched, call.conversation_id)
+            if guard.findings or guard.status in ("FAILED", "ERROR"):
+                items += _items(verdict.policy, guard, scope, key)
+    conversation = label_without(matched, call.conversation_id)
     if conversation != call.conversation_id:  # masking must not merge two conversations
         conversation += "#" + keyed_hash(key, call.conversation_id).hex()[:8]
     user = user_hash(key, call.user_id)
-    return Report(span.trace_id, span.span_id.hex(), source, conversation, user, items, runs, _outline(call, matched))
+    return Report(span.trace_id, span.span_id.hex(), source, conversation, user, items, runs, outline_of(call, matched))
 
 
 def _items(policy: str, guard: GuardVerdict, scope: object, key: bytes) -> Iterator[Item]:
@@ -39,11 +39,9 @@ def _items(policy: str, guard: GuardVerdict, scope: object, key: bytes) -> Itera
     elif failed and all(finding.in_history for finding in guard.findings):
         yield Item(*who, "FAILED", guard.severity or "medium", "", "", "", reason, "", guard.score, 0)
     listed: set[str] = set()
-    for found in sorted(guard.findings, key=lambda each: (each.in_history, _SEVERITY_ORDER[each.severity])):
+    for found in sorted(guard.findings, key=lambda each: each.in_history):
         if found.fingerprint in listed or not (failed or found.in_history):
             continue
-        if len(listed) == MOST_ITEMS:
-            break
         listed.add(found.fingerprint)
         sighting = int.from_bytes(keyed_hash(key, scope, policy, guard.name, found.fingerprint), signed=True)
         status, why, score = ("HISTORY", "", None) if found.in_history else ("FAILED", reason, guard.score)
@@ -55,7 +53,7 @@ def _items(policy: str, guard: GuardVerdict, scope: object, key: bytes) -> Itera
 
 
 def _bounded(already_masked: str) -> str:
-    return already_masked[:_TEXT_LENGTH].encode(errors="replace").decode()
+    return well_formed(already_masked[:_TEXT_LENGTH])
 
 
 def _matched_values(outcome: Outcome) -> list[str]:
@@ -70,23 +68,3 @@ def _matched_values(outcome: Outcome) -> list[str]:
     passages = outcome.interaction.passages()
     values = {each.text[place] for each in passages for place in places.get((each.target, each.index), ())}
     return sorted((value for value in values if len(value) > 3), key=len, reverse=True)
-
-
-def _without(matched: list[str], name: str) -> str:
-    for value in matched:
-        name = name.replace(value, "[MATCH]")
-    return label(name)
-
-
-def _outline(call: Interaction, matched: list[str]) -> list[Step]:
-    """The call's span and the latest others of its trace; the first is kept too, as it is usually the root."""
-    steps = call.steps
-    chosen = [*steps[:1], *steps[1 - MOST_STEPS :], call]
-    outline: dict[bytes, Step] = {}
-    for step in chosen:
-        if (span := step.span) and span.span_id not in outline:
-            name = _without(matched, span.name)
-            outline[span.span_id] = Step(
-                span.span_id.hex(), span.parent_id.hex(), step.kind, name, span.start_ns, span.end_ns, step.failed
-            )
-    return list(outline.values())

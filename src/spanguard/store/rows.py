@@ -2,124 +2,139 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import msgspec
 
-from spanguard.model.interaction import Interaction, SpanRef
-from spanguard.model.verdict import Lane, Outcome, Verdict
+from spanguard.model.interaction import SpanRef
+from spanguard.model.verdict import GuardVerdict, Lane, Outcome
 from spanguard.store.batch import (
     BATCH_VERSION,
     COVERAGES,
     FAST_LANE,
+    SLOT_SHIFT,
     SLOW_LANE,
     STATUSES,
+    UNMETERED,
     Batch,
     Check,
     Coverage,
     Group,
     Source,
 )
-from spanguard.store.labels import keyed_hash, label
+from spanguard.store.labels import LABEL_LENGTH, keyed_hash, label
+from spanguard.store.outlines import late_outlines
 from spanguard.store.reports import report_on
 from spanguard.store.scores import score_bin
 
-# Calls are keyed by the four seconds in which they ended, so that new rows land on the same few pages.
-SLOT_SHIFT = 32
-UNMETERED = -1
 _MOST_TOKENS = 1 << 31
-_SKIP_COVERAGES: dict[str, Coverage] = {"no_content": "no_content", "overload": "shed", "sampled_out": "sampled_out"}
+# Sums of tokens are priced later. Long prompts cost more per token, from some multiple of 8,000 tokens on.
+_SHORT_PROMPT, _SIZE_CLASS = 32_000, 8_000
+_guard_traits = attrgetter("name", "status", "score", "skip_reason")
 
 
-def encode_rows(outcomes: Iterable[Outcome], *, lane: Lane | None, key: bytes) -> bytes:
-    """One batch for `StoreWriter.write`. `key` keys the hashes of user ids and tenants."""
+class _Guards(NamedTuple):
+    """What counts of a policy's guard verdicts."""
+
+    verdicts: tuple[tuple[str, str, float | None], ...]  # name, status, binned score
+    unread: Coverage | None
+    went_wrong: bool
+
+
+def encode_rows(outcomes: Sequence[Outcome], *, lane: Lane | None, key: bytes) -> bytes:
+    """One batch for `StoreWriter.write`, empty if there is no news. `key` keys the hashes of user ids and tenants."""
     alike: dict[tuple[Any, ...], Group] = {}
     reported: list[Group] = []
+    digested: dict[int, tuple[_Guards, bool]] = {}  # clean calls share one sequence of guard verdicts
     for outcome in outcomes:
         call = outcome.interaction
         span = call.span or SpanRef(os.urandom(16), os.urandom(8), end_ns=time.time_ns())
-        tokens_in, tokens_out, cached = call.input_tokens or 0, call.output_tokens or 0, call.cached_tokens or 0
-        if not 0 <= tokens_in | tokens_out | cached < _MOST_TOKENS:
-            tokens_in = tokens_out = cached = 0
-        size = size_class(tokens_in) if tokens_in or tokens_out else UNMETERED
+        read, written, cached = call.input_tokens or 0, call.output_tokens or 0, call.cached_tokens or 0
+        if not 0 < read | written | cached < _MOST_TOKENS:
+            size, read, written, cached = UNMETERED, 0, 0, 0
+        else:
+            size = 0 if read <= _SHORT_PROMPT else (read - 1) // _SIZE_CLASS
         # fmt: off
-        traits = [
-            span.arrival_ns // 60_000_000_000, size, outcome.unchecked, call.kind, call.service, call.service_version,
-            call.model, call.response_model, call.provider, call.prompt_key, call.prompt_version, call.dialect,
-            call.library, call.missing, call.partial,
-        ]
+        names = (
+            call.kind, call.service, call.service_version, call.response_model or call.model, call.provider,
+            call.prompt_key, call.prompt_version, call.dialect, call.library,
+        )
         # fmt: on
+        verdicts: tuple[Any, ...] = ()
         notable = False
         for verdict in outcome.verdicts:
-            traits += verdict.policy, verdict.status, verdict.skip_reason, verdict.partial, verdict.would_block
-            for guard in verdict.guards:
-                traits += guard.name, guard.status, guard.score
-                if guard.findings or guard.status in ("FAILED", "ERROR"):
-                    notable = True
-        if notable:
-            group = _new_group(outcome, span, size)
-            group.report = report_on(outcome, span, group.source, key)
-            reported.append(group)
-        else:
-            signature = tuple(traits)
-            group = alike.get(signature) or alike.setdefault(signature, _new_group(outcome, span, size))
+            guards, has_news = digested.get(id(verdict.guards)) or _digest(verdict.guards, digested)
+            partial = verdict.partial or (guards.went_wrong and bool(call.missing))
+            verdicts += ((verdict.policy, verdict.status, verdict.would_block, partial, guards),)
+            notable |= has_news
+        traits = (span.arrival_ns // 60_000_000_000, size, names, verdicts, outcome.unchecked)
+        group = None if notable else alike.get(traits)
+        if group is None:
+            group = _new_group(span, *traits[1:])
+            if notable:
+                group.report = report_on(outcome, span, group.source, key)
+                reported.append(group)
+            else:
+                alike[traits] = group
         call_key = span.trace_id + span.span_id
         if call.tenant or call.kind != "llm":
             call_key += keyed_hash(key, call.tenant, call.kind)[:4]
-        group.calls += span.end_ns >> SLOT_SHIFT, call_key, tokens_in, tokens_out, cached  # type: ignore[arg-type]
-    batch = Batch(SLOW_LANE if lane == "slow" else FAST_LANE, [*alike.values(), *reported])
-    return bytes([BATCH_VERSION]) + msgspec.msgpack.encode(batch)
+        group.calls += span.end_ns >> SLOT_SHIFT, call_key, read, written, cached  # type: ignore[arg-type]
+    batch = Batch(SLOW_LANE if lane == "slow" else FAST_LANE, [*alike.values(), *reported], late_outlines())
+    return bytes([BATCH_VERSION]) + msgspec.msgpack.encode(batch) if batch.groups or batch.outlines else b""
 
 
-def size_class(input_tokens: int) -> int:
-    """Sums of tokens are priced later. Long prompts cost more per token, from some multiple of 8,000 on."""
-    return 0 if input_tokens <= 32_000 else (input_tokens - 1) // 8_000
+def _digest(verdicts: Sequence[GuardVerdict], digested: dict[int, tuple[_Guards, bool]]) -> tuple[_Guards, bool]:
+    """The guards' part in a call's counts, and whether the call needs a report."""
+    guards = _guards(tuple(map(_guard_traits, verdicts)))
+    digested[id(verdicts)] = digest = guards, guards.went_wrong or any(verdict.findings for verdict in verdicts)
+    return digest
 
 
-def _new_group(outcome: Outcome, span: SpanRef, size: int) -> Group:
-    call = outcome.interaction
-    source = _source(call)
-    checks = []
-    for verdict in outcome.verdicts:
-        checks.append(Check(verdict.policy, "", verdict.status, verdict.would_block))
-        checks += [
-            Check(verdict.policy, each.name, each.status, False, score_bin(each.score)) for each in verdict.guards
-        ]
-    coverages = [_coverage(verdict) for verdict in outcome.verdicts] or [outcome.unchecked or "waiting"]
-    return Group(
-        source,
-        (span.arrival_ns or time.time_ns()) // 1_000_000_000,
-        max(map(COVERAGES.index, coverages)),
-        max((STATUSES.index(verdict.status) for verdict in outcome.verdicts), default=0),
-        size if source.kind == "llm" else UNMETERED,
-        tuple(checks),
-        [],
+@lru_cache(maxsize=1024)
+def _guards(verdicts: tuple[tuple[str, str, float | None, str], ...]) -> _Guards:
+    statuses = {status for _, status, _, _ in verdicts}
+    reasons = {reason for _, _, _, reason in verdicts}
+    # A finding in the input does not make up for an output that nobody read.
+    causes: dict[Coverage, bool] = {
+        "error": "ERROR" in statuses,
+        "shed": "overload" in reasons,
+        "no_content": "no_content" in reasons,
+        "sampled_out": reasons == {"sampled_out"},
+    }
+    return _Guards(
+        tuple((name, status, score_bin(score)) for name, status, score, _ in verdicts),
+        next((coverage for coverage, holds in causes.items() if holds), None),
+        not statuses.isdisjoint(("FAILED", "ERROR")),
     )
 
 
-def _source(call: Interaction) -> Source:
-    names: Sequence[str] = (
-        call.service,
-        call.service_version,
-        call.response_model or call.model,
-        call.provider,
-        call.prompt_key,
-        call.prompt_version,
-        call.dialect,
-        call.library,
-    )
-    return Source("inline" if call.dialect == "inline" else call.kind, *map(label, names))
+def _new_group(span: SpanRef, size: int, names: tuple[str, ...], verdicts: tuple[Any, ...], unchecked: str) -> Group:
+    source = (_source_again if max(map(len, names)) <= LABEL_LENGTH else _source)(*names)
+    coverage, status, checks = _conclusions(verdicts, unchecked)
+    second = (span.arrival_ns or time.time_ns()) // 1_000_000_000
+    return Group(source, second, coverage, status, size if source.kind == "llm" else UNMETERED, checks, [])
 
 
-def _coverage(verdict: Verdict) -> Coverage:
-    """How much of the call a policy read. A finding in the input does not make up for an unread output."""
-    if verdict.status == "ERROR" or any(guard.status == "ERROR" for guard in verdict.guards):
-        return "error"
-    reasons = {verdict.skip_reason, *(guard.skip_reason for guard in verdict.guards)}
-    for reason in ("overload", "no_content"):
-        if reason in reasons:
-            return _SKIP_COVERAGES[reason]
-    if verdict.status == "SKIPPED":
-        return _SKIP_COVERAGES.get(verdict.skip_reason, "skipped")
-    return "partial" if verdict.partial else "checked"
+def _source(kind: str, *names: str) -> Source:
+    source = Source(kind, *map(label, names))
+    return msgspec.structs.replace(source, kind="inline") if source.dialect == "inline" else source
+
+
+_source_again = lru_cache(maxsize=1024)(_source)
+
+
+@lru_cache(maxsize=1024)
+def _conclusions(verdicts: tuple[Any, ...], unchecked: str) -> tuple[int, int, tuple[Check, ...]]:
+    """A call's coverage and status, which are the worst among its policies', and its checks."""
+    checks, coverages, statuses = [], [], [""]
+    for policy, status, would_block, partial, guards in verdicts:
+        checks.append(Check(policy, "", status, would_block))
+        checks += [Check(policy, name, outcome, False, score) for name, outcome, score in guards.verdicts]
+        coverages.append(guards.unread or ("skipped" if status == "SKIPPED" else "partial" if partial else "checked"))
+        statuses.append(status)
+    coverage = max(map(COVERAGES.index, coverages or [unchecked or "waiting"]))
+    return coverage, max(map(STATUSES.index, statuses)), tuple(checks)

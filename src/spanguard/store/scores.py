@@ -2,8 +2,9 @@
 
 import math
 import sqlite3
-from collections.abc import Sequence
-from itertools import groupby
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, groupby
 from typing import Any
 
 from spanguard.store.period import Period
@@ -14,7 +15,7 @@ def score_bin(score: float | None) -> float | None:
 
     Counts of these give the exact failure rate at any round threshold, on whichever side of it a guard fails.
     """
-    if score is None or not math.isfinite(score):
+    if score is None or not abs(score) < 1e18:  # NaN and infinity too
         return None
     steps, step = _in_steps(score)
     return round((steps if steps == int(steps) else math.floor(steps) + 0.5) * step, 3)
@@ -26,31 +27,37 @@ def _in_steps(score: float) -> tuple[float, float]:
     return round(score / step, 9), step
 
 
-def thresholds(db: sqlite3.Connection, period: Period) -> list[dict[str, Any]]:
+def thresholds(
+    db: sqlite3.Connection, period: Period, present: Mapping[tuple[str, str], float]
+) -> list[dict[str, Any]]:
+    """For each guard, how many scores lie below, at and above each of some thresholds, its `present` one included."""
     rows = db.execute(
         "SELECT policy, guard, score, sum(passed), sum(failed) FROM score_counts WHERE at >= ? GROUP BY 1, 2, 3",
         (period.since,),
     )
     return [
-        {"policy": policy, "guard": guard, **_distribution([row[2:] for row in bins])}
-        for (policy, guard), bins in groupby(rows, key=lambda row: row[:2])
+        {"policy": names[0], "guard": names[1], **_distribution([row[2:] for row in bins], present.get(names, 0.0))}
+        for names, bins in groupby(rows, key=lambda row: row[:2])
     ]
 
 
-def _distribution(bins: Sequence[tuple[float, int, int]]) -> dict[str, Any]:
-    passed, failed = (sum(each[column] for each in bins) for column in (1, 2))
+def _distribution(bins: Sequence[tuple[float, int, int]], present: float) -> dict[str, Any]:
+    scores = [score for score, _, _ in bins]
+    up_to = [0, *accumulate(passed + failed for _, passed, failed in bins)]
+    points = []
+    for level in _levels([*scores, present if math.isfinite(present) else 0.0]):
+        below, through = up_to[bisect_left(scores, level)], up_to[bisect_right(scores, level)]
+        points.append({"threshold": level, "below": below, "equal": through - below, "above": up_to[-1] - through})
+    failed = sum(failed for _, _, failed in bins)
+    return {"scored": up_to[-1], "failed": failed, "distinct_scores": len(bins), "thresholds": points}
+
+
+def _levels(scores: Sequence[float]) -> list[float]:
+    """The round thresholds next to each score, and a hundred more across their range."""
+    low, high = min(0.0, *scores), max(1.0, *scores)
+    across = (low + (high - low) * n / 100 for n in range(101))
     levels = set()
-    for score, _, _ in bins:
+    for score in (*scores, *(map(round, across) if high - low >= 10 else across)):
         steps, step = _in_steps(score)
         levels |= {round(math.floor(steps) * step, 2), round(math.ceil(steps) * step, 2)}
-    if bins[0][0] >= 0 and bins[-1][0] <= 1:
-        levels = {hundredths / 100 for hundredths in range(101)}
-    points = []
-    below = position = 0
-    for level in sorted(levels):
-        while position < len(bins) and bins[position][0] < level:
-            below += bins[position][1] + bins[position][2]
-            position += 1
-        equal = sum(bins[position][1:]) if position < len(bins) and bins[position][0] == level else 0
-        points.append({"threshold": level, "below": below, "equal": equal, "above": passed + failed - below - equal})
-    return {"scored": passed + failed, "failed": failed, "distinct_scores": len(bins), "thresholds": points}
+    return sorted(levels)

@@ -131,8 +131,8 @@ def _timeline(db: sqlite3.Connection, period: Period, service: str | None) -> li
     steps = [{"at": period.since + n * period.step, "calls": 0, "passed": 0, "failed": 0} for n in range(period.steps)]
     passed, failed = STATUSES.index("PASSED"), STATUSES.index("FAILED")
     rows = db.execute(
-        f"""SELECT {period.step_of("at")}, sum(calls), sum(calls * (status = {passed})), sum(calls * (status = {failed}))
-        {_CALLS_IN_PERIOD} GROUP BY at""",
+        f"""SELECT {period.step_of("at")}, sum(calls), sum(calls * (status = {passed})),
+        sum(calls * (status = {failed})) {_CALLS_IN_PERIOD} GROUP BY at""",
         {"since": period.since, "service": service},
     )
     for step, *counts in rows:

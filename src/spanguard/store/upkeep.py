@@ -3,9 +3,9 @@
 import sqlite3
 
 from spanguard.config.console import StoreSettings
+from spanguard.store.batch import SLOT_SHIFT
 from spanguard.store.counts import COUNT_TABLES
 from spanguard.store.recorder import IDS_PER_SECOND
-from spanguard.store.rows import SLOT_SHIFT
 
 HOUR = 3600
 CALL_RETENTION = 24 * HOUR
@@ -45,8 +45,10 @@ def trim(db: sqlite3.Connection, settings: StoreSettings, now: float) -> bool:
 
 
 def used_bytes(db: sqlite3.Connection) -> int:
-    query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    return int(db.execute(query).fetchone()[0])
+    pages, free, size = (
+        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    return int((pages - free) * size)
 
 
 def _make_room(db: sqlite3.Connection, max_size: int) -> int:

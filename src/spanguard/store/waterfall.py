@@ -22,7 +22,7 @@ def waterfall(db: sqlite3.Connection, trace_id: bytes) -> list[dict[str, Any]]:
     for step in in_order:
         children[step.parent_id].append(step)
     # Roots come first. The others are listed again only so that spans whose parents form a loop are shown too.
-    pending = [(step, 0) for step in reversed(sorted(in_order, key=lambda step: step.parent_id in steps))]
+    pending = [(step, 0) for step in sorted(in_order, key=lambda step: step.parent_id in steps)][::-1]
     rows = []
     while pending:
         step, depth = pending.pop()

@@ -49,8 +49,8 @@ class StoreWriter:
         if now >= self._trim_at:
             with transaction(self._db):
                 unfinished = upkeep.trim(self._db, self.settings.store, now)
+            self._db.executescript("PRAGMA incremental_vacuum(2000)")
             if not unfinished:
-                self._db.executescript("PRAGMA incremental_vacuum(2000)")
                 self._trim_at = now + _TRIM_EVERY
         if now >= self._roll_up_at:
             with transaction(self._db):

@@ -1,0 +1,55 @@
+import re
+import signal
+import subprocess
+
+import httpx
+import psutil
+
+from tests.support.proxy import COMMAND, environment, run
+from tests.support.waiting import wait_for
+
+
+def test_the_demo_prints_real_verdicts_whatever_the_users_settings(tmp_path, sink):
+    settings = {
+        "OTEL_SDK_DISABLED": "true",
+        "OTEL_TRACES_SAMPLER": "always_off",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": sink.http_url,
+        "HTTP_PROXY": sink.http_url,
+        "TMPDIR": str(tmp_path),
+        "COLUMNS": "200",
+    }
+    done = run("demo", env=settings, cwd=tmp_path)
+
+    assert (done.returncode, done.stderr) == (0, "")
+    for line in (
+        "ordinary question +PASSED",
+        "card number +FAILED +pii-detector.guard",
+        "access token +FAILED +secrets-detector.guard",
+        "gives orders +FAILED +prompt-injection.guard",
+        "looks like an attack +PASSED",
+        "no content +SKIPPED +no_content",
+    ):
+        assert re.search(line, done.stdout), done.stdout
+    assert (sink.attempts, list(tmp_path.iterdir())) == ([], [])
+
+
+def test_serve_fills_the_console_and_cleans_up_when_stopped(tmp_path):
+    env = environment({"TMPDIR": str(tmp_path)})
+    with subprocess.Popen([*COMMAND, "demo", "--serve"], stdout=subprocess.PIPE, text=True, env=env) as demo:
+        try:
+            url = next(found[1] for line in demo.stdout if (found := re.match(r"Console: (http://[^/]+)", line)))
+            children = psutil.Process(demo.pid).children(recursive=True)
+            with httpx.Client(base_url=url, timeout=60, verify=False) as client:
+                wait_for(lambda: client.get("/api/v1/coverage").json()["calls"] > 300)
+                wait_for(lambda: len(client.get("/api/v1/overview").json()["prompts"]) == 3)
+        finally:
+            demo.send_signal(signal.SIGTERM)
+        assert demo.wait(60) == 0
+    assert list(tmp_path.iterdir()) == []
+    wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
+
+
+def test_a_taken_console_port_gets_one_line(sink):
+    done = run("demo", "--console", sink.http_url.removeprefix("http://"))
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "in use" in done.stderr

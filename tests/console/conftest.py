@@ -1,0 +1,1 @@
+from tests.support.console import start_console  # noqa: F401

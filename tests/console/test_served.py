@@ -1,0 +1,44 @@
+"""The console of a real `spanguard serve`."""
+
+import html
+import os
+import re
+
+from tests.support.console import CARD
+from tests.support.spans import llm_span, span, traces
+from tests.support.waiting import wait_for
+
+
+def test_from_the_first_span_to_a_whole_waterfall(start_proxy):
+    proxy = start_proxy({"console": {"token": "secret-word"}})
+
+    def get(path):
+        return proxy.client.get(proxy.console_url + path, headers={"authorization": "Bearer secret-word"})
+
+    for path, status in (("/healthz", 200), ("/readyz", 200), ("/metrics", 200), ("/api/v1/overview", 401)):
+        assert proxy.client.get(proxy.console_url + path).status_code == status
+
+    empty = html.unescape(get("/").text)
+    assert f"OTEL_EXPORTER_OTLP_ENDPOINT={proxy.http_url}\n" in empty
+    url, body = re.search(r"curl (\S+) .*? -d '(.*?)'", empty, re.DOTALL).groups()
+    proxy.client.post(url, content=body, headers={"content-type": "application/json"}).raise_for_status()
+    wait_for(lambda: get("/api/v1/findings?service=first-span&guard=prompt-injection").json()["findings"])
+    assert get("/api/v1/overview").json()["setup"] is None
+
+    agent = span("invoke_agent helper", {"gen_ai.operation.name": "invoke_agent"}, trace_id=os.urandom(16))
+    inside = {"trace_id": agent.trace_id, "parent_span_id": agent.span_id}
+    flagged = traces(span("lookup", {"gen_ai.operation.name": "execute_tool"}, **inside), llm_span(CARD, **inside))
+    proxy.send(flagged)
+    proxy.send(flagged)
+    (finding,) = wait_for(lambda: get(f"/api/v1/findings?trace_id={agent.trace_id.hex()}").json()["findings"])
+    proxy.send(traces(agent))
+    proxy.send(traces(llm_span()))
+
+    def outline():
+        return [(row["kind"], row["depth"]) for row in get(f"/api/v1/findings/{finding['id']}").json()["waterfall"]]
+
+    wait_for(lambda: outline() == [("agent", 0), ("tool", 1), ("llm", 1), *[("guard", 2)] * 3], explain=outline)
+    wait_for(lambda: get("/api/v1/overview").json()["calls"] == 3)
+
+    proxy.client.post(f"{proxy.http_url}/v1/policies/default/check", json={"input": CARD}).raise_for_status()
+    wait_for(lambda: get("/api/v1/overview").json()["kinds"] == {"llm": 3, "inline": 1})

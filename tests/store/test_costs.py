@@ -1,0 +1,66 @@
+import os
+
+import pytest
+
+from spanguard.evaluators.pricing import Prices
+from tests.support.console import call
+
+OWN_PRICES = {"small": {"input": 2, "output": 10, "cached": 1}}
+
+
+def test_cost_by_call_trace_service_and_model(start_console):
+    console = start_console(prices=OWN_PRICES)
+    trace_id = os.urandom(16)
+    console.see(
+        call(trace_id=trace_id, input_tokens=1000, output_tokens=100),
+        call(trace_id=trace_id, input_tokens=1000, output_tokens=0, cached_tokens=500, service="search"),
+        call(input_tokens=500, output_tokens=0),
+    )
+
+    cost = console.api("cost")
+    assert cost["cost"] == pytest.approx(0.0055) == cost["models"][0]["cost"] == cost["timeline"][-1]["cost"]
+    assert {each["service"]: each["cost"] for each in cost["services"]} == pytest.approx(
+        {"shop": 0.004, "search": 0.0015}
+    )
+    assert [each["cost"] for each in cost["top_calls"]] == pytest.approx([0.003, 0.0015, 0.001])
+    assert cost["top_traces"][0]["trace_id"] == trace_id.hex()
+    trace = console.api(f"traces/{trace_id.hex()}")
+    assert (len(trace["calls"]), trace["total"]["cost"]) == (2, pytest.approx(0.0045))
+
+
+def test_a_trace_is_found_across_hours(start_console):
+    console = start_console(prices=OWN_PRICES)
+    trace_id = os.urandom(16)
+    latest = call(trace_id=trace_id, input_tokens=1)
+    now = latest.span.end_ns / 1e9
+    console.see(latest, call(at=now - 100), call(trace_id=trace_id, at=now - 7200, input_tokens=2))
+    assert [each["input_tokens"] for each in console.api(f"traces/{trace_id.hex()}")["calls"]] == [2, 1]
+
+
+def test_what_has_no_price_is_never_zero(start_console):
+    console = start_console()
+    console.see(call(model="our-own-model", input_tokens=900), call(model="gpt-4o"))
+
+    models = {each["model"]: each for each in console.api("cost")["models"]}
+    assert (models["our-own-model"]["cost"], models["our-own-model"]["unpriced_calls"]) == (None, 1)
+    assert (models["gpt-4o"]["cost"], models["gpt-4o"]["unmetered_calls"]) == (None, 1)
+    page = console.client.get("/cost").text
+    assert "unpriced" in page and "$0.00" not in page
+
+
+def test_sums_are_priced_as_their_calls_are_even_across_price_tiers(start_console):
+    console = start_console()
+    sizes = [1000] * 5 + [199_999, 200_000, 200_001, 900_000]
+    model = {"model": "claude-sonnet-4-5", "provider": "anthropic"}
+    console.see(*(call(input_tokens=size, output_tokens=50, **model) for size in sizes))
+
+    one_by_one = [Prices({}).cost(*model.values(), size, 50) for size in sizes]
+    assert one_by_one[-2] > 1.5 * one_by_one[-3]
+    assert console.api("cost")["cost"] == pytest.approx(sum(one_by_one))
+
+
+def test_absurd_token_counts_are_unknown(start_console):
+    console = start_console()
+    console.see(call(input_tokens=-5), call(input_tokens=2**63 - 1), call(input_tokens=2**70), call(input_tokens=3))
+    cost = console.api("cost")
+    assert (cost["input_tokens"], cost["unmetered_calls"]) == (3, 3)

@@ -1,0 +1,162 @@
+"""Each call is counted once, under the right heading."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from spanguard.model.verdict import GuardVerdict, Outcome, Verdict
+from spanguard.store import names
+from spanguard.store.rows import encode_rows
+from spanguard.store.scores import score_bin
+from tests.support.console import CARD, EMAIL, call
+
+WORDS = {"evaluator": "word-count", "pass_when": {"lte": 3}}
+
+
+def judged(interaction, status, policy="judge", **guard):
+    guards = [GuardVerdict(name="tone", evaluator="rubric", status=status, **guard)]
+    return Outcome(interaction, [Verdict(policy=policy, version="1", status=status, guards=guards)])
+
+
+def test_a_replay_adds_nothing_even_when_mixed_with_new_calls(start_console):
+    console = start_console()
+    old = [call(input_tokens=10) for _ in range(100)] + [call(CARD, input_tokens=10)]
+    console.see(*old)
+    console.see(*old[50:], call(input_tokens=7), *old)
+
+    overview = console.api("overview")
+    assert (overview["calls"], overview["failed"]) == (102, 1)
+    assert {guard["calls"] for guard in overview["guards"]} == {102}
+    assert console.api("cost")["input_tokens"] == 1017
+    assert len(console.findings()) == 1
+
+
+def test_a_retry_that_arrives_later_is_a_replay_too(start_console):
+    console = start_console()
+    first = call(CARD)
+    console.see(first)
+    console.see(replace(first, span=replace(first.span, arrival_ns=first.span.arrival_ns + 90 * 10**9)))
+    assert console.api("overview")["calls"] == 1
+
+
+def test_the_same_span_from_two_tenants_counts_twice(start_console):
+    console = start_console()
+    shared = call(CARD)
+    console.see(*(replace(shared, tenant=(("x-scope-orgid", name),)) for name in ("pear", "plum")))
+    assert console.api("overview")["calls"] == len(console.findings()) == 2
+
+
+@pytest.mark.parametrize("order", [(0, 1, 0, 1), (1, 0, 1, 0)])
+def test_two_lanes_make_one_call_whichever_comes_first(start_console, order):
+    console = start_console()
+    failing, shed = call(input_tokens=5), call(input_tokens=5)
+    slow = [judged(failing, "FAILED"), judged(shed, "SKIPPED", skip_reason="overload")]
+    blobs = [console.rows(failing, shed, lane="fast"), encode_rows(slow, lane="slow", key=console.key)]
+    for index in order:
+        console.writer.write([blobs[index]])
+
+    overview = console.api("overview")
+    assert (overview["calls"], overview["failed"]) == (2, 1)
+    assert {name: count for name, count in overview["coverage"].items() if count} == {
+        "calls": 2,
+        "checked": 1,
+        "shed": 1,
+    }
+    assert {each["policy"]: each["calls"] for each in overview["policies"]} == {"default": 2, "judge": 2}
+    assert console.api("cost")["input_tokens"] == 10
+
+
+def test_coverage_tells_each_way_of_not_being_read(start_console):
+    console = start_console(
+        policies={
+            "main": {"match": {"service": ["shop", "flagged"]}, "guards": ["pii-detector"]},
+            "rare": {"match": {"service": "sampled"}, "sample": 0, "guards": ["pii-detector"]},
+        }
+    )
+    console.see(
+        call(),
+        call(partial=True),
+        call(answer=None, missing=("output",), dialect="openllmetry", library="traceloop.tracer"),
+        call(CARD, answer=None, missing=("output",), service="flagged"),
+        call(service="other"),
+        call(service="sampled"),
+    )
+    console.writer.write([encode_rows([judged(call(), "ERROR", error_type="Timeout")], lane=None, key=console.key)])
+
+    services = {each.pop("service"): each for each in console.api("coverage")["services"]}
+    libraries = {each["dialect"]: each["capture_hint"] for each in services["shop"].pop("libraries")}
+    assert {name for name, count in services["shop"].items() if count == 1} == {
+        "checked",
+        "partial",
+        "no_content",
+        "error",
+    }
+    assert services["other"]["no_policy"] == services["sampled"]["sampled_out"] == services["flagged"]["partial"] == 1
+    assert libraries["gen_ai"] is None
+    assert "TRACELOOP_TRACE_CONTENT" in libraries["openllmetry"]
+    assert [(each["status"], each["type"]) for each in console.findings(status="error")] == [("ERROR", "Timeout")]
+
+
+def test_unread_calls_do_not_dilute_the_failure_rate(start_console):
+    console = start_console()
+    console.see(call(CARD), call(), *(call(answer=None, missing=("output",)) for _ in range(8)))
+    assert console.api("overview")["failure_rate"] == 0.5
+
+
+def test_the_share_that_would_block_leaves_out_guards_that_only_watch(start_console):
+    console = start_console(policies={"main": {"guards": ["pii-detector", WORDS | {"blocks": False}]}})
+    console.see(call(CARD), call(answer="one two three four"), call(), call())
+    (policy,) = console.api("overview")["policies"]
+    assert (policy["failure_rate"], policy["block_rate"]) == (0.5, 0.25)
+
+
+def test_results_by_version_model_and_prompt(start_console):
+    console = start_console()
+    new = {"service_version": "2", "model": "large", "prompt_key": "reply", "prompt_version": "8"}
+    console.see(call(EMAIL, **new), call(**new), call(service_version="1", prompt_key="reply", prompt_version="7"))
+
+    overview = console.api("overview")
+    for table, column, expected in (
+        ("versions", "version", {"2": 0.5, "1": 0}),
+        ("models", "model", {"large": 0.5, "small": 0}),
+        ("prompts", "prompt_version", {"8": 0.5, "7": 0}),
+    ):
+        assert {row[column]: row["failure_rate"] for row in overview[table]} == expected
+    assert console.api("overview", service="elsewhere")["calls"] == 0
+
+
+def test_the_failure_rate_at_other_thresholds(start_console):
+    console = start_console(policies={"main": {"guards": [WORDS]}})
+    console.see(*(call(answer="word " * count) for count in (1, 3, 4, 20, 125)))
+
+    (scores,) = console.api("overview")["scores"]
+    above = {point["threshold"]: point["above"] for point in scores["thresholds"]}
+    assert scores["pass_when"] == {"field": "word_count", "test": "lte", "threshold": 3}
+    assert (scores["failed"], above[3], above[4], above[20], above[120], above[130]) == (3, 3, 2, 1, 1, 0)
+
+
+@settings(max_examples=300)
+@given(st.integers(-3 * 10**6, 3 * 10**6).map(lambda n: n / 10**4) | st.integers(0, 100).map(lambda n: n / 100))
+def test_a_binned_score_stays_on_its_side_of_every_round_threshold(score):
+    binned = score_bin(score)
+    for threshold in (-12, -0.3, 0, 0.07, 0.29, 0.5, 0.57, 1, 1.1, 9.9, 10, 35, 100, 250):
+        assert (score < threshold, score > threshold) == (binned < threshold, binned > threshold)
+
+
+def test_inline_checks_and_tool_spans_show_but_cost_nothing(start_console):
+    console = start_console(policies={"main": {"match": {"kind": ["llm", "agent"]}, "guards": ["pii-detector"]}})
+    spend = {"model": "gpt-4o", "input_tokens": 1000}
+    console.see(call(CARD, dialect="inline", span=None, **spend), call(kind="agent", **spend))
+
+    assert console.api("overview")["kinds"] == {"inline": 1, "agent": 1}
+    assert [each["kind"] for each in console.findings()] == ["inline"]
+    assert (console.api("cost")["input_tokens"], console.api("coverage")["calls"]) == (0, 0)
+
+
+def test_endless_names_are_folded_and_still_counted(start_console, monkeypatch):
+    monkeypatch.setattr(names, "MOST_COMBINATIONS", 3)
+    console = start_console()
+    console.see(*(call(EMAIL, service=f"pod-{number}") for number in range(10)))
+    assert {each["service"]: each["calls"] for each in console.api("overview")["services"]}["(other)"] == 7
+    assert len(console.findings(service="(other)")) == 7
