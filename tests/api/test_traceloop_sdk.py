@@ -109,7 +109,7 @@ def test_guards_evaluators_and_prompts(running, guards):
     assert seen["allowed"] == [True, False]
     assert (seen["prompt"]["temperature"], seen["prompt"]["messages"][0]["content"]) == (0.2, "You work for Orla.")
     assert seen["changed"] == [{"role": "user", "content": "As Orla, answer briefly: When do you open?"}]
-    wait_for(lambda: "greeting" in proxy.client.get(f"{proxy.console_url}/api/v1/overview").text)
+    wait_for(lambda: "greeting" in proxy.client.get(f"{proxy.console_url}/api/v1/overview").text, explain=proxy.log)
 
 
 def test_an_instrumented_app_needs_only_the_endpoint(running):

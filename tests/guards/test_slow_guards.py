@@ -76,13 +76,20 @@ def test_an_endless_loop_is_stopped():
     wait_for(lambda: not threads_of("spins"), 10)
 
 
-def test_a_hanging_guard_does_not_block_exit():
+def test_a_hanging_guard_does_not_block_exit_and_a_forked_child_gets_threads():
     script = """
-import threading
-from tests.support.guards import judged, own
-print(judged(own(lambda text: threading.Event().wait(), timeout=0.05)).status)
+import os, signal, threading
+from tests.support.guards import call, judged, own, policy
+quick = policy(own(lambda text: True))
+quick.run(call())
+if os.fork():
+    os.wait()
+    print(judged(own(lambda text: threading.Event().wait(), timeout=0.05)).status)
+else:
+    signal.alarm(30)
+    print(quick.run(call()).status)
 """
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout == b"ERROR\n"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout == b"PASSED\nERROR\n"
 
 
 @pytest.mark.parametrize("error", [SystemExit(1), KeyboardInterrupt(), RecursionError(), MemoryError()])

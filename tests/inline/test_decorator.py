@@ -168,7 +168,8 @@ def test_a_response_is_judged_by_its_text():
     [
         ({"ticket": Ticket(EMAIL)}, True),
         ({"messages": chat("Hi", "Hello.", EMAIL)}, True),
-        ({"messages": chat(EMAIL, "{")}, True),
+        ({"messages": chat(EMAIL, "{"), "user": "u1"}, True),
+        ({"messages": chat(EMAIL, "Hello."), "question": "Thanks"}, False),
         ({"messages": chat(EMAIL, "Hello.", "Thanks")}, False),
         ({"question": EMAIL, "history": chat("Hi", "Hello.")}, True),
         ({"note": EMAIL, "turns": chat("Hi", "Hello.", "Thanks")}, True),

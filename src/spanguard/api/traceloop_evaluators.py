@@ -60,7 +60,7 @@ class EvaluatorRoutes:
         inputs = {name: each.source for name, each in given.input_schema_mapping.items()}
         result, passed = await self._run(request.match_info["slug"], inputs, given.evaluator_config)
         # The SDK fetches the result on a new connection, perhaps from another replica. So its address holds it.
-        text = fitted_json({"pass": passed} | result | {"pass": passed}, _RESULT_IN_URL_BYTES)
+        text = fitted_json(result | {"pass": passed}, _RESULT_IN_URL_BYTES)
         packed, execution = base64.urlsafe_b64encode(text.encode()).decode(), uuid.uuid4().hex
         return json_response({"execution_id": execution, "stream_url": f"/executions/{execution}/{packed}"})
 

@@ -134,7 +134,7 @@ class Check:
                 return self._without(self._inputs.resolve(reading).absent)
             if scanner.lane == "slow" and not self._history_fails:
                 passages = [passage for passage in passages if not passage.history]
-        found = [match for passage in passages for match in scanner.scan(passage, call)]
+        found: Sequence[Match] = [match for passage in passages for match in scanner.scan(passage, call)]
         if self._conceals:
             reading.concealed += found
         found = self._not_allowed(found)
@@ -184,8 +184,8 @@ class Check:
         if failed and reading is not None:
             findings = self._findings(evaluation.matches, reading, passages, resolved)
             failed = bool(findings)
-        # A scanner describes its matches by type, so only its own words need masking.
-        quotable = reading if resolved else None
+        # Fast evaluators that pass give only figures and scanners only types, so neither can quote the call.
+        quotable = reading if self._evaluator.lane == "slow" or (resolved and failed) else None
         verdict = GuardVerdict(
             name=self._guard.label,
             evaluator=self._slug,

@@ -21,7 +21,6 @@ SEVERITY_ORDER: dict[Severity | None, int] = {None: 0, "low": 1, "medium": 2, "h
 _SHORTEST_QUOTE = 3  # a shorter value would match inside ordinary words
 _LONGEST_SHOWN = 1000
 _LONGEST_TEXT = 4000
-_MOST_VALUES = 10_000
 
 
 class Evidence:
@@ -41,6 +40,7 @@ class Evidence:
             if len(chosen) == MAX_FINDINGS:
                 break
         findings = []
+        values = _concealed_values(reading)
         concealed: dict[str, list[Hit]] = {}
         for match in reading.concealed:
             concealed.setdefault(match.passage.text, []).append(Hit(match.start, match.end, match.type, match.score))
@@ -58,7 +58,7 @@ class Evidence:
                     match.start,
                     match.end,
                     severity or match.severity,
-                    _without(excerpt, _concealed_values(reading)),
+                    _without(excerpt, values),
                     fingerprint,
                     in_history,
                 )
@@ -109,7 +109,7 @@ def _sensitive_values(reading: Reading) -> list[tuple[str, str]]:
 
 
 def _concealed_values(reading: Reading) -> list[tuple[str, str]]:
-    return [(match.passage.text[match.start : match.end], match.type) for match in reading.concealed[:_MOST_VALUES]]
+    return list(dict.fromkeys((match.passage.text[match.start : match.end], match.type) for match in reading.concealed))
 
 
 def _without(text: str, values: Iterable[tuple[str, str]]) -> str:

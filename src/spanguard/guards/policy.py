@@ -16,7 +16,7 @@ from spanguard.guards.guard import Guard, Pending
 from spanguard.guards.matching import matcher
 from spanguard.guards.reading import Reading
 from spanguard.guards.screen import Suspects
-from spanguard.model.interaction import Interaction
+from spanguard.model.interaction import Interaction, Kind
 from spanguard.model.verdict import GuardVerdict, Lane, Status, Verdict
 
 _NEVER_SAMPLED_OUT = -1.0
@@ -45,7 +45,7 @@ class Policy:
         ]
         self.lane: Lane = "slow" if any(guard.lane == "slow" for guard in self.guards) else "fast"
         self.uses_threads = any(guard.uses_threads for guard in self.guards)
-        self.kinds = frozenset(settings.match.kind or ["llm"])
+        self.kinds: frozenset[Kind] = frozenset(settings.match.kind or ["llm"])
         self.matches = matcher(settings.match)
         self.samples_guards = any(guard.settings.sample < 1 for guard in self.guards)
         described = [settings.model_dump(exclude_defaults=True), [guard.evaluator_versions for guard in self.guards]]

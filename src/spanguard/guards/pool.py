@@ -1,12 +1,14 @@
 """Threads for one guard's slow work, with a time limit on each call."""
 
 import ctypes
+import os
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 Result = TypeVar("Result")
 
@@ -42,13 +44,17 @@ class Pool(Generic[Result]):
         self._name = name
         self._size = size
         self._interrupt = interrupt
+        self._closed = False
+        self.reset()
+        _pools.add(self)
+
+    def reset(self) -> None:
         self._lock = threading.Lock()
         self._has_work = threading.Condition(self._lock)
         self._queue: deque[Job[Result]] = deque()
         self._running: dict[threading.Thread, Job[Result]] = {}  # oldest first
         self._threads = 0  # not counting the stuck ones
         self._stuck: list[threading.Thread] = []
-        self._closed = False
 
     def submit(self, work: Callable[[], Result]) -> Job[Result]:
         job = Job(work)
@@ -131,3 +137,16 @@ class Pool(Generic[Result]):
             job = self._running[thread] = self._queue.popleft()
             job.started = time.monotonic()
             return job
+
+
+_pools: weakref.WeakSet[Pool[Any]] = weakref.WeakSet()
+
+
+def _forget_threads() -> None:
+    """An app server may fork after a check has run. The child has none of the threads."""
+    for pool in _pools:
+        pool.reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)

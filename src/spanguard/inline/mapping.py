@@ -74,8 +74,11 @@ def call_from_arguments(bound: inspect.BoundArguments, mapper: Mapper | None) ->
         except UnreadableError:
             given = _mapped(value, mapper, part)
             unread = unread or not given
-        read.append((name, _input_only(given)))
-    call = reduce(_joined, [each for _, each in sorted(read, key=_place_in_turn)], Interaction())
+        read.append((name, interaction_from(**given)))
+    # `messages` that end with the assistant start its answer, unless a question follows them.
+    has_question = any(name in _QUESTIONS for name, _ in read)
+    read = [(name, each if name == "messages" and not has_question else _all_sent(each)) for name, each in read]
+    call = _all_sent(reduce(_joined, [each for _, each in sorted(read, key=_place_in_turn)], Interaction()))
     if unread and not (call.input or call.documents):
         return replace(call, missing=("input",))
     return replace(call, partial=unread)
@@ -126,9 +129,7 @@ def _mapped(value: Any, mapper: Mapper | None, part: str) -> dict[str, Any]:
     return {} if mapped is None else {part: mapped}
 
 
-def _input_only(given: dict[str, Any]) -> Interaction:
-    """An argument that ends in an assistant's message is still something sent."""
-    call = interaction_from(**given)
+def _all_sent(call: Interaction) -> Interaction:
     return replace(call, input=[*call.input, *call.output], output=())
 
 

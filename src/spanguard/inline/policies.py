@@ -47,7 +47,8 @@ def _guard(spec: GuardSpec) -> Any:
     written = {"evaluator": spec} if callable(spec) else spec
     if not isinstance(written, Mapping) or not callable(function := written.get("evaluator")):
         return written
-    key = f"function_{id(function)}"
+    # A bound method is a new object each time it is named.
+    key = f"function_{id(getattr(function, '__self__', None))}_{id(getattr(function, '__func__', function))}"
     setattr(FUNCTIONS, key, function)
     name = getattr(function, "__name__", type(function).__name__).strip("<>")
     return {"name": name, **written, "evaluator": f"{__name__}:FUNCTIONS.{key}"}
