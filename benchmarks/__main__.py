@@ -6,6 +6,7 @@ The sections `peers` and `pii` need `make collector peers`. A run stops if a spa
 import argparse
 import os
 import platform
+import signal
 import sqlite3
 import time
 from importlib import metadata
@@ -52,6 +53,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=Effort.rounds, help="rounds whose median is reported")
     parser.add_argument("--scale", type=float, default=Effort.scale, help="multiplies the traffic in a round")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
     start = time.monotonic()
     print(describe_machine())
     for name in arguments.only:

@@ -17,7 +17,7 @@ from tests.support.proxy import ANY_PORTS, COMMAND, environment, free_port
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / ".build"
-START_TIMEOUT = 180.0
+START_TIMEOUT = 300.0
 
 
 class Server:

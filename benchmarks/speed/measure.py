@@ -51,7 +51,7 @@ def proxy_to(endpoint: str, *flags: str, config: Mapping[str, object] | None = N
 def _traffic(workload: Workload, requests: int, rounds: int, door: Door) -> list[list[Batch]]:
     """A warm-up and the rounds. Proxies that are compared one after the other get the same bytes."""
     stream = batches(workload, door)
-    return [take(stream, math.ceil(requests / 3)), *(take(stream, requests) for _ in range(rounds))]
+    return [take(stream, requests) for _ in range(1 + rounds)]
 
 
 def settled_cpu(server: Server) -> float:

@@ -29,7 +29,8 @@ def _rows(effort: Effort) -> Iterator[Row]:
     calls = replace(ALL_LLM, spans=50)
     with CountingSink() as sink, proxy_to(sink.http_url) as server:
         route = Route(server, sink)
-        base = _per_request(route, calls, 30, effort)
+        # RE2 builds its automata as it reads, and a cold start would flatter the first growth figure.
+        base = _per_request(route, calls, 80, effort)
         yield _row("Text, 4 to 40 KB a call", base, _per_request(route, replace(calls, text_size=40960), 6, effort))
         yield _row(
             "History, 4 to 40 exchanges",

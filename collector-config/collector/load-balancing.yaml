@@ -1,7 +1,10 @@
 # apps -> this Collector -> several spanguard replicas -> APM
 #
-# Sends all spans and log records of a trace to one replica, with no broker. Policies need that when
-# prompts arrive as log records, or when guards read retrieved documents or a whole trace.
+# Spreads load with no broker, and keeps together what guards must read together.
+#
+# by_trace sends all spans of a trace to one replica, for guards that read documents or a whole trace.
+# It does not send a trace's log records to that replica: the exporter hashes their trace ids
+# differently. If any of your apps send prompts as log records, name by_process in both pipelines.
 receivers:
   otlp:
     protocols:
@@ -17,8 +20,7 @@ processors:
     send_batch_max_size: 512
 
 exporters:
-  load_balancing:
-    # Say so even though it is the default for spans: logs are otherwise routed by service.
+  load_balancing/by_trace: &replicas
     routing_key: traceID
     # A batch that a replica refuses is routed again, to whichever replicas there are by then.
     sending_queue:
@@ -38,25 +40,26 @@ exporters:
       dns:
         hostname: spanguard-pods
         port: "4317"
+  load_balancing/by_process:
+    <<: *replicas
+    routing_key: attributes
+    routing_attributes: [service.name, service.instance.id, host.name]
   # Metrics have no trace id, so any replica will do.
   otlp_grpc/spanguard:
     endpoint: spanguard:4317
     tls:
       insecure: true
-  # For HTTP, name this one in the pipelines instead.
-  otlp_http/spanguard:
-    endpoint: http://spanguard:4318
 
 service:
   pipelines:
     traces:
       receivers: [otlp]
       processors: [batch]
-      exporters: [load_balancing]
+      exporters: [load_balancing/by_trace]
     logs:
       receivers: [otlp]
       processors: [batch]
-      exporters: [load_balancing]
+      exporters: [load_balancing/by_trace]
     metrics:
       receivers: [otlp]
       processors: [batch]

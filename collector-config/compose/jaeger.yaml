@@ -14,7 +14,6 @@ services:
       - 127.0.0.1:4319:4319
     volumes:
       - data:/data
-    stop_grace_period: 30s # it drains for up to 20 s
     restart: unless-stopped
     depends_on: [jaeger]
 

@@ -11,11 +11,10 @@ x-spanguard: &spanguard
   configs:
     - source: spanguard
       target: /etc/spanguard/config.yaml
-  stop_grace_period: 30s
   restart: unless-stopped
   depends_on:
-    topics:
-      condition: service_completed_successfully
+    kafka:
+      condition: service_healthy
 
 services:
   receiver:
@@ -49,7 +48,6 @@ services:
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
-      KAFKA_NUM_PARTITIONS: 6
       KAFKA_LOG_DIRS: /var/lib/kafka/data
     volumes:
       - kafka:/var/lib/kafka/data
@@ -58,20 +56,6 @@ services:
       interval: 10s
       timeout: 20s
       retries: 12
-
-  # Spans and logs need equal partition counts, so that one worker gets both for a trace.
-  topics:
-    image: apache/kafka:4.1.1
-    command:
-      - sh
-      - -ec
-      - |
-        for topic in otlp_spans otlp_logs otlp_metrics; do
-          /opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:9092 --create --if-not-exists --topic $$topic
-        done
-    depends_on:
-      kafka:
-        condition: service_healthy
 
   jaeger:
     image: jaegertracing/jaeger:2.19.0

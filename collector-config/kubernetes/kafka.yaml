@@ -1,7 +1,7 @@
 # Receivers, workers and one console around your Kafka cluster. Apps send to http://spanguard:4318.
 #
 # Only the console keeps state. Judge budgets and caches are per worker. Scaling needs KEDA.
-# Give the topics otlp_spans and otlp_logs equal partition counts; no more workers than that get work.
+# spanguard creates missing topics with 12 partitions, and no more workers than that get work.
 #
 # Set `image` to where you pushed the image, and create the secret first:
 #   kubectl create secret generic spanguard --from-literal=APM_KEY=... \
@@ -40,7 +40,6 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
@@ -124,7 +123,6 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
@@ -192,10 +190,17 @@ spec:
       metadata:
         bootstrapServers: kafka.default.svc:9092 # as KEDA's own namespace reaches it
         consumerGroup: spanguard.guard-fast
-        # With no topic named, lag is summed over all that the group reads. It counts records, and
-        # includes those held for an open window, so set this above what you see in normal traffic.
-        lagThreshold: "20000"
+        # Records for each worker, over all topics that the group reads. Group lag includes up to ten
+        # minutes of judged traffic that is held for joins, so this allows for 1,000 records a second.
+        lagThreshold: "600000"
         offsetResetPolicy: earliest
+    # Reacts sooner, since it counts only what is not yet judged. Leave it out if you have no Prometheus.
+    - type: prometheus
+      metricType: Value
+      metadata:
+        serverAddress: http://prometheus.monitoring.svc:9090
+        query: avg(spanguard_backlog_age_seconds{consumer="guard-fast"})
+        threshold: "15"
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -213,7 +218,6 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001

@@ -1,7 +1,7 @@
 # Two replicas with no broker. Apps send to http://spanguard:4318, or to port 4317 with gRPC.
 #
 # Each pod has its own queue, findings store, console, alerts, judge budgets and caches. A pod joins only
-# the spans and logs that it receives; ../collector/load-balancing.yaml keeps each trace on one pod.
+# the spans and logs that it receives; ../collector/load-balancing.yaml keeps related ones on one pod.
 #
 # Set `image` to where you pushed the image, and create the secret first:
 #   kubectl create secret generic spanguard --from-literal=APM_KEY=... \
@@ -41,7 +41,6 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001

@@ -1,6 +1,7 @@
 """Each file in collector-config/collector/, run by the real Collector next to a real spanguard."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from benchmarks.harness.workloads import ALL_LLM, Batch, Workload, batches, take
 from spanguard.otlp.schema import PUBLISHED
 from tests.support.examples import EXAMPLES
 from tests.support.sink import Sink
-from tests.support.spans import attributes, gauges, llm_span, logs, span, traces
+from tests.support.spans import any_value, attributes, gauges, llm_span, logs, span, traces
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.interop
@@ -180,21 +181,55 @@ def test_tail_sampling_keeps_flagged_traces_whole(start_collector, start_proxy, 
     assert sum(bool(kept(trace)) for trace in clean) < 40
 
 
-def test_load_balancing_keeps_a_calls_logs_with_its_span(start_collector, start_proxy, protocol):
+@pytest.fixture
+def balance(start_collector, start_proxy, protocol):
+    """`balance(exporter, requests)` sends through the load balancer, and returns the sinks of its two replicas."""
+
+    def send_through(exporter, requests):
+        def choose(config):
+            for signal in ("traces", "logs"):
+                config["service"]["pipelines"][signal]["exporters"] = [exporter]
+
+        addresses = [start_proxy({}, "--forward", each.http_url).grpc_address for each in (first, second)]
+        replicas = {"resolver": {"static": {"hostnames": addresses}}}
+        exporters = {
+            "load_balancing/by_trace": replicas,
+            "load_balancing/by_process": replicas,
+            "otlp_grpc/spanguard": {"endpoint": addresses[0]},
+        }
+        collector = start_collector("load-balancing.yaml", exporters, choose)
+        export(collector.addresses[protocol], protocol, *requests)
+        return first, second
+
     with Sink() as first, Sink() as second:
-        sinks = [first, second]
-        proxies = [start_proxy({}, "--forward", each.http_url) for each in sinks]
-        replicas = {"resolver": {"static": {"hostnames": [proxy.grpc_address for proxy in proxies]}}}
-        exporters = {"load_balancing": replicas} | to_spanguard(proxies[0].grpc_address, proxies[0].http_url)
-        collector = start_collector("load-balancing.yaml", exporters)
-        [batch] = take(batches(CONTENT_IN_LOGS), 1)
+        yield send_through
 
-        export(collector.addresses[protocol], protocol, *batch.requests, ("metrics", gauges("depth")))
 
-        wait_for(lambda: sum(len(each.summaries()) for each in sinks) >= len(batch.call_ids))
-        assert statuses(first) | statuses(second) == expected_statuses(batch)
-        assert statuses(first) and statuses(second)
-        first.wait_for(lambda _: first.bodies("metrics"))
+def test_load_balancing_by_trace_keeps_traces_whole(balance):
+    roots = [span("POST /ask") for _ in range(40)]
+    calls = [llm_span(answer=LEAK, trace_id=root.trace_id, parent_span_id=root.span_id) for root in roots]
+    requests = ("traces", traces(*calls, service="bot")), ("traces", traces(*roots)), ("metrics", gauges("depth"))
+
+    first, second = balance("load_balancing/by_trace", requests)
+
+    wait_for(lambda: len(first.spans()) + len(second.spans()) == 40 * 4 and first.bodies("metrics"))
+    for replica in (first, second):
+        assert set(Counter(each.trace_id for each in replica.spans()).values()) == {4}
+
+
+def test_load_balancing_by_process_keeps_log_records_with_their_span(balance):
+    calls, requests = [llm_span(None, None) for _ in range(40)], []
+    for number, call in enumerate(calls):
+        ids = {"trace_id": call.trace_id, "span_id": call.span_id}
+        choice = any_value({"index": 0, "message": {"role": "assistant", "content": LEAK}})
+        record = {"event_name": "gen_ai.choice", "body": choice, **ids}
+        requests += [("logs", logs(record, service=f"app-{number}")), ("traces", traces(call, service=f"app-{number}"))]
+
+    first, second = balance("load_balancing/by_process", requests)
+
+    wait_for(lambda: len(first.summaries()) + len(second.summaries()) == len(calls))
+    assert statuses(first) | statuses(second) == {call.span_id: "FAILED" for call in calls}
+    assert statuses(first) and statuses(second)
 
 
 def test_kafka_example_keys_spans_and_logs_by_trace_id(start_collector, protocol):
@@ -202,7 +237,7 @@ def test_kafka_example_keys_spans_and_logs_by_trace_id(start_collector, protocol
     cluster = Producer({"test.mock.num.brokers": 1})
     brokers = [f"{each.host}:{each.port}" for each in cluster.list_topics(timeout=30).brokers.values()]
     topics = [cluster.list_topics(name, timeout=30).topics[name] for name in ("otlp_spans", "otlp_logs")]
-    collector = start_collector("kafka.yaml", {"kafka": {"brokers": brokers}})
+    collector = start_collector("kafka.yaml", {"kafka": {"brokers": brokers, "protocol_version": "2.3.0"}})
     trace_id = os.urandom(16)
     requests = (
         ("traces", traces(Span(trace_id=trace_id, span_id=os.urandom(8)))),
