@@ -1,6 +1,6 @@
 """`POST /v1/policies/{name}/check`."""
 
-import os
+import random
 import time
 from functools import lru_cache, partial
 from typing import Annotated, Any, Literal, NotRequired, Self
@@ -29,6 +29,7 @@ from spanguard.model.verdict import GuardVerdict, Lane, Outcome, Status, Verdict
 _PARTS = ("input", "output", "system", "documents", "messages", "tool_calls", "tool_results", "fields")
 _LABELS = ("service", "model", "prompt_key", "prompt_version", "conversation_id", "user_id")
 _READ_ON_THE_LOOP = 64 << 10
+_ids = random.Random()  # os.urandom would hand the interpreter to a busy thread
 _propagator = TraceContextTextMapPropagator()
 
 Content = str | list[Any] | dict[str, Any] | None
@@ -138,7 +139,7 @@ def _call(body: bytes, tenant: Tenant) -> Interaction:
 
 def _span(request: web.Request, service: str, started_ns: int) -> SpanRef:
     """A new span in the caller's trace, or in a trace of its own."""
-    span = SpanRef(os.urandom(16), os.urandom(8), name="check", flags=trace.TraceFlags.SAMPLED)
+    span = SpanRef(_ids.randbytes(16), _ids.randbytes(8), name="check", flags=trace.TraceFlags.SAMPLED)
     if "traceparent" in request.headers:
         caller = trace.get_current_span(_propagator.extract(request.headers, Context())).get_span_context()
         if caller.is_valid:

@@ -10,11 +10,13 @@ from spanguard.model.interaction import TARGETS, Interaction, Passage, Target
 # Passages, each with the bits of the scanners that must read it.
 Suspects = Sequence[tuple[Passage, int]]
 
+_MAX_MEMORY = 64 << 20  # a limit, not a reservation; an automaton that outgrows it becomes very slow
+
 
 @lru_cache(maxsize=16)
 def _matcher(patterns: tuple[str, ...]) -> Callable[[bytes], list[int]]:
     """Targets with the same patterns share an automaton. One for all would be larger, and slower for each."""
-    return PatternSet(patterns).matching
+    return PatternSet(patterns, max_memory=_MAX_MEMORY).matching
 
 
 class Screen:

@@ -1,0 +1,4 @@
+.PHONY: bench-inline
+
+bench-inline: $(DEV) peers
+	$(BIN)/python -m benchmarks.inline
