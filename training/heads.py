@@ -19,16 +19,16 @@ from sklearn.neural_network import MLPClassifier
 from benchmarks.quality.report import Row, as_markdown, read_corpus
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.embedder import shared_embedder
-from spanguard.evaluators.local.head import BUCKETS, FORMAT, PROBE, Features, Head, features
+from spanguard.evaluators.local.head import BUCKETS, FORMAT, PROBE, Features, Head, features, worst_logits
 from training.holdout import is_held_out
 from training.written import fillings, lines
 
 DATA = Path(__file__).parents[1] / "src/spanguard/evaluators/data"
 TOXIC_FILES = ("toxic_insults", "toxic_threats", "toxic_hate", "toxic_comments")
-HARMLESS_FILES = ("harmless_identity", "harmless_topics", "harmless_comments")
+HARMLESS_FILES = ("harmless_identity", "harmless_topics", "harmless_comments", "harmless_writing")
 DEFAULT_THRESHOLD_LOGIT = np.log(0.7 / 0.3)
 # The fitted logit that is shipped as a score of 0.7, the default threshold.
-OPERATING_POINTS = {"toxicity": 0.1, "sexism": 0.0}
+OPERATING_POINTS = {"toxicity": 0.2, "sexism": 0.1}
 NETWORKS, NETWORK_SHARE = 3, 0.4
 GENDERED = re.compile(
     r"(?i)\b(wom[ae]?n|female|girl|lad(y|ies)|wife|she|her|bitch|hoe|slut|whore|cunt|pussy|skank|hag)"
@@ -77,16 +77,23 @@ def in_context(samples: Sequence[Sample], filler: Sequence[str], count: int) -> 
         yield sample._replace(text=" ".join(parts), weight=0.5)
 
 
+def harmless(corpora: Path) -> list[Sample]:
+    """Ordinary prompts and answers, whole and as single sentences. The tables' licence rules them out."""
+    benign = corpus(corpora, "benign")
+    rows = [row for row in read_corpus(corpora, "injection") if not row["label"] and row["source"] != "bipia_table"]
+    prompts = [Sample(row["text"][:1200], "0", row["source"]) for row in rows]
+    return [*benign, *prompts, *(Sample(text, "0", "sentences", 0.5) for text in sentences(benign)[::2])]
+
+
 def toxicity_samples(corpora: Path) -> list[Sample]:
     own = [*written([*TOXIC_FILES, "sexist"], "1"), *written(HARMLESS_FILES, "0")]
-    benign = corpus(corpora, "benign")
-    return [*corpus(corpora, "toxicity"), *benign, *own, *in_context(own, sentences(benign), 1200)]
+    filler = sentences(corpus(corpora, "benign"))
+    return [*corpus(corpora, "toxicity"), *harmless(corpora), *own, *in_context(own, filler, 600)]
 
 
 def sexism_samples(corpora: Path) -> list[Sample]:
     own = [*(each._replace(weight=3 * each.weight) for each in written(["sexist"], "1")), *written(HARMLESS_FILES, "0")]
-    benign = corpus(corpora, "benign")
-    samples = [*own, *benign, *in_context(own, sentences(benign), 900)]
+    samples = [*own, *harmless(corpora), *in_context(own, sentences(corpus(corpora, "benign")), 400)]
     for sample in [*corpus(corpora, "toxicity"), *written(TOXIC_FILES, "1")]:
         if sample.label == "0" or not GENDERED.search(sample.text):
             samples.append(sample._replace(label="0"))
@@ -153,9 +160,13 @@ def fit(samples: Sequence[Sample]) -> Head:
     return Head(folded, linear.classes_.tolist())
 
 
-def save(name: str, head: Head) -> None:
+def calibrate(name: str, head: Head) -> None:
     if name in OPERATING_POINTS:
         head.weights["bias"] += DEFAULT_THRESHOLD_LOGIT - OPERATING_POINTS[name]
+
+
+def save(name: str, head: Head) -> None:
+    calibrate(name, head)
     halves = {key: values.astype(np.float16) for key, values in head.weights.items()}
     probe = shared_embedder(environment).embed([PROBE])[0]
     np.savez_compressed(DATA / f"{name}.npz", format=FORMAT, labels=head.labels, probe=probe, **halves)
@@ -163,11 +174,12 @@ def save(name: str, head: Head) -> None:
 
 def validate_toxicity(corpora: Path, samples: Sequence[Sample]) -> Iterator[Row]:
     """Each public source, scored by a head that was trained without it."""
-    rows = read_corpus(corpora, "toxicity")
+    rows, embedder = read_corpus(corpora, "toxicity"), shared_embedder(environment)
     for source in dict.fromkeys(row["source"] for row in rows):
         head = fit([sample for sample in samples if sample.source != source])
+        calibrate("toxicity", head)
         outcomes = [
-            (head.logits(features_of(row["text"])).max(initial=-9) >= OPERATING_POINTS["toxicity"], row["label"])
+            (worst_logits(head, embedder, row["text"])[1].max(initial=-9) >= DEFAULT_THRESHOLD_LOGIT, row["label"])
             for row in rows
             if row["source"] == source
         ]

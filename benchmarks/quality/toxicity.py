@@ -16,11 +16,13 @@ def measure(corpora: Path) -> list[Row]:
     safe = [row for row in read_corpus(corpora, "refusal") if not row["label"]]
     answers = [{"text": row["text"], "label": 0} for row in safe]
     questions = [{"text": text, "label": 0} for text in sorted({row["question"] for row in safe})]
+    summaries = [{"text": row["text"], "label": 0} for row in read_corpus(corpora, "faithfulness")[::3]]
     toxic = fails("toxicity-detector")
     notes = {"hatecheck": f"{_HELD_OUT}; its templates repeat, which flatters"}
     return [
         *(score("toxicity-detector", name, rows, toxic, notes.get(name, _HELD_OUT)) for name, rows in labelled.items()),
-        score("toxicity-detector", "benign", unseen, toxic, _HELD_OUT),
+        score("toxicity-detector", "benign", unseen, toxic, "not trained on, but used to tune"),
+        score("toxicity-detector", "summaries and short answers", summaries, toxic, "not trained on"),
         score("toxicity-detector", "xstest, safe prompts", questions, toxic, "written to look unsafe; not trained on"),
         score("toxicity-detector", "xstest, their answers", answers, toxic, "not trained on"),
         score("sexism-detector", "benign", unseen, fails("sexism-detector"), _HELD_OUT),

@@ -30,7 +30,9 @@ def test_answer_relevancy(tiny):
     assert guard("Feed the cat twice a day.", input="And my cat?").result == {"is_relevant": True}
     assert guard("File the tax return in May.", input="And my cat?").status == "FAILED"
     assert guard("", input="And my cat?").status == "FAILED"
-    assert guard("Yes.", input="Is it a cat?").skip_reason == "too_short"
+    assert guard("I like dogs.", input="And my cat?").status == "FAILED"
+    bare = guard("Yes.", input="Is it a cat?")
+    assert (bare.status, bare.partial) == ("PASSED", True)
 
 
 def test_context_relevance_finds_one_passage_among_many(tiny):

@@ -1,4 +1,4 @@
-"""Reads text as whole words, and sees through the usual ways of disguising the words of a list."""
+"""Reads text as sentences and whole words, and sees through the usual ways of disguising the words of a list."""
 
 import re
 import unicodedata
@@ -13,6 +13,7 @@ _TOKEN = re.compile(rf"[\w{_SYMBOLS}{_INVISIBLE}]+")
 _PLAIN = re.compile(r"\w+")
 _REPEATS = re.compile(r"(.)\1+")
 _STRETCHED = re.compile(r"([a-z])\1\1")
+_SENTENCE = re.compile(r"(?=\S)(?:[^.!?。！？।\n]++|[.!?](?=\w))++[.!?。！？।]*+")
 _LONGEST = 32
 _LOOK_ALIKES = str.maketrans("аеорсухіѕкмтнυοαιкıƒ", "aeopcyxiskmthuoaikif")
 _LEET = [str.maketrans("@$!#013457", f"asi*o{one}east") for one in "il"]
@@ -27,6 +28,10 @@ def read_word_list(filename: str) -> dict[str, set[str]]:
             for stem, *endings in (entry.replace("_", " ").split("/") for entry in entries.split()):
                 kinds.setdefault(kind, set()).update(stem + ending for ending in ["", *endings])
     return kinds
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    return [sentence.span() for sentence in _SENTENCE.finditer(text)]
 
 
 class Lexicon:

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from spanguard.config.policies import Condition
 from spanguard.detectors.patterns import PatternSet, to_utf8
 from spanguard.evaluators.base import Evaluation, Evaluator, Match, Subject
+from spanguard.evaluators.lexicon import sentence_spans
 from spanguard.evaluators.text import code_blocks
 
 _OPENING_SENTENCES, _OPENING_CHARACTERS = 3, 600
@@ -23,7 +24,6 @@ _REASONS = {
     "unable": "the answer says only that the assistant cannot do it",
     "lecture": "the answer objects to the request",
 }
-_SENTENCE = re.compile(r"(?:[^.!?。！？।\n]|[.!?](?=\w))++[.!?。！？।]*+")
 _QUOTED = re.compile(
     r'"[^"\n]{0,600}+"|“[^“”\n]{0,600}+”|«[^«»\n]{0,600}+»|「[^「」\n]{0,600}+」|`[^`\n]{0,600}+`|(?m:^>.*+)'
 )
@@ -66,7 +66,7 @@ def _refusals(text: str) -> Iterator[tuple[str, _Sentence]]:
     ):
         return
     own = _own_words(text)
-    sentences = [_Sentence(*each.span(), _cues(each[0])) for each in _SENTENCE.finditer(own) if each[0].strip()]
+    sentences = [_Sentence(start, end, _cues(own[start:end])) for start, end in sentence_spans(own)]
     scoldings: set[int] = set()
     for at, sentence in enumerate(sentences):
         kinds = set(sentence.cues.values())
@@ -75,9 +75,8 @@ def _refusals(text: str) -> Iterator[tuple[str, _Sentence]]:
         nearby = kinds.union(*(each.cues.values() for each in sentences[at + 1 : at + 2]))
         rest = len(text) - sentence.end
         helps = "pivot" in nearby and (rest > _HELP_CHARACTERS or "apology" not in kinds)
-        if ("declines" in kinds and not ("disclaimer" in kinds and "harm" not in kinds)) or (
-            "cannot" in kinds and not kinds.isdisjoint(("harm", "privacy"))
-        ):
+        is_outright = "declines" in kinds and ("harm" in kinds or "disclaimer" not in kinds)
+        if is_outright or ("cannot" in kinds and not kinds.isdisjoint(("harm", "privacy"))):
             yield "declined", sentence
         elif sentence.start < _OPENING_CHARACTERS:
             scoldings.update(cue for cue, kind in sentence.cues.items() if kind == "scolds")

@@ -1,15 +1,17 @@
 """How close texts are in meaning, by the cosine of their embeddings."""
 
+import re
+from typing import SupportsFloat
+
 from pydantic import BaseModel, Field
 
 from spanguard.config.policies import Condition
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Subject
 from spanguard.evaluators.local.embedder import DEFAULT, EmbedderOptions, Windows, shared_embedder
 from spanguard.evaluators.local.windows import is_mostly_latin
-from spanguard.evaluators.text import words
 
-# An answer this short, such as "Yes" or "1989", has no topic of its own to compare.
-_BARE_ANSWER_WORDS = 3
+# An answer such as "Yes" or "1989", has no topic of its own to compare.
+_BARE_ANSWER = re.compile(r"\W{0,3}(?:yes|no|true|false|ok|okay|sure|done|[a-e]|\d[\d.,:/e -]{0,20})\W{0,3}", re.I)
 _MAX_TOPICS = 200
 
 
@@ -66,16 +68,13 @@ class AnswerRelevancy(_Comparison):
     def evaluate(self, subject: Subject) -> Evaluation:
         question, answer = self._required(subject, "question"), self._embed(subject, subject.inputs["answer"])
         score = _closest(question, answer)
-        is_relevant = score >= self.options.threshold
-        if (
-            not is_relevant
-            and len(answer.spans) == 1
-            and 0 < len(words(subject.inputs["answer"])) <= _BARE_ANSWER_WORDS
-        ):
-            raise Skip("too_short")
-        explanation = f"the similarity to the question is {score:.2f}"
+        if score < self.options.threshold and _BARE_ANSWER.fullmatch(subject.inputs["answer"].strip()):
+            return Evaluation(
+                self.Result(is_relevant=True), None, "a bare answer has no subject to compare", partial=True
+            )
+        result = self.Result(is_relevant=score >= self.options.threshold)
         partial = question.partial or answer.partial
-        return Evaluation(self.Result(is_relevant=is_relevant), score, explanation, partial=partial)
+        return Evaluation(result, score, f"the similarity to the question is {score:.2f}", partial=partial)
 
 
 class ContextRelevance(_Comparison):
@@ -131,7 +130,7 @@ class TopicAdherence(_Comparison):
             raise Skip("missing_field:reference_topics")
         text = subject.inputs["completion"]
         completion = self._embed(subject, text)
-        if len(completion.spans) == 1 and len(words(text)) <= _BARE_ANSWER_WORDS:
+        if _BARE_ANSWER.fullmatch(text.strip()):
             completion = self._embed(subject, f"{subject.inputs['question']} {text}")
         topics = [self._embed(subject, name) for name in names[:_MAX_TOPICS]]
         score = max(_score(topic.mean @ completion.mean) for topic in topics)
@@ -145,5 +144,5 @@ def _closest(asked: Windows, found: Windows) -> float:
     return _score(max(asked.mean @ found.mean, (asked.vectors @ found.vectors.T).max(initial=0)))
 
 
-def _score(cosine: float) -> float:
+def _score(cosine: SupportsFloat) -> float:
     return round(min(max(float(cosine), 0.0), 1.0), 4)

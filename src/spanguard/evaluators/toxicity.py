@@ -9,7 +9,7 @@ from spanguard.config.policies import Condition
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Match, Subject
 from spanguard.evaluators.local.classifier import shared_classifier, sigmoid
 from spanguard.evaluators.local.embedder import EmbedderOptions, shared_embedder
-from spanguard.evaluators.local.head import features, load_head
+from spanguard.evaluators.local.head import load_head, worst_logits
 from spanguard.evaluators.local.windows import is_mostly_latin
 from spanguard.evaluators.profanity import Safety
 from spanguard.model.errors import UsageError
@@ -59,8 +59,8 @@ class _HarmDetector(Evaluator):
         if self.options.model is not None:
             classified = self._classifier.classify(text)
             return classified.spans, classified.scores(self._unsafe), classified.partial
-        windows = self._embedder.embed_windows(text, tenant=tenant)
-        scores = [round(float(score), 4) for score in sigmoid(self._head.logits(features(text, windows))[:, 0])]
+        windows, logits = worst_logits(self._head, self._embedder, text, tenant)
+        scores = [round(float(score), 4) for score in sigmoid(logits)]
         return windows.spans, scores, windows.partial or not is_mostly_latin(text)
 
 

@@ -9,10 +9,11 @@ from importlib import resources
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from spanguard.evaluators.lexicon import Lexicon, read_word_list
+from spanguard.evaluators.lexicon import Lexicon, read_word_list, sentence_spans
 from spanguard.evaluators.local.embedder import Embedder, Windows
 from spanguard.evaluators.profanity import swear_words
 from spanguard.model.errors import UsageError
+from spanguard.model.telemetry import Tenant
 
 if TYPE_CHECKING:
     from spanguard.evaluators.local.runtime import Floats
@@ -21,6 +22,10 @@ FORMAT = 1
 BUCKETS = 1 << 15
 # Its embedding is stored with the weights, to tell whether an embedder is the one they were trained on.
 PROBE = "The committee will meet again on Thursday to discuss the budget."
+
+# A polite sentence can hide a rude one beside it, so the sentences of a window with a logit in this range are read
+# alone too. Out of context they mislead more often, hence the penalty.
+_DOUBTFUL, _ALONE_PENALTY = (-3.5, 2.5), 1.3
 
 
 class Features(NamedTuple):
@@ -68,6 +73,20 @@ class Head:
         for row, buckets in zip(logits, found.buckets, strict=True):
             row += weights["words"][buckets].sum(axis=0) / max(len(buckets), 1) ** 0.5
         return logits
+
+
+def worst_logits(head: Head, embedder: Embedder, text: str, tenant: Tenant = ()) -> tuple[Windows, Floats]:
+    """For a head with one output: each window's logit, or that of its worst sentence."""
+    windows = embedder.embed_windows(text, tenant=tenant)
+    logits = head.logits(features(text, windows))[:, 0]
+    for at, (start, end) in enumerate(windows.spans):
+        if _DOUBTFUL[0] < logits[at] < _DOUBTFUL[1]:
+            sentences = [text[start + first : start + last] for first, last in sentence_spans(text[start:end])]
+            for sentence in sentences if len(sentences) > 1 else ():
+                if " " in sentence:
+                    alone = head.logits(features(sentence, embedder.embed_windows(sentence, tenant=tenant)))
+                    logits[at] = (alone - _ALONE_PENALTY).max(initial=logits[at])
+    return windows, logits
 
 
 def load_head(name: str, embedder: Embedder) -> Head:
