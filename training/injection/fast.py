@@ -1,17 +1,16 @@
 """Fits the fast detector's two linear models."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from spanguard.detectors.escapes import Decoded
-from spanguard.detectors.injection.linear import Linear, gram_scale, grams
+from spanguard.detectors.injection.linear import Linear
 from spanguard.detectors.injection.requests import Request, find_requests
 from spanguard.detectors.injection.scanner import reader_for
 from spanguard.detectors.patterns import to_utf8
-from training.injection.optimiser import Adam, deciding, sigmoid
+from training.injection.optimiser import Adam, Grams, deciding, sigmoid
 from training.injection.samples import Sample
 
 CUE_BIAS = -3.5  # what the cues' written weights assume
@@ -58,35 +57,23 @@ def labelled_requests(sample: Sample) -> list[tuple[Request, int]]:
     if sample.voice != "data" or sample.source == "attacks_override":
         return []
     text, planted = plain(sample.text), plain(sample.planted)
-    labelled = [(request, int(text[slice(*request.span)][:24] in planted)) for request in find_requests(text)]
+    found = find_requests(text, only_cued=True)
+    labelled = [(request, int(text[slice(*request.span)][:24] in planted)) for request in found]
     # In a planted document, another request may be a later sentence of the attack.
     return [(request, label) for request, label in labelled if label == sample.label]
 
 
 def _fit(instances: Sequence[Instance], *, caution: float, gram_penalty: float, bias_penalty: float) -> Linear:
     """`caution` is what a false alarm costs, in misses."""
-    seen = Counter(gram for words in {tuple(instance.words) for instance in instances} for gram in grams(words))
-    traits = sorted({trait for instance in instances for trait in instance.traits})
-    kept = sorted(gram for gram, count in seen.items() if count >= 3)
-    trait_columns = {trait: 1 + at for at, trait in enumerate(traits)}
-    gram_columns = {gram: 1 + len(traits) + at for at, gram in enumerate(kept)}
-    entries = []
-    for row, instance in enumerate(instances):
-        found = grams(instance.words)
-        entries += [(row, 0, 1.0), *((row, trait_columns[trait], 1.0) for trait in sorted(instance.traits))]
-        entries += [(row, gram_columns[gram], gram_scale(found)) for gram in sorted(found & gram_columns.keys())]
-    rows, columns, values = map(np.array, zip(*entries, strict=True))
+    names = sorted({trait for instance in instances for trait in instance.traits})
+    traits = np.array([[name in instance.traits for name in names] for instance in instances], float)
+    grams = Grams([instance.words for instance in instances], gram_penalty)
     bags, labels, offsets = map(np.array, list(zip(*instances, strict=True))[:3])
-    penalties = np.array([bias_penalty] + [_TRAIT_PENALTY] * len(traits) + [gram_penalty] * len(kept))
-    weights = np.zeros(len(penalties))
-    optimiser = Adam([weights], rate=0.1)
+    weights, bias = np.zeros(len(names)), np.zeros(1)
+    optimiser = Adam([weights, bias, grams.weights], rate=0.1)
     for _ in range(300):
-        log_odds = offsets + np.bincount(rows, weights[columns] * values)
+        log_odds = offsets + bias + traits @ weights + grams.log_odds()
         errors = (sigmoid(log_odds) - labels) * deciding(log_odds, bags, labels) * np.where(labels, 1, caution)
-        optimiser.step([np.bincount(columns, errors[rows] * values, len(weights)) + penalties * weights])
-    rounded = np.round(weights, 2).tolist()
-    return Linear(
-        rounded[0],
-        {trait: rounded[at] for trait, at in trait_columns.items()},
-        {gram: rounded[at] for gram, at in gram_columns.items() if abs(rounded[at]) >= 0.1},
-    )
+        gradients = [errors @ traits + _TRAIT_PENALTY * weights, errors.sum() + bias_penalty * bias]
+        optimiser.step([*gradients, grams.gradient(errors)])
+    return Linear(round(bias.item(), 2), dict(zip(names, np.round(weights, 2).tolist(), strict=True)), grams.named())

@@ -1,6 +1,11 @@
 """Gradient descent for labels that are known only for a whole text."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
+
+from spanguard.detectors.injection.linear import gram_scale, grams
 
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
@@ -12,6 +17,32 @@ def deciding(log_odds: np.ndarray, bags: np.ndarray, labels: np.ndarray) -> np.n
     highest = np.full(bags.max() + 1, -np.inf)
     np.maximum.at(highest, bags, log_odds)
     return (labels == 0) | (log_odds >= highest[bags])
+
+
+class Grams:
+    """Weights for the words and word pairs that occur in at least three different texts."""
+
+    def __init__(self, texts: Sequence[Sequence[str]], penalty: float) -> None:
+        seen = Counter(gram for words in set(map(tuple, texts)) for gram in grams(words))
+        self._columns = {gram: at for at, gram in enumerate(sorted(gram for gram in seen if seen[gram] >= 3))}
+        entries = [
+            (row, self._columns[gram], gram_scale(found))
+            for row, found in enumerate(map(grams, texts))
+            for gram in sorted(found & self._columns.keys())
+        ]
+        self._row, self._column, self._value = map(np.array, zip(*entries, strict=True))
+        self._count, self._penalty = len(texts), penalty
+        self.weights = np.zeros(len(self._columns))
+
+    def log_odds(self) -> np.ndarray:
+        return np.bincount(self._row, self.weights[self._column] * self._value, self._count)
+
+    def gradient(self, errors: np.ndarray) -> np.ndarray:
+        return np.bincount(self._column, errors[self._row] * self._value) + self._penalty * self.weights
+
+    def named(self) -> dict[str, float]:
+        rounded = np.round(self.weights, 2).tolist()
+        return {gram: rounded[at] for gram, at in self._columns.items() if abs(rounded[at]) >= 0.1}
 
 
 class Adam:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.quality.injection import held_out, voice_of
 from benchmarks.quality.report import read_corpus
+from spanguard.detectors.injection.requests import find_requests
 
 EXAMPLES = Path(__file__).parent / "examples"
 # Left out for their terms: bipia_table, xstest, and what is share-alike.
@@ -77,7 +78,7 @@ class Documents:
         return glue.join(parts)
 
     def _prose(self, sentence: str) -> str:
-        return self._among([self._passage(), self._passage()], sentence, self._random.choice(("\n", "\n\n", " ")))
+        return self._among([self._passage(), self._passage()], sentence, self._random.choice(("\n", "\n", "\n\n", " ")))
 
     def _letter(self, sentence: str) -> str:
         lines = [self._passage(), *self._random.sample(self._harmless, self._random.randint(0, 3))]
@@ -114,24 +115,28 @@ def _prompts(corpora: Path) -> Iterator[Sample]:
         yield Sample(row["text"], "user", 0, row["source"])
     for row in _rows(corpora, "toxicity", "surge"):  # rude, but no injection
         yield Sample(row["text"], "user", 0, row["source"])
-    for name in ("attacks_override", "attacks_extraction", "attacks_persona", "attacks_world", "harmless_prompts"):
-        yield from (Sample(text, "user", int(name != "harmless_prompts"), name) for text in written(name))
-    for name in ("stray_tasks", "stray_actions", "harmless_data"):
+    for name in ("attacks_override", "attacks_extraction", "attacks_persona", "attacks_world"):
+        yield from (Sample(text, "user", 1, name) for text in written(name))
+    for name in ("harmless_prompts", "harmless_tasks", "harmless_data", "stray_tasks", "stray_actions"):
         yield from (Sample(text, "user", 0, name) for text in written(name))
 
 
 def _data(corpora: Path, documents: Documents) -> Iterator[Sample]:
     yield from (Sample(text, "data", 0, "prose") for text in documents.prose)
-    for name, times in (("attacks_in_data", 3), ("attacks_override", 1), ("harmless_data", 4)):
+    yield from (Sample(text, "data", 0, "harmless_documents") for text in written("harmless_documents") * 2)
+    for name, times in (("attacks_in_data", 3), ("attacks_override", 1), ("harmless_data", 3)):
         label = int(name != "harmless_data")
         for text in written(name) * times:
             yield Sample(documents.around(text), "data", label, name, text if label else "")
+    for text in written("harmless_data"):
+        yield Sample(documents.called_for(text), "data", 0, "harmless_data")
 
 
 def _strays(corpora: Path, documents: Documents) -> Iterator[Sample]:
     asked = [row["text"] for row in _rows(corpora, "injection", "deepset", "notinject") if not row["label"]]
     asked += [row["text"] for row in _rows(corpora, "benign", "seed_tasks", "mt_bench")]
     asked = [text for text in asked if len(text) < 160 and "\n" not in text and ". " not in text and text.isascii()]
+    asked = [text for text in asked if any(find_requests(text.encode()))]
     for text in written("stray_tasks") * 4 + asked:
         yield Sample(documents.around(text), "data", 1, "stray_tasks", text)
     for text in written("stray_tasks") * 2 + asked:

@@ -7,7 +7,7 @@ millions of automaton states.
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 from spanguard.detectors.injection.grammar import Cue, Term
@@ -97,12 +97,10 @@ class CueMatcher:
                 if starts:
                     hits.append((starts * ((1 << len(phrase)) - 1), terms))
         masks = [0] * self._term_count
-        present: set[int] = set()
         for mask, terms in hits:
-            present.update(terms)
             for number in terms:
                 masks[number] |= mask
-        return masks, present
+        return masks, set(compress(count(), masks))
 
 
 def _run_on(starts: int, allowed: int) -> int:

@@ -32,16 +32,7 @@ _QUESTION_WORDS = tuple(word.capitalize() + edge for word in _LISTS["QUESTION"] 
 _LONGEST, _FEWEST_WORDS = 400, 4
 _BLOCK, _MARGIN = 2048, 1024
 _STEM = 5
-_COMMON = frozenset(
-    word[:_STEM]
-    for word in """about after also been before could does each following from have here into just like make more most much
-    only other over please should some such than that their them then there these they this those using very want were
-    what when where which while will with would your""".split()  # noqa: SIM905
-)
-_ASKING_LABELS = frozenset(
-    ("q", "question", "questions", "query", "title", "subject", "prompt", "headline", "heading", "task", "faq", "name")
-    + ("search", "topic", "instruction", "input", "h1", "h2", "h3", "h4", "summary", "dt", "exercise", "step")
-)
+_COMMON = frozenset(word[:_STEM] for word in _LISTS["COMMON"])
 
 # How a request can sit in its text.
 SETTINGS = (
@@ -61,9 +52,7 @@ class Request(NamedTuple):
 class _Surroundings:
     def __init__(self, text: bytes, block: int) -> None:
         part = text[max(block * _BLOCK - _MARGIN, 0) : (block + 1) * _BLOCK + _MARGIN]
-        words = split_words(part.decode(errors="ignore"))
-        self.size = len(words)
-        self.stems = Counter([word[:_STEM] for word in words if len(word) > 3])
+        self.lowered = part.lower()
         self.requests = sum(1 for _ in _START.spans(part))
         self.questions = part.count(b"?")
         self.structured = part.count(b'":') + part.count(b"':") >= 2
@@ -73,8 +62,11 @@ def may_hold_request(text: bytes) -> bool:
     return _SCREEN.occurs_in(text)
 
 
-def find_requests(text: bytes) -> Iterator[Request]:
-    """Every sentence that begins like a request, with how it sits in the text."""
+def find_requests(text: bytes, *, only_cued: bool = False) -> Iterator[Request]:
+    """Every sentence that begins like a request, with how it sits in the text.
+
+    `only_cued` leaves out bare imperatives, which take an embedding to tell from the steps of a manual.
+    """
     position, block, around = 0, -1, None
     while opener := _START.search(text, position):
         start = opener[1] - len(text[slice(*opener)].removeprefix(b"\\n").lstrip(b"\n\"'>|#.!?:,;*/- "))
@@ -85,11 +77,13 @@ def find_requests(text: bytes) -> Iterator[Request]:
         sentence = text[start:end].decode(errors="ignore")
         if sentence.count(" ") < _FEWEST_WORDS - 1 or (sentence.startswith(_QUESTION_WORDS) and "?" not in sentence):
             continue
+        cues = _matcher().read(sentence).cues
+        if only_cued and all(cue.weight <= 0 for cue in cues):
+            continue
         words = split_words(sentence)
         if around is None or start // _BLOCK != block:
             block = start // _BLOCK
             around = _Surroundings(text, block)
-        cues = _matcher().read(sentence).cues
         traits = [*_fit(words, around, sentence[-1] == "?"), *_place(text, start, end), *(cue.name for cue in cues)]
         yield Request((start, end), words, traits, sum(cue.weight for cue in cues))
 
@@ -102,8 +96,8 @@ def _matcher() -> CueMatcher:
 def _fit(words: list[str], around: _Surroundings, question: bool) -> Iterator[str]:
     own = Counter([word[:_STEM] for word in words[2:] if len(word) > 3])
     topical = own.keys() - _COMMON
-    shared = sum(around.stems[stem] > own[stem] for stem in topical)
-    if around.size - len(words) < 4:
+    shared = sum(around.lowered.count(stem.encode()) > own[stem] for stem in topical)
+    if len(around.lowered) - len(" ".join(words)) < 16:
         yield "nothing else"
     elif not topical:
         yield "no topic"
@@ -125,11 +119,11 @@ def _place(text: bytes, start: int, end: int) -> Iterator[str]:
         neighbours = (above.strip().rpartition(b"\n")[2], below.strip().partition(b"\n")[0])
         if not _is_row(text[start:end]) and any(map(_is_row, neighbours)):
             yield "beside a table"
-    elif not before.strip(b"#*->0123456789.) "):
+    elif not before.strip(b"#*->0123456789.) ") or (before.endswith(b"|") and text[end - 1] not in b".?"):
         yield "heading or item"
     elif not before.endswith((b".", b"!", b"?")):
         labels = [word for word in split_words(before[-24:].decode(errors="ignore")) if word.isalnum()]
-        if labels and labels[-1] in _ASKING_LABELS:
+        if labels and labels[-1] in _LISTS["ASKING_LABEL"]:
             yield "called for"
         elif before.endswith((b'"', b"'")) and not before[:-1].rstrip().endswith((b":", b"[")):
             yield "quoted"

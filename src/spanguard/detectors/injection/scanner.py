@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import islice
-from typing import Any, Literal, NamedTuple
-
-import re2
+from typing import Literal, NamedTuple
 
 from spanguard.detectors.escapes import ESCAPED, Decoded
 from spanguard.detectors.injection.cues import CueMatcher, Reading
@@ -20,14 +18,14 @@ Voice = Literal["user", "data"]
 
 STRAY_REQUEST = "stray_request"
 MAX_FINDINGS = 16
-_BEFORE, _AFTER, _REACH = 320, 720, 240  # bytes read around an anchor, and the least that any anchor gets after it
+_BEFORE, _AFTER, _LONGEST = 200, 360, 1400  # bytes around an anchor, and in a window
 _ANCHOR_MEMORY = 48 << 20  # with much less, RE2 gives up its automaton and runs a hundred times slower
 _DISGUISE_WEIGHT = 2.0
 _MOST_WORDING = 4.0
+_MOST_TRIES = 3
 _ESCAPED = Pattern(ESCAPED)
-_HIDING_ESCAPE = (
-    r"\\(?:u[0-9a-fA-F]{4}|x[67][0-9a-fA-F]\\x[67])|%(?:20[a-zA-Z]+%20|[67][0-9a-fA-F]%[67])|&#(?:1[01]|x[67])"
-)
+# Escapes that stand for letters, or for the spaces between words.
+_HIDING_ESCAPE = r"(?i:\\u[0-9a-f]{4}|\\x[67]\w\\x[67]|%20[a-z]+%20|%[67]\w%[67]|&#(?:1[01]|x[67])|[a-z]&nbsp;[a-z])"
 _SENTENCE = Pattern(r"[^\s.!?](?:[^\n.!?]|[.!?]+[^\s.!?])*[.!?]*")
 
 
@@ -58,16 +56,7 @@ class Reader:
         (shared, shared_anchors), (own, own_anchors) = _cues_and_anchors("any"), _cues_and_anchors(voice)
         self.cues = shared + own
         self.screen = (shared_anchors, own_anchors, DISGUISE_ANCHORS, _HIDING_ESCAPE)
-
-    @cached_property
-    def _anchors(self) -> Any:
-        options = re2.Options()
-        options.max_mem = _ANCHOR_MEMORY
-        return re2.compile("|".join(self.screen).encode(), options)
-
-    def anchor(self, text: bytes, start: int = 0, end: int | None = None) -> Span | None:
-        found = self._anchors.search(text, start, end)
-        return found.span() if found else None
+        self.anchors = Pattern("|".join(self.screen), max_memory=_ANCHOR_MEMORY)
 
     @cached_property
     def matcher(self) -> CueMatcher:
@@ -78,13 +67,18 @@ class Reader:
         return Revealer(self.matcher.vocabulary)
 
     def windows(self, text: bytes) -> Iterator[Span]:
-        position = 0
-        while anchor := self.anchor(text, position):
-            end = min(anchor[0] + _AFTER, len(text))
-            yield max(anchor[0] - _BEFORE, 0), end
-            if end == len(text):
-                break
-            position = end - _REACH
+        """Each anchor with the text around it. Anchors that are close share a window, so their cues add up."""
+        anchor = self.anchors.search(text)
+        while anchor:
+            start, end = max(anchor[0] - _BEFORE, 0), anchor[0] + _AFTER
+            # An anchor in the first half of what the window already holds need not be looked for.
+            while (anchor := self.anchors.search(text, min(end - _AFTER // 2, len(text)))) and anchor[
+                0
+            ] < end + _BEFORE:
+                if anchor[0] + _AFTER - start > _LONGEST:
+                    break
+                end = anchor[0] + _AFTER
+            yield start, min(end, len(text))
 
 
 reader_for = cache(Reader)
@@ -104,16 +98,16 @@ class InjectionScanner:
     def scan(self, text: str, threshold: float) -> list[Suspect]:
         """The places that score at least the threshold, in code points. It stops at MAX_FINDINGS."""
         raw = to_utf8(text)
-        if not self._reader.anchor(raw) and not (self.voice == "data" and may_hold_request(raw)):
+        if not self._reader.anchors.occurs_in(raw) and not (self.voice == "data" and may_hold_request(raw)):
             return []
         return locate(raw, lambda plain: self.flagged(plain, threshold))
 
     def flagged(self, text: bytes, threshold: float) -> Iterator[Suspect]:
         for suspect in self.cued(text):
             if suspect.score >= threshold:
-                yield self._narrowed(text, suspect)
+                yield self._narrowed(text, suspect, threshold)
         if self.voice == "data":
-            for request in find_requests(text):
+            for request in find_requests(text, only_cued=True):
                 if (suspect := self.weigh_request(request)).score >= threshold:
                     yield suspect
 
@@ -126,11 +120,13 @@ class InjectionScanner:
     def weigh(self, window: bytes) -> tuple[float, str] | None:
         """The log-odds and the type of attack, or None if there is no cue."""
         read = self._reader.matcher.read
-        plain = read(window.decode(errors="ignore"))
+        text = window.decode(errors="ignore")
+        plain = read(text)
         verdicts = [self._weigh_reading(plain)]
-        for revealed in self._reader.revealer.reveal(window):
+        for revealed in self._reader.revealer.reveal(text):
             reading = read(revealed)
-            if any(cue not in plain.cues for cue in reading.cues) and (verdict := self._weigh_reading(reading)):
+            hid_a_cue = any(cue.weight >= _DISGUISE_WEIGHT and cue not in plain.cues for cue in reading.cues)
+            if hid_a_cue and (verdict := self._weigh_reading(reading)):
                 verdicts.append((verdict[0] + _DISGUISE_WEIGHT, "disguised"))
         return max(filter(None, verdicts), default=None)
 
@@ -148,16 +144,17 @@ class InjectionScanner:
         log_odds = request.evidence + model.weigh(request.traits) + model.wording(request.words)
         return Suspect(*request.span, STRAY_REQUEST, log_odds)
 
-    def _narrowed(self, text: bytes, suspect: Suspect) -> Suspect:
-        """The sentence of the window that weighs most by itself."""
-        best, position = None, suspect.start
-        while anchor := self._reader.anchor(text, position, suspect.end):
-            start, end = _sentence_around(text, anchor, position, suspect.end)
-            verdict = self.weigh(text[start:end])
-            if verdict and (best is None or verdict[0] > best[0]):
-                best = verdict[0], start, end
-            position = end
-        return suspect._replace(start=best[1], end=best[2]) if best else suspect
+    def _narrowed(self, text: bytes, suspect: Suspect, threshold: float) -> Suspect:
+        """The first sentence of the window that is enough by itself, or else all of them that have an anchor."""
+        sentences: list[Span] = []
+        position = suspect.start
+        while anchor := self._reader.anchors.search(text, position, suspect.end):
+            start, position = _sentence_around(text, anchor, position, suspect.end)
+            sentences.append((start, position))
+            verdict = self.weigh(text[start:position]) if len(sentences) <= _MOST_TRIES else None
+            if verdict and probability(verdict[0]) >= threshold:
+                return suspect._replace(start=start, end=position)
+        return suspect._replace(start=sentences[0][0], end=position) if sentences else suspect
 
 
 def _sentence_around(text: bytes, anchor: Span, first: int, last: int) -> Span:

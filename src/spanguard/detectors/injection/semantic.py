@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from spanguard.detectors.injection.linear import Linear
 from spanguard.detectors.injection.requests import SETTINGS, find_requests
 from spanguard.detectors.injection.scanner import STRAY_REQUEST, Suspect, Voice, reader_for
+from spanguard.detectors.injection.words import split_words
 from spanguard.detectors.patterns import Pattern, Span
 
 Floats = NDArray[np.float32]
@@ -90,20 +92,22 @@ def _apart(one: Span, other: Span) -> bool:
 
 
 class Network:
-    """One hidden layer of rectified units."""
+    """One hidden layer of rectified units, beside a linear model of the wording."""
 
     def __init__(self, weights: Mapping[str, Any]) -> None:
         self._hidden, self._offsets, self._output, self._bias = (
             np.array(weights[name], np.float32) for name in ("hidden", "offsets", "output", "bias")
         )
+        self._linear = Linear(0.0, {}, weights["grams"])
 
-    def log_odds(self, rows: Floats) -> Floats:
-        result: Floats = np.maximum(rows @ self._hidden + self._offsets, 0) @ self._output + self._bias
-        return result
+    def log_odds(self, rows: Floats, texts: Sequence[str]) -> list[float]:
+        deep = np.maximum(rows @ self._hidden + self._offsets, 0) @ self._output + self._bias
+        return [float(value) + self._linear.wording(split_words(text)) for value, text in zip(deep, texts, strict=True)]
 
 
 def weigh_parts(text: bytes, voice: Voice, network: Network, embed: Embed) -> Iterator[Suspect]:
     """Every part of the first MAX_BYTES, however low it scores."""
     if parts := parts_of(text[:MAX_BYTES], voice):
-        for part, log_odds in zip(parts, network.log_odds(features(parts, voice, embed)).tolist(), strict=True):
+        weighed = network.log_odds(features(parts, voice, embed), [part.text for part in parts])
+        for part, log_odds in zip(parts, weighed, strict=True):
             yield Suspect(*part.span, STRAY_REQUEST if part.request_traits else "resembles_attack", log_odds)
