@@ -11,17 +11,26 @@ if TYPE_CHECKING:
     from spanguard.inline.prompts import get_prompt
     from spanguard.inline.result import BlockedError, CheckResult, GuardError, ViolationError
     from spanguard.model.errors import UsageError
+    from spanguard.offline.experiment import Experiment, evaluate
+    from spanguard.offline.redteam.run import redteam
+    from spanguard.offline.synth import synthesize
+    from spanguard.offline.tasks import Endpoint
 
 __all__ = [
     "BlockedError",
     "CheckResult",
+    "Endpoint",
+    "Experiment",
     "GuardError",
     "UsageError",
     "ViolationError",
     "acheck",
     "check",
+    "evaluate",
     "get_prompt",
     "guardrail",
+    "redteam",
+    "synthesize",
 ]
 
 # Loaded on first use, because every command and worker process imports this package.
@@ -31,6 +40,10 @@ _MODULES = {
     "guardrail": "inline.decorator",
     "get_prompt": "inline.prompts",
     "UsageError": "model.errors",
+    **dict.fromkeys(("Experiment", "evaluate"), "offline.experiment"),
+    "redteam": "offline.redteam.run",
+    "synthesize": "offline.synth",
+    "Endpoint": "offline.tasks",
 }
 
 

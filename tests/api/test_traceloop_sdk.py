@@ -47,8 +47,9 @@ NEEDS_THE_EMBEDDER = [
 INSTRUMENTED_APP = f"""
 import openai
 from traceloop.sdk import Traceloop
+from traceloop.sdk.instruments import Instruments
 
-Traceloop.init(app_name="shop")
+Traceloop.init(app_name="shop", instruments={{Instruments.OPENAI}})
 openai.OpenAI().chat.completions.create(model="small", messages=[{{"role": "user", "content": "I am {EMAIL}"}}])
 """
 

@@ -72,7 +72,7 @@ class Check:
     def __init__(
         self, evaluator: Evaluator, settings: CheckSettings, guard: GuardSettings, shop: Workshop, where: str
     ) -> None:
-        self._evaluator = evaluator
+        self.evaluator = evaluator
         self._slug = settings.evaluator
         self._guard = guard
         self._evidence = shop.evidence
@@ -85,13 +85,13 @@ class Check:
         with located(f"{where}.pass_when"):
             self._test = PassTest(self.condition, evaluator.Result)
         with located(f"{where}.fields"):
-            self._inputs = Inputs(
+            self.inputs = Inputs(
                 evaluator.inputs,
                 settings.fields,
                 settings.targets or evaluator.targets,
                 with_history=self._history_fails,
             )
-        self.reads_only_input = bool(self._inputs.read) and self._inputs.read.isdisjoint(("output", "tool_call"))
+        self.reads_only_input = bool(self.inputs.read) and self.inputs.read.isdisjoint(("output", "tool_call"))
         self._bit = 0
         # What the guard says of a complete call in which nothing is found, if that is known beforehand.
         self.clean: GuardVerdict | None = None
@@ -101,21 +101,21 @@ class Check:
 
     def join(self, screen: Screen) -> int:
         """Lets the shared pass choose the passages. Returns the bit that marks them, or 0 if it cannot choose."""
-        scanner = self._evaluator
-        if isinstance(scanner, Scanner) and self._inputs.reads_only_targets:
+        scanner = self.evaluator
+        if isinstance(scanner, Scanner) and self.inputs.reads_only_targets:
             screen_for = getattr(scanner, "screen_for", lambda _: scanner.screen)
-            self._bit = screen.add({target: screen_for(target) for target in self._inputs.targets})
+            self._bit = screen.add({target: screen_for(target) for target in self.inputs.targets})
         return self._bit
 
     def run(self, reading: Reading) -> GuardVerdict:
         started = time.perf_counter()
         try:
-            evaluator = self._evaluator
+            evaluator = self.evaluator
             verdict = self._scan(evaluator, reading) if isinstance(evaluator, Scanner) else self._evaluate(reading)
-            if verdict.status != "FAILED" and reading.call.missing and self._inputs.lacks_content(reading.call):
+            if verdict.status != "FAILED" and reading.call.missing and self.inputs.lacks_content(reading.call):
                 verdict = replace(skipped(self._guard, "no_content"), findings=verdict.findings)
         except Skip as skip:
-            lacking = self._inputs.lacks_content(reading.call)
+            lacking = self.inputs.lacks_content(reading.call)
             verdict = skipped(self._guard, "no_content" if lacking else masked_text(skip.reason, None))
         except (Exception, SystemExit) as error:
             verdict = errored(self._guard, type(error).__name__, str(error), reading)
@@ -128,10 +128,10 @@ class Check:
         if self._bit and not call.fields:
             passages = [passage for passage, bits in reading.suspects if bits & self._bit]
         else:
-            passages = self._inputs.passages(reading)
+            passages = self.inputs.passages(reading)
             has_only_fields = call.fields and not (call.input or call.output or call.documents)
-            if not passages and (has_only_fields or not self._inputs.reads_only_targets):
-                return self._without(self._inputs.resolve(reading).absent)
+            if not passages and (has_only_fields or not self.inputs.reads_only_targets):
+                return self._without(self.inputs.resolve(reading).absent)
             if scanner.lane == "slow" and not self._history_fails:
                 passages = [passage for passage in passages if not passage.history]
         found: Sequence[Match] = [match for passage in passages for match in scanner.scan(passage, call)]
@@ -150,10 +150,10 @@ class Check:
         return verdict
 
     def _evaluate(self, reading: Reading) -> GuardVerdict:
-        resolved = self._inputs.resolve(reading)
+        resolved = self.inputs.resolve(reading)
         if resolved.absent:
             return self._without(resolved.absent)
-        evaluation = self._evaluator.evaluate(Subject(resolved.values, resolved.passages, reading.call))
+        evaluation = self.evaluator.evaluate(Subject(resolved.values, resolved.passages, reading.call))
         if self._conceals:
             reading.concealed += evaluation.matches
         verdict = self._verdict(evaluation, reading, resolved.passages, resolved)
@@ -161,7 +161,7 @@ class Check:
         return verdict
 
     def _without(self, absent: Sequence[str]) -> GuardVerdict:
-        return skipped(self._guard, f"missing_field:{','.join(absent)}", unread=self._inputs.are_expected(absent))
+        return skipped(self._guard, f"missing_field:{','.join(absent)}", unread=self.inputs.are_expected(absent))
 
     def _not_allowed(self, matches: Sequence[Match]) -> Sequence[Match]:
         if not self._allowed:
@@ -185,7 +185,7 @@ class Check:
             findings = self._findings(evaluation.matches, reading, passages, resolved)
             failed = bool(findings)
         # Fast evaluators that pass give only figures and scanners only types, so neither can quote the call.
-        quotable = reading if self._evaluator.lane == "slow" or (resolved and failed) else None
+        quotable = reading if self.evaluator.lane == "slow" or (resolved and failed) else None
         verdict = GuardVerdict(
             name=self._guard.label,
             evaluator=self._slug,
@@ -199,7 +199,7 @@ class Check:
             blocks=self._guard.blocks,
         )
         if reading and self._results.include_input and (failed or self._results.detail == "full"):
-            verdict.input = masked_json((resolved or self._inputs.resolve(reading)).values, reading)
+            verdict.input = masked_json((resolved or self.inputs.resolve(reading)).values, reading)
         return verdict
 
     def _findings(
@@ -209,7 +209,7 @@ class Check:
         if matches:
             return self._evidence.findings(self._not_allowed(matches), reading, severity=self._severity)
         text = next(iter(resolved.values.values()), "") if resolved else ""
-        passage = passages[-1] if passages else Passage(self._inputs.main_target, text)
+        passage = passages[-1] if passages else Passage(self.inputs.main_target, text)
         finding = self._evidence.whole_text(passage, self._slug, reading, severity=self._severity)
         return [] if finding.fingerprint in self._allowed else [finding]
 

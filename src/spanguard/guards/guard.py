@@ -85,6 +85,11 @@ class Guard:
         return check.condition if check else effective_condition(self.settings.pass_when, self._first.type.pass_when)
 
     @property
+    def checks(self) -> list[Check]:
+        """Those that are built: its own, then the one that it escalates to."""
+        return [stage.check for stage in self._stages if stage.check]
+
+    @property
     def reads_only_input(self) -> bool:
         return all(stage.check and stage.check.reads_only_input for stage in self._stages)
 
