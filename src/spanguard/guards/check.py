@@ -99,6 +99,10 @@ class Check:
             verdict = self._verdict(evaluator.conclude(()), None, ())
             self.clean = verdict if verdict.status == "PASSED" else None
 
+    @property
+    def is_scanner(self) -> bool:
+        return isinstance(self.evaluator, Scanner)
+
     def join(self, screen: Screen) -> int:
         """Lets the shared pass choose the passages. Returns the bit that marks them, or 0 if it cannot choose."""
         scanner = self.evaluator
