@@ -69,9 +69,7 @@ class AnswerRelevancy(_Comparison):
         question, answer = self._required(subject, "question"), self._embed(subject, subject.inputs["answer"])
         score = _closest(question, answer)
         if score < self.options.threshold and _BARE_ANSWER.fullmatch(subject.inputs["answer"].strip()):
-            return Evaluation(
-                self.Result(is_relevant=True), None, "a bare answer has no subject to compare", partial=True
-            )
+            return Evaluation(self.Result(is_relevant=True), None, "a bare answer has no subject", partial=True)
         result = self.Result(is_relevant=score >= self.options.threshold)
         partial = question.partial or answer.partial
         return Evaluation(result, score, f"the similarity to the question is {score:.2f}", partial=partial)
