@@ -158,7 +158,7 @@ def measure_pages(folder: Path, findings: int) -> None:
         if not console.findings(period="all", limit=1):
             fill(console, findings)
         print(f"\n{findings:,} findings take {(folder / 'findings.db').stat().st_size / 2**20:,.0f} MiB\n")
-        print("| Page | Requests | Median, ms | Slowest, ms | Slowest in CPU, ms | Which |\n|---|---|---|---|---|---|")
+        print("| Page | Requests | Median, ms | Slowest, ms | Most CPU, ms | The slowest |\n|---|---|---|---|---|---|")
         for page, paths in _paths(console).items():
             console.client.get(paths[0])  # loads the template and the price table
             timings = []
@@ -167,7 +167,7 @@ def measure_pages(folder: Path, findings: int) -> None:
                 console.client.get(path).raise_for_status()
                 timings.append(((time.process_time() - cpu) * 1000, (time.perf_counter() - wall) * 1000, path))
             walls = [wall for _, wall, _ in timings]
-            cpu, _, path = max(timings)
+            cpu, path = max(timings)[0], max(timings, key=lambda each: each[1])[2]
             print(f"| {page} | {len(paths)} | {statistics.median(walls):.0f} | {max(walls):.0f} | {cpu:.0f} | {path} |")
 
 

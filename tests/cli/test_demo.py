@@ -14,6 +14,7 @@ def test_the_demo_prints_real_verdicts_whatever_the_users_settings(tmp_path, sin
         "OTEL_SDK_DISABLED": "true",
         "OTEL_TRACES_SAMPLER": "always_off",
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": sink.http_url,
+        "SPANGUARD_CONFIG": str(tmp_path / "absent.yaml"),
         "HTTP_PROXY": sink.http_url,
         "TMPDIR": str(tmp_path),
         "COLUMNS": "200",

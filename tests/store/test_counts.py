@@ -40,6 +40,15 @@ def test_a_retry_that_arrives_later_is_a_replay_too(start_console):
     assert console.api("overview")["calls"] == 1
 
 
+def test_reused_ids_do_not_hide_a_new_finding(start_console):
+    console = start_console()
+    first = call()
+    for text in ("Hello", CARD, EMAIL, CARD):
+        console.see(call(text, span=first.span))
+    assert [each["type"] for each in console.findings()] == ["EMAIL", "CREDIT_CARD"]
+    assert (console.api("overview")["calls"], console.api("overview")["failed"]) == (1, 1)
+
+
 def test_the_same_span_from_two_tenants_counts_twice(start_console):
     console = start_console()
     shared = call(CARD)

@@ -64,9 +64,9 @@ def command(
 
 def _ignore_own_telemetry_settings() -> None:
     """The user's settings could turn the SDK off, or send the sample traffic and their API keys elsewhere."""
-    for name in [name for name in os.environ if name.startswith("OTEL_") or name.lower().endswith("_proxy")]:
+    for name in [name for name in os.environ if name.startswith(("OTEL_", "SPANGUARD_"))]:
         del os.environ[name]
-    os.environ["no_proxy"] = "*"
+    os.environ.update(no_proxy="*", NO_PROXY="*")
 
 
 @contextmanager

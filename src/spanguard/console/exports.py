@@ -9,12 +9,12 @@ import msgspec
 
 from spanguard.console.finding_views import wanted
 from spanguard.console.visit import Json, Visit
+from spanguard.model.display import defused
 from spanguard.store import marks
 from spanguard.store.findings import list_findings
 
 CONTENT_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _CHUNK = 1000
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 # fmt: off
 _FINDING_COLUMNS = (
     "id", "time", "service", "version", "policy", "guard", "status", "severity", "type", "target", "evidence", "reason",
@@ -54,9 +54,7 @@ def _encoded(visit: Visit, columns: Sequence[str], rows: Iterable[Json], *, firs
 
 
 def _cell(column: str, value: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula, or rounding an id as a number."""
+    """An id that looks like a number gets an apostrophe too, or a spreadsheet would round it."""
     if column in _ID_COLUMNS and str(value).replace("e", "", 1).replace(".", "", 1).isdigit():
         return f"'{value}"
-    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r", "\n"))):
-        return f"'{value}"
-    return value
+    return defused(value) if isinstance(value, str) else value

@@ -40,11 +40,13 @@ def listing(visit: Visit) -> Json:
     matching = wanted(visit)
     grouped = matching.can_group and visit.choice("grouped", ("true", "false")) != "false"
     limit = visit.number("limit", most=500) or _PAGE
-    found = findings.list_findings(visit.db, matching, grouped=grouped, before=visit.number("before"), limit=limit + 1)
+    before = visit.number("before")
+    found = findings.list_findings(visit.db, matching, grouped=grouped, before=before, limit=limit + 1)
+    is_all = not grouped and before is None and len(found) <= limit  # rare matches take longest to count
     return {
         "findings": found[:limit],
         "next": found[limit - 1]["id"] if len(found) > limit else None,
-        "total": findings.count_findings(visit.db, matching),
+        "total": len(found) if is_all else findings.count_findings(visit.db, matching),
         "grouped": grouped,
         "choices": findings.facet_choices(visit.db),
     }

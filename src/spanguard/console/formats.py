@@ -5,12 +5,10 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
+from spanguard.model.display import NOTHING, percent, visible
 from spanguard.store.findings import MOST_COUNTED
 
-NOTHING = "–"
 _PLACEHOLDER = re.compile(r"\[masked(?::[\w#.-]{1,80})?\]")
-# Invisible characters that reorder or hide text are part of some attacks, so evidence shows them.
-_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
 
 
 def number(value: float | None) -> str:
@@ -28,15 +26,6 @@ def compact(value: float) -> str:
         if value >= limit * 0.9995:
             return f"{value / limit:.3g}{suffix}"
     return number(value)
-
-
-def percent(share: float | None) -> str:
-    """Never rounds something to nothing, or nearly all to all."""
-    if share is None:
-        return NOTHING
-    if 0 < share < 0.001:
-        return "<0.1%"
-    return f"{min(share * 100, 100 if share == 1 else 99.9):.1f}".removesuffix(".0") + "%"
 
 
 def dollars(amount: float | None) -> str:
@@ -69,8 +58,7 @@ def moment(seconds: float) -> Markup:
 
 def evidence(text: str) -> Markup:
     """Escaped text in which the placeholders of masked values stand out."""
-    visible = _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
-    return Markup(_PLACEHOLDER.sub(r"<mark>\g<0></mark>", str(escape(visible))))
+    return Markup(_PLACEHOLDER.sub(r"<mark>\g<0></mark>", str(escape(visible(text)))))
 
 
 FILTERS = {

@@ -14,7 +14,7 @@ from spanguard.store.summaries import sources_by_id
 
 Json = dict[str, Any]
 
-RECENT_CALLS = 10_000
+RECENT_CALLS = 5_000
 _TOP = 10
 _MOST_CALLS_OF_A_TRACE = 500
 _CALL_COLUMNS = "key, at, source, coverage, status, size, input_tokens, output_tokens, cached_tokens"
@@ -82,7 +82,7 @@ def calls_of_trace(db: sqlite3.Connection, prices: Prices, trace_id: bytes) -> J
     )
     sources = sources_by_id(db)
     total = Spend()
-    calls = []
+    calls: list[Json] = []
     for row in rows:
         if source := sources.get(row["source"]):
             spend = _priced(prices, source, row["size"], 1, *row[-3:]) if source.kind == "llm" else Spend()

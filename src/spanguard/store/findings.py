@@ -8,13 +8,12 @@ from typing import Any
 import msgspec
 
 from spanguard.store.batch import Report
-from spanguard.store.recorder import IDS_PER_SECOND
+from spanguard.store.recorder import IDS_PER_SECOND, decode_report
 
 Json = dict[str, Any]
 
 FACETS = ("service", "policy", "guard", "status", "severity")
 MOST_COUNTED = 10_000
-_decode_report = msgspec.msgpack.Decoder(Report).decode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +67,9 @@ def read_finding(db: sqlite3.Connection, finding_id: int) -> Json | None:
 
 
 def reports_of_trace(db: sqlite3.Connection, trace_id: bytes, most: int) -> list[Report]:
-    rows = db.execute("SELECT body FROM reports WHERE trace_id = ? ORDER BY id DESC LIMIT ?", (trace_id, most))
-    return [_decode_report(body) for (body,) in rows]
+    newest = "SELECT id FROM reports WHERE trace_id = ? ORDER BY id DESC LIMIT ?"
+    rows = db.execute(f"SELECT body FROM reports WHERE id IN ({newest})", (trace_id, most))
+    return [decode_report(body) for (body,) in rows]
 
 
 def facet_choices(db: sqlite3.Connection) -> dict[str, list[str]]:
@@ -118,7 +118,7 @@ def _described(db: sqlite3.Connection, rows: Iterable[tuple[int, int]]) -> list[
             FROM reports WHERE id <= :id ORDER BY id DESC LIMIT 1""",
             {"id": finding_id},
         ).fetchone()
-        report = _decode_report(body)
+        report = decode_report(body)
         item = msgspec.structs.asdict(report.items[finding_id - first_id])
         del item["sighting"]
         found.append(

@@ -4,6 +4,7 @@ import hashlib
 import sqlite3
 from collections.abc import Sequence
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -14,6 +15,9 @@ from spanguard.store.names import facet_table, source_table
 
 IDS_PER_SECOND = 1_000_000
 _CALLS_PER_STATEMENT = 64
+_MOST_REPORTS_COMPARED = 20
+_identity = attrgetter("policy", "guard", "status", "type", "fingerprint")
+decode_report = msgspec.msgpack.Decoder(Report).decode
 
 
 class NewFinding(msgspec.Struct):
@@ -48,8 +52,10 @@ class Recorder:
                 new = self._add_calls(group, source, batch.lane, tally)
                 if new:
                     tally.add_checks(group.second, service, group.checks, new)
-                    if group.report:
-                        found += self._add_report(group.second, group.report)
+                elif group.report:
+                    group.report.items = self._unreported(group.report)
+                if group.report:
+                    found += self._add_report(group.second, group.report)
             for outline in batch.outlines:
                 self._extend_outline(outline)
         tally.save(self._db)
@@ -78,19 +84,26 @@ class Recorder:
         return count
 
     def _merge(self, call: list[Any], state: tuple[int, ...], lane: int, tally: Tally) -> bool:
-        """Joins the other lane's view to a stored call, and moves its counts. False for a replay."""
+        """Joins another view to a stored call, and moves its counts. False if this lane has reported it before."""
         row = self._db.execute("SELECT * FROM calls WHERE slot = ? AND key = ?", call[:2]).fetchone()
         _, _, *tokens, second, source, coverage, status, size, lanes = row
-        if lanes & lane:
-            return False
         worst = (max(coverage, state[1]), max(status, state[2]))
+        if lanes & lane and worst[1] == status:
+            return False
         self._db.execute(
             "UPDATE calls SET coverage = ?, status = ?, lanes = ? WHERE slot = ? AND key = ?",
             (*worst, lanes | lane, *call[:2]),
         )
         tally.add_calls(second, (source, coverage, status, size), [-each for each in (1, *tokens)])
         tally.add_calls(second, (source, *worst, size), (1, *tokens))
-        return True
+        return not lanes & lane
+
+    def _unreported(self, report: Report) -> list[Item]:
+        """A sender that reuses ids looks like a replay, but what its new text shows must not be lost."""
+        query = "SELECT body FROM reports WHERE trace_id = ? AND span_id = ? ORDER BY id DESC LIMIT ?"
+        rows = self._db.execute(query, (report.trace_id, report.span_id, _MOST_REPORTS_COMPARED))
+        known = {_identity(item) for (body,) in rows for item in decode_report(body).items}
+        return [item for item in report.items if _identity(item) not in known]
 
     def _add_report(self, second: int, report: Report) -> list[NewFinding]:
         first_id = self._free_id(second)
@@ -109,14 +122,14 @@ class Recorder:
             found.append(NewFinding(finding_id, facet, service, item))
         if found:
             report.items = [each.item for each in found]
-            row = (first_id, found[-1].id, report.trace_id, msgspec.msgpack.encode(report))
-            self._db.execute("INSERT INTO reports VALUES (?, ?, ?, ?)", row)
+            row = (first_id, found[-1].id, report.trace_id, report.span_id, msgspec.msgpack.encode(report))
+            self._db.execute("INSERT INTO reports VALUES (?, ?, ?, ?, ?)", row)
         return found
 
     def _extend_outline(self, outline: Outline) -> None:
-        query = "SELECT id, body FROM reports WHERE trace_id = ? ORDER BY id DESC LIMIT 1"
+        query = "SELECT id, body FROM reports WHERE id = (SELECT max(id) FROM reports WHERE trace_id = ?)"
         if row := self._db.execute(query, (outline.trace_id,)).fetchone():
-            report = msgspec.msgpack.decode(row[1], type=Report)
+            report = decode_report(row[1])
             known = {step.span_id for step in report.steps}
             report.steps += [step for step in outline.steps if step.span_id not in known]
             if len(report.steps) <= 3 * MOST_STEPS:

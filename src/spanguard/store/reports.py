@@ -17,7 +17,8 @@ def report_on(outcome: Outcome, span: SpanRef, source: Source, key: bytes) -> Re
     matched = _matched_values(outcome)
     # Without a conversation id, one user's calls to one service are the nearest thing to a conversation.
     scope = (call.tenant, call.conversation_id or (call.service, call.user_id))
-    items, runs = [], []
+    items: list[Item] = []
+    runs = []
     for verdict in outcome.verdicts:
         for guard in verdict.guards:
             runs.append(GuardRun(verdict.policy, guard.name, guard.status, guard.duration_ms))

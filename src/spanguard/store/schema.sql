@@ -28,10 +28,11 @@ CREATE TABLE check_counts (
     PRIMARY KEY (at, service, policy, guard)
 ) WITHOUT ROWID;
 
+-- In the order in which a histogram is read, which spares it a sort.
 CREATE TABLE score_counts (
     at INTEGER, policy TEXT, guard TEXT, score REAL,
     passed INTEGER, failed INTEGER,
-    PRIMARY KEY (at, policy, guard, score)
+    PRIMARY KEY (policy, guard, score, at)
 ) WITHOUT ROWID;
 
 -- Any mix of these filters picks a few facets, so two indexes serve them all.
@@ -43,8 +44,8 @@ CREATE TABLE facets (
 
 -- An id is the second of arrival times a million plus a serial number, so a time range is an id range.
 -- A report's items are the findings `id` to `last_id`.
-CREATE TABLE reports (id INTEGER PRIMARY KEY, last_id INTEGER, trace_id BLOB, body BLOB);
-CREATE INDEX reports_by_trace ON reports (trace_id);
+CREATE TABLE reports (id INTEGER PRIMARY KEY, last_id INTEGER, trace_id BLOB, span_id TEXT, body BLOB);
+CREATE INDEX reports_by_trace ON reports (trace_id, span_id);
 
 -- Findings of one value by one guard in one service share `repeat`, and the newest of them is `latest`.
 CREATE TABLE findings (

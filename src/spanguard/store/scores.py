@@ -55,6 +55,8 @@ def _distribution(bins: Sequence[tuple[float, int, int]], present: float) -> dic
 def _levels(scores: Sequence[float]) -> list[float]:
     """The round thresholds next to each score, and a hundred more across their range."""
     low, high = min(0.0, *scores), max(1.0, *scores)
+    if (low, high) == (0, 1):
+        return [hundredths / 100 for hundredths in range(101)]
     across = (low + (high - low) * n / 100 for n in range(101))
     levels = set()
     for score in (*scores, *(map(round, across) if high - low >= 10 else across)):

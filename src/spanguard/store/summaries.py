@@ -70,7 +70,7 @@ def overview(db: sqlite3.Connection, period: Period, service: str | None) -> Jso
 def coverage(db: sqlite3.Connection, period: Period, service: str | None) -> Json:
     """For each service and library, how much of its LLM calls the guards could read."""
     sums = [each for each in _call_sums(db, period, service) if each.source.kind == "llm"]
-    services = []
+    services: list[Json] = []
     for (name,), of_service in _grouped(sums, ("service",)).items():
         libraries = []
         for (dialect, library), of_library in _grouped(of_service, ("dialect", "library")).items():
@@ -88,7 +88,10 @@ def _call_sums(db: sqlite3.Connection, period: Period, service: str | None) -> l
         f"SELECT source, coverage, status, sum(calls) {_CALLS_IN_PERIOD} GROUP BY 1, 2, 3 HAVING sum(calls)",
         {"since": period.since, "service": service},
     )
-    return [CallSum(sources[source], COVERAGES[seen], STATUSES[status], calls) for source, seen, status, calls in rows]
+    return [
+        CallSum(sources.get(source, Source()), COVERAGES[seen], STATUSES[status], calls)
+        for source, seen, status, calls in rows
+    ]
 
 
 def _grouped(sums: Iterable[CallSum], fields: Sequence[str]) -> dict[tuple[str, ...], list[CallSum]]:
@@ -119,7 +122,7 @@ def _verdict_counts(sums: Iterable[CallSum]) -> Json:
 
 
 def _breakdown(sums: list[CallSum], fields: Sequence[str]) -> list[Json]:
-    rows = [
+    rows: list[Json] = [
         dict(zip(fields, names, strict=True)) | _verdict_counts(group)
         for names, group in _grouped(sums, fields).items()
         if fields == ("service",) or (any(names) if "prompt" in fields else names[-1])
