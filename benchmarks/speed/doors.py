@@ -21,7 +21,7 @@ DOORS = {
     "HTTP JSON in": Door(grpc=False, json=True),
 }
 # Bytes of text in a call, calls in a request, and requests in a round.
-TEXT_SIZES = {"0.5 KB": (512, 64, 30), "4 KB": (4096, 64, 15), "64 KB": (65536, 16, 5)}
+TEXT_SIZES = {"0.5 KB": (512, 64, 20), "4 KB": (4096, 64, 15), "64 KB": (65536, 16, 3)}
 
 
 def report_doors(effort: Effort) -> None:
@@ -30,7 +30,7 @@ def report_doors(effort: Effort) -> None:
 
 def _door_rows(effort: Effort) -> Iterator[Row]:
     def costs(route: Route, door: Door = GRPC) -> list[float]:
-        loads = ((MIXED, 15 if door.json else 40), (ALL_LLM, 20))
+        loads = ((MIXED, 10 if door.json else 25), (ALL_LLM, 15))
         return [route.cost(*load, effort, door).micros_per_span for load in loads]
 
     with CountingSink() as sink:
@@ -46,7 +46,7 @@ def _door_rows(effort: Effort) -> Iterator[Row]:
 def report_dialects(effort: Effort) -> None:
     with CountingSink() as sink, proxy_to(sink.http_url) as server:
         route = Route(server, sink)
-        rows = ((name, route.cost(replace(ALL_LLM, dialect=name), 20, effort).micros_per_span) for name in DIALECTS)
+        rows = ((name, route.cost(replace(ALL_LLM, dialect=name), 15, effort).micros_per_span) for name in DIALECTS)
         print_table("Dialects", ("Dialect", "CPU µs per call"), rows)
 
 

@@ -14,9 +14,9 @@ from benchmarks.harness.sender import GRPC, Door, Sent, send
 from benchmarks.harness.sink import CountingSink, IncompleteError, Tally
 from benchmarks.harness.workloads import Batch, Workload, batches, take
 
-QUIET_STEP = 0.15  # seconds
+QUIET_STEP = 0.12  # seconds
 QUIET_SHARE = 0.03  # of a core
-LAG_SECONDS = 4.0
+LAG_SECONDS = 3.0
 MAX_LAG_SPANS = 300_000
 
 

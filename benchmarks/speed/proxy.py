@@ -13,11 +13,11 @@ FLAT = 1.2  # the most that memory may grow with ten times the volume
 
 # With the requests in one round.
 WORKLOADS: dict[str, tuple[Workload, int]] = {
-    "Ordinary spans": (ORDINARY, 200),
-    "10% LLM spans": (MIXED, 150),
-    "All LLM spans": (ALL_LLM, 100),
-    "One span per request": (ONE_SPAN, 3000),
-    "One LLM span per request": (ONE_CALL, 2000),
+    "Ordinary spans": (ORDINARY, 120),
+    "10% LLM spans": (MIXED, 70),
+    "All LLM spans": (ALL_LLM, 50),
+    "One span per request": (ONE_SPAN, 1500),
+    "One LLM span per request": (ONE_CALL, 1000),
 }
 
 
@@ -44,7 +44,7 @@ def report_memory(effort: Effort) -> None:
 def _memory_rows(effort: Effort) -> Iterator[Sequence[object]]:
     for name in ("10% LLM spans", "All LLM spans"):
         workload, requests = WORKLOADS[name]
-        stream, count = batches(workload), effort.of(requests / 2)
+        stream, count = batches(workload), effort.of(requests)
         with CountingSink() as sink, proxy_to(sink.http_url) as server:
             settled_cpu(server)
             peaks = [server.peak_megabytes()]

@@ -30,17 +30,17 @@ def _rows(effort: Effort) -> Iterator[Row]:
     with CountingSink() as sink, proxy_to(sink.http_url) as server:
         route = Route(server, sink)
         # RE2 builds its automata as it reads, and a cold start would flatter the first growth figure.
-        base = _per_request(route, calls, 80, effort)
-        yield _row("Text, 4 to 40 KB a call", base, _per_request(route, replace(calls, text_size=40960), 6, effort))
+        base = _per_request(route, calls, 50, effort)
+        yield _row("Text, 4 to 40 KB a call", base, _per_request(route, replace(calls, text_size=40960), 4, effort))
         yield _row(
             "History, 4 to 40 exchanges",
             _per_request(route, replace(calls, history=4), 20, effort),
-            _per_request(route, replace(calls, history=40), 6, effort),
+            _per_request(route, replace(calls, history=40), 4, effort),
         )
         yield _row(
             "Batch, 300 to 3,000 spans",
-            _per_request(route, replace(MIXED, spans=300), 100, effort),
-            _per_request(route, replace(MIXED, spans=3000), 10, effort),
+            _per_request(route, replace(MIXED, spans=300), 60, effort),
+            _per_request(route, replace(MIXED, spans=3000), 6, effort),
         )
     guards = [guard.evaluator for guard in default_policies()["default"].guards]
     policies = {f"policy-{n}": {"guards": [{"evaluator": slug} for slug in guards]} for n in range(10)}

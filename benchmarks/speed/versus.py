@@ -50,11 +50,11 @@ def _masking(effort: Effort) -> Iterator[Row]:
     patterns = peers.spanguard_patterns()
     with CountingSink(keep_bodies=True) as sink:
         with proxy_to(sink.http_url, "--mask") as server:
-            ours = Route(server, sink).cost(workload, requests // 2, effort)
+            ours = Route(server, sink).cost(workload, requests, effort)
         # The Collector gets the first part of the same stream, since all of it would take minutes.
         for name, blocked, count, target in (
-            (f"Collector, redaction with spanguard's {len(patterns)} patterns", patterns, 6, Fraction(1, 10)),
-            (f"Collector, redaction with {len(peers.COMMON_PATTERNS)} common ones", peers.COMMON_PATTERNS, 16, None),
+            (f"Collector, redaction with spanguard's {len(patterns)} patterns", patterns, 3, Fraction(1, 10)),
+            (f"Collector, redaction with {len(peers.COMMON_PATTERNS)} common ones", peers.COMMON_PATTERNS, 12, None),
         ):
             with peers.redacting_collector(sink.http_url, blocked) as server:
                 theirs = Route(server, sink, verdicts_per_call=0).cost(workload, count, effort)
