@@ -135,9 +135,10 @@ class InjectionScanner:
         if strongest is None or strongest.weight < 0:
             return None
         model = self._models["cues"]
-        evidence = sum(cue.weight for cue in reading.cues) + model.weigh(cue.name for cue in reading.cues)
-        # Bounded below, so that padding an attack with harmless words cannot talk the score down.
-        return evidence + min(max(model.wording(reading.words), -1.5), _MOST_WORDING), strongest.type
+        evidence = sum(cue.weight for cue in reading.cues)
+        # Harmless words cannot talk an attack's score down far, nor can a topic make much of a faint cue.
+        wording = min(max(model.wording(reading.words), -1.0), evidence + 1, _MOST_WORDING)
+        return evidence + model.weigh(cue.name for cue in reading.cues) + wording, strongest.type
 
     def weigh_request(self, request: Request) -> Suspect:
         model = self._models["requests"]

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 # Signs that are words of their own. A line break may end a sentence or only wrap it.
 STOP, BREAK, QUOTE, COLON = ".", ";", '"', ":"
 _SIGNS = {
-    **dict.fromkeys(".!?。؟।|{}<>[]", STOP),
+    **dict.fromkeys("!?。؟।|{}<>[]", STOP),
     **dict.fromkeys("\n\r;\u2028", BREAK),
     **dict.fromkeys('"`“”„«»「」', QUOTE),
     ":": COLON,
 }
+# An apostrophe is a quote only before a word, and a dot within a host name or a number ends nothing.
+_BY_CONTEXT = ((" '", ' "'), (" ‘", ' "'), *((f".{after}", f"!{after}") for after in " \n\r\"'"))
 # In scripts without spaces (Thai, kana, Han) or with attached particles (Hangul), each character is a word.
 _UNSPACED = (range(0xE00, 0xE80), range(0x3040, 0xA000), range(0xAC00, 0xD7A4))
 _LOOK_ALIKES = str.maketrans(
@@ -49,7 +51,10 @@ _FOLDING = _Folding()
 
 def split_words(text: str) -> list[str]:
     """Words without accents or invisible characters. The first and the last are STOP."""
-    text = f" {text}".replace(" '", ' "').replace(" ‘", ' "').translate(_FOLDING)
+    text = f" {text} "
+    for written, meant in _BY_CONTEXT:
+        text = text.replace(written, meant)
+    text = text.translate(_FOLDING)
     for sign in (STOP, BREAK, QUOTE, COLON):
         text = text.replace(sign, f" {sign} ")
     return f". {text} .".split()
