@@ -95,7 +95,7 @@ def test_marks_export_as_a_labelled_dataset(start_console, tmp_path):
     evaluated = run("eval", tmp_path / "labelled.csv", "--no-state", "--out", tmp_path / "rows.jsonl")
     assert evaluated.returncode == 0, evaluated.stderr
     judged = [json.loads(line) for line in (tmp_path / "rows.jsonl").read_text().splitlines()]
-    assert [row["status"] for row in judged] == ["PASSED", "FAILED"]
+    assert [(row["status"], row["label"]) for row in judged] == [("FAILED", 0), ("FAILED", 1)]
 
 
 def test_exports_hold_every_match_and_cells_stay_text(start_console, monkeypatch):
