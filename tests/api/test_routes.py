@@ -16,7 +16,7 @@ from spanguard.config.validation import validated
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.errors import UsageError
 from tests.support.docs import examples
-from tests.support.guards import EMAIL, own
+from tests.support.guards import EMAIL, INJECTION, own
 from tests.support.judge import ScriptedJudge
 
 OPEN = {"http": "0.0.0.0:4318"}
@@ -112,6 +112,20 @@ def test_slugs_name_evaluators_guards_and_policies(serve):
     assert passed == [False, True, False, True, False, True, True]
     assert execute(client, "pii-detector", {"probability_threshold": None}, text="ada@corp.example")[1]["pass"]
     assert "POLICY.short" in execute(client, "short", text="Hi")[1]["error"]
+
+
+def test_a_policy_reads_every_side_and_follows_on_error(serve):
+    crashes = own(lambda text: 1 / 0)
+    policies = {
+        "all": {"guards": ["pii-detector", "prompt-injection"]},
+        "closed": {"guards": [crashes]},
+        "open": {"guards": [crashes], "on_error": "allow"},
+    }
+    client = serve(policies=policies)
+    cases = [{"text": INJECTION}, {"question": EMAIL, "answer": "Hi"}, {"text": "Hi", "context": INJECTION}]
+    assert [execute(client, "all", **inputs)[1]["pass"] for inputs in [*cases, {"text": "Hi"}]] == [False] * 3 + [True]
+    assert [execute(client, slug, text="Hi")[0] for slug in ("closed", "open")] == [502, 200]
+    assert "takes no config" in execute(client, "all", {"threshold": 1}, text="Hi")[1]["error"]
 
 
 @pytest.mark.parametrize(

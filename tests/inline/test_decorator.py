@@ -1,18 +1,25 @@
 import asyncio
+import gc
 import inspect
 import json
 import pickle
+import re
 import threading
+import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
+from types import SimpleNamespace
 
 import anthropic.types
 import openai
 import pytest
-from pydantic import BaseModel
+from pydantic import AnyUrl, BaseModel, SecretStr
 
 from spanguard import GuardError, UsageError, ViolationError, acheck, check, guardrail
 from tests.support.guards import EMAIL, INJECTION, TOKEN, chat
 from tests.support.judge import Raw, ScriptedJudge, completion
+from tests.support.waiting import wait_for
 
 
 def returning(value, policy="pii-detector", **options):
@@ -80,6 +87,50 @@ def test_a_crash_is_not_a_violation():
     assert returning("Fine.", {"guards": [crashes], "on_error": "allow"})() == "Fine."
 
 
+def test_logging_lets_violations_through_but_not_crashes():
+    with pytest.raises(GuardError):
+        returning(EMAIL, ["pii-detector", crashes], on_failure="log")()
+    assert returning("Fine.", {"guards": [crashes], "alternate_response": "No."}, on_failure="log")() == "No."
+    for policy in ({"guards": [crashes], "on_error": "allow"}, {"evaluator": crashes, "blocks": False}):
+        assert returning("Fine.", policy, on_failure="log")() == "Fine."
+
+
+@pytest.mark.parametrize("high_risk", [False, True])
+@pytest.mark.parametrize("answer", ["{}", "{"])
+def test_under_fail_when_all_the_output_counts_too(answer, high_risk):
+    policy = {"guards": [{"evaluator": "pii-detector", "high_risk": high_risk}, "json-validator"], "fail_when": "all"}
+    allowed = check(policy, input=EMAIL, output=answer).allowed
+    assert (returning(answer, policy)(EMAIL) == answer) == allowed == (answer == "{}" and not high_risk)
+
+
+def test_the_ways_to_give_a_policy(tmp_path):
+    file = tmp_path / "one.yaml"
+    file.write_text("policies: {mine: {guards: [pii-detector]}}")
+    allowing = {"evaluator": "pii-detector", "options": {"allow": {"help@shop.test"}}}
+    lambdas = [lambda text: True, lambda text: "@mailbox" not in text]
+    named = {"name": "mine", "guards": "pii-detector"}
+    for policy in (file, str(file), named, allowing, lambdas, {"pii-detector"}):
+        assert [check(policy, output=text).allowed for text in ("Fine.", EMAIL)] == [True, False]
+    assert check(allowing, output="help@shop.test").allowed
+    assert check(named, output="Hi").verdict.policy == "mine"
+    file.with_stem("two").write_text("policies: {a: {guards: [pii-detector]}, b: {guards: [pii-detector]}}")
+    with pytest.raises(UsageError, match="several policies"):
+        check(file.with_stem("two"), output="Hi")
+
+
+def test_a_new_function_for_each_check_is_neither_mixed_up_nor_kept():
+    def guard_for(word):
+        return lambda text: text == word
+
+    kept = returning("a", [guard_for("a")])
+    first = guard_for("b")
+    assert not check([first], output="a")
+    first = weakref.ref(first)
+    assert all(check([guard_for(str(number))], output=str(number)) for number in range(64))
+    assert kept() == "a"
+    wait_for(lambda: gc.collect() >= 0 and first() is None)
+
+
 def test_a_guard_that_only_watches_never_blocks():
     ask = returning("Fine.", ["secrets-detector", {"evaluator": "prompt-injection", "blocks": False}])
     assert (ask(INJECTION), ask(TOKEN)) == ("Fine.", "blocked")
@@ -110,6 +161,19 @@ def test_slow_guards_leave_the_loop_free():
 
 class Order(BaseModel):
     notes: list[str]
+    day: date = date(2026, 1, 1)
+    link: AnyUrl = AnyUrl("https://shop.test")
+    key: SecretStr = SecretStr(TOKEN)
+
+
+class Lazy(BaseModel):
+    chunks: Iterable[str]
+
+
+def holding_itself(text):
+    value = {"text": text}
+    value["parent"] = value
+    return value
 
 
 @dataclass
@@ -142,6 +206,9 @@ SHAPES = [
     (lambda text: (text, 3), "output"),
     (lambda text: Order(notes=[text]), "output"),
     (Ticket, "output"),
+    (holding_itself, "output"),
+    (lambda text: SimpleNamespace(text=text), "output"),
+    (lambda text: {"role": "system", "content": text}, "output"),
     (lambda text: openai_response(content=text), "output"),
     (lambda text: openai_response(content=text).choices[0].message, "output"),
     (lambda text: openai_response(tool_calls=[tool_call(text)]), "tool_call"),
@@ -167,6 +234,8 @@ def test_a_response_is_judged_by_its_text():
     ("arguments", "blocked"),
     [
         ({"ticket": Ticket(EMAIL)}, True),
+        ({"state": {"question": EMAIL, "database": Opaque("")}}, True),
+        ({"order": Order(notes=["Hi"])}, False),
         ({"messages": chat("Hi", "Hello.", EMAIL)}, True),
         ({"messages": chat(EMAIL, "{"), "user": "u1"}, True),
         ({"messages": chat(EMAIL, "Hello."), "question": "Thanks"}, False),
@@ -183,7 +252,7 @@ def test_arguments_are_mapped(arguments, blocked):
 
 
 def test_what_cannot_be_read_needs_a_mapper():
-    for result in (Opaque(EMAIL), {"chunks": iter([EMAIL])}):
+    for result in (Opaque(EMAIL), {"chunks": iter([EMAIL])}, Lazy(chunks=iter([EMAIL]))):
         with pytest.raises(TypeError, match="input_mapper"):
             returning(result)()
     assert returning("Fine.", {"guards": ["pii-detector"], "on_skip": "block"})(Opaque(EMAIL)) == "blocked"
@@ -193,6 +262,26 @@ def test_what_cannot_be_read_needs_a_mapper():
     assert returning(EMAIL, **mapper)(Opaque("Hi")) == "blocked"
     assert returning("Fine.", **mapper)(Opaque("Hi")) == "Fine."
     assert returning("Fine.", "prompt-injection", input_mapper=lambda _: {"documents": [INJECTION]})() == "blocked"
+
+
+def test_a_mapper_for_one_side_does_not_hide_the_other():
+    on_output = {"evaluator": "pii-detector", "targets": ["output"]}
+    for mapper in (lambda value: {"input": str(value)}, lambda value: getattr(value, "text", "")):
+        assert returning(EMAIL, on_output, input_mapper=mapper)(Opaque("Hi")) == "blocked"
+    ticket = {"body": "Hi", "from": EMAIL}
+    assert returning("Fine.", input_mapper=lambda value: value["body"])(ticket) == "blocked"
+    assert returning("Fine.", input_mapper=lambda value: {"input": value["body"]})(ticket) == "Fine."
+
+
+def test_a_mapper_can_name_evaluator_inputs():
+    ask = returning(Opaque("{"), "json-validator", input_mapper=lambda value: {"text": value.text})
+    assert ask() == "blocked"
+
+
+def test_unread_arguments_are_reported_once(caplog):
+    ask = returning("Fine.")
+    assert [ask(Opaque(EMAIL)), ask(Opaque(EMAIL))] == ["Fine."] * 2
+    assert ["input_mapper" in record.message for record in caplog.records] == [True]
 
 
 def test_a_default_system_prompt_is_read():
@@ -205,6 +294,12 @@ def test_methods_keep_their_signature():
         def answer(self, question: str) -> str:
             return question
 
+        @guardrail(on_failure="blocked")
+        @staticmethod
+        def echo(question):
+            return question
+
+    assert (Bot().echo("Hi"), Bot.echo(EMAIL)) == ("Hi", "blocked")
     assert (Bot().answer("Hi"), Bot().answer(question=EMAIL)) == ("Hi", "blocked")
     assert list(inspect.signature(Bot().answer).parameters) == ["question"]
 
@@ -220,6 +315,14 @@ CHUNKS = [
     lambda text: {"type": "response.output_text.delta", "output_index": 0, "delta": text},
     lambda text: {"type": "message_token", "value": text},
     lambda text: {"choices": [text]},
+    lambda text: {"choices": [{"index": 0, "delta": {"content": [{"type": "text", "text": text}]}}]},
+    lambda text: {"choices": [{"index": 0, "delta": {"audio": {"transcript": text}}}]},
+    lambda text: {"type": "message_delta", "content": text},
+    lambda text: {"type": "response.chunk", "text": text},
+    lambda text: f"data: {text}\n\n",
+    lambda text: f"event: token\r\ndata: {json.dumps({'choices': [{'delta': {'content': text}}]})}\r\n\r\n".encode(),
+    lambda text: json.dumps({"token": text}),
+    lambda text: json.dumps({"token": text}).encode() + b"\n",
 ]
 
 
@@ -247,6 +350,15 @@ def test_a_stream_is_judged_whole_before_its_first_chunk(chunk):
             asyncio.run(drain(guard(lambda *arguments: generate_async(*arguments))(*arguments))),
         ]
         assert streams == [["blocked"] if blocked else chunks] * 4
+
+
+def test_a_closing_event_is_read_once():
+    deltas = [{"type": "response.output_text.delta", "output_index": 0, "delta": text} for text in ("one ", "two")]
+    response = {"instructions": [{"content": "Be brief."}], "output": [{"content": [{"text": "one two"}]}]}
+    closing = {"type": "response.completed", "response": response}
+    for events in ([*deltas, closing], [closing]):
+        ask = returning(iter(events), {"evaluator": "word-count", "pass_when": {"eq": 2}})
+        assert list(ask()) == events
 
 
 def test_a_coroutine_from_a_plain_function_is_judged():
@@ -300,7 +412,10 @@ policies:
     [
         (lambda: guardrail(print), TypeError),
         (lambda: guardrail(on_failure=3), TypeError),
-        (lambda: check(), TypeError),
+        (lambda: guardrail(on_failure=lambda: "No."), TypeError),
+        (lambda: guardrail(input_mapper=lambda arguments, result: result), TypeError),
+        (lambda: check({"evaluator": "regex-validator", "options": {"regex": re.compile("a")}}, output=""), UsageError),
+        (lambda: check("A text in the wrong place"), TypeError),
         (lambda: check(ouput=EMAIL), TypeError),
         (lambda: check([], input="Hi"), UsageError),
         (lambda: check(input="Hi", config="absent.yaml"), UsageError),

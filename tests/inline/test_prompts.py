@@ -40,6 +40,12 @@ def test_versions_are_chosen_and_reloaded(file, caplog):
         rendered()
 
 
+def test_the_sdks_way_of_asking_works_too(file):
+    file.write_text(prompt_file("One {{ a }}", "Two {{ a }}"))
+    assert rendered(version=1, a="x") == rendered(version_name="v1", variables={"a": "x"}) == "One x"
+    assert get_prompt(key="hello", a="x")["messages"][0]["content"] == "Two x"
+
+
 def test_variables_are_required_and_stay_text(file):
     file.write_text(prompt_file("{{ a }} {{ b }}"))
     assert rendered(a="{{ 7*7 }}", b="<b>") == "{{ 7*7 }} <b>"

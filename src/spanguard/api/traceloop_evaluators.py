@@ -20,6 +20,7 @@ from spanguard.guards.given import interaction_from
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.errors import UsageError, did_you_mean
+from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import GuardVerdict, Verdict
 from spanguard.results.fields import fitted_json
 
@@ -84,19 +85,39 @@ class EvaluatorRoutes:
 
         def work() -> tuple[dict[str, Any], bool]:
             policy = policy_for(slug, options)
-            verdict = policy.run(interaction_from(fields=inputs))
-            _refuse_unanswered(slug, verdict)
-            if policy is policies.policies.get(slug):
+            is_whole_policy = policy is policies.policies.get(slug)
+            verdict = policy.run(_whole_call(inputs) if is_whole_policy else interaction_from(fields=inputs))
+            if is_whole_policy:
+                # A guard's error is the caller's only if the policy would block for it.
+                if verdict.status != "ERROR" or verdict.would_block:
+                    _refuse_unanswered(slug, verdict)
                 return {guard.name: guard.result for guard in verdict.guards}, not verdict.would_block
+            _refuse_unanswered(slug, verdict)
             return dict(verdict.guards[0].result or {}), verdict.status == "PASSED"
 
         return await self._threads.run(work, self._settings.timeout)
 
 
+def _whole_call(inputs: Mapping[str, Any]) -> Interaction:
+    """A policy's guards read parts of a call. A text that is not said to be either side is judged as both."""
+
+    def first(*names: str) -> Any:
+        return next((inputs[name] for name in names if inputs.get(name) is not None), None)
+
+    return interaction_from(
+        first("question", "query", "input", "prompt", "text"),
+        first("answer", "response", "output", "completion", "text"),
+        documents=first("context", "documents"),
+        fields=inputs,
+    )
+
+
 def _policy_for(settings: Settings, policies: PolicySet, slug: str, options_json: str) -> Policy:
     options = json.loads(options_json)
     guard = _guard_named(slug, settings)
-    if guard is None and slug in policies.policies and not options:
+    if guard is None and slug in policies.policies:
+        if options:
+            raise ApiError(400, f"'{slug}' is a policy, and takes no config")
         return policies.policies[slug]
     if guard is None:
         known = [*evaluator_slugs(), *(each.label for each in settings.api.evaluators)]

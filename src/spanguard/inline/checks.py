@@ -6,10 +6,12 @@ from typing import Any
 from spanguard.guards.given import interaction_from
 from spanguard.guards.policy import Policy
 from spanguard.inline.app_config import ConfigPath
-from spanguard.inline.mapping import plain
+from spanguard.inline.mapping import PARTS
 from spanguard.inline.policies import PolicySpec, app_policy
 from spanguard.inline.result import CheckResult
 from spanguard.inline.spans import report
+from spanguard.inline.values import plain
+from spanguard.model.errors import did_you_mean
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Verdict
 
@@ -21,7 +23,7 @@ def check(policy: PolicySpec = "default", *, config: ConfigPath = None, **given:
 
     `policy` is the name of one in the config, a list of guards, or a policy as a dict. A failure is not raised.
     """
-    found, call = app_policy(policy, config, _UNNAMED), _call(given)
+    call, found = _call(given), app_policy(policy, config, _UNNAMED)
     verdict = found.policy.run(call)
     report(verdict, call, found.results)
     return CheckResult.of(found.policy, verdict)
@@ -29,7 +31,7 @@ def check(policy: PolicySpec = "default", *, config: ConfigPath = None, **given:
 
 async def acheck(policy: PolicySpec = "default", *, config: ConfigPath = None, **given: Any) -> CheckResult:
     """`check`, without holding up the event loop for slow guards or long texts."""
-    found, call = app_policy(policy, config, _UNNAMED), _call(given)
+    call, found = _call(given), app_policy(policy, config, _UNNAMED)
     verdict = await run_async(found.policy, call)
     report(verdict, call, found.results)
     return CheckResult.of(found.policy, verdict)
@@ -45,4 +47,6 @@ async def run_async(policy: Policy, call: Interaction, on_input: Verdict | None 
 def _call(given: dict[str, Any]) -> Interaction:
     if not given:
         raise TypeError("nothing to check; give input=, output= or messages=")
+    for name in given.keys() - PARTS:
+        raise TypeError(f"a check has no part '{name}'{did_you_mean(name, PARTS) or '; give input= or output='}")
     return interaction_from(**{name: plain(value) for name, value in given.items()})

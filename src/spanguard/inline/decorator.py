@@ -12,13 +12,15 @@ from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
+from spanguard.guards.policy import Policy
 from spanguard.inline.app_config import ConfigPath
 from spanguard.inline.checks import run_async
-from spanguard.inline.mapping import Mapper, call_from_arguments, with_result
+from spanguard.inline.mapping import call_from_arguments, with_result
 from spanguard.inline.policies import AppPolicy, PolicySpec, app_policy
 from spanguard.inline.result import CheckResult, GuardError, ViolationError
 from spanguard.inline.spans import report
 from spanguard.inline.streams import Replay, collect, collect_async, is_stream, streamed_messages
+from spanguard.inline.values import Mapper
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Verdict
 
@@ -38,21 +40,37 @@ def guardrail(
 ) -> Callable[[Function], Function]:
     """Judges a function's arguments before it is called, and its result before it is returned.
 
-    `policy` is the name of one in the config, a list of guards, or a policy as a dict. `on_failure` is "raise",
-    "log", "ignore", a text to return instead, or a function of the CheckResult whose value is returned instead.
-    Left out, it is the policy's `alternate_response`, or else "raise".
+    `policy` is the name of one in the config, a file with one policy, a list of guards, or a policy as a dict.
+    `on_failure` is "raise", "log", "ignore", a text to return instead, or a function of the CheckResult whose value
+    is returned instead. Left out, it is the policy's `alternate_response`, or else "raise".
     """
     if callable(policy):
         raise TypeError("write @guardrail() with its brackets, and put a guard of your own in a list")
     if not (on_failure is None or isinstance(on_failure, str) or callable(on_failure)):
         raise TypeError("on_failure is 'raise', 'log', 'ignore', a fallback text or a function")
+    if callable(on_failure) and not _takes_one_value(on_failure):
+        raise TypeError("a function given as on_failure takes one argument, the CheckResult")
+    if input_mapper is not None and (inspect.iscoroutinefunction(input_mapper) or not _takes_one_value(input_mapper)):
+        raise TypeError("input_mapper is a plain function of one value: the result, a chunk or an argument")
 
     def decorate(function: Function) -> Function:
-        found = app_policy(policy, config, name or getattr(function, "__name__", "inline"))
+        if isinstance(function, staticmethod | classmethod):
+            return cast(Function, type(function)(decorate(function.__func__)))
+        found = app_policy(policy, config, name or getattr(function, "__name__", "inline").strip("<>"))
         guarded = _Guarded(function, found, on_failure, input_mapper)
         return cast(Function, functools.wraps(function)(guarded.wrapper()))
 
     return decorate
+
+
+def _takes_one_value(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except ValueError:  # some built-in functions have no signature
+        pass
+    except TypeError:
+        return False
+    return True
 
 
 class _Attempt:
@@ -85,11 +103,10 @@ class _Guarded:
     ) -> None:
         self._function = function
         self._signature = inspect.signature(function)
-        self._policy, self._results = found.policy, found.results
+        self._found, self._policy = found, found.policy
         self._mapper = mapper
-        if on_failure is None and self._policy.settings.alternate_response is not None:
-            on_failure = _alternate_response
-        self._on_failure = "raise" if on_failure is None else on_failure
+        self._on_failure = on_failure
+        self._has_warned = False
 
     def wrapper(self) -> Callable[..., Any]:
         """Of the function's own kind, which is what frameworks go by."""
@@ -117,7 +134,7 @@ class _Guarded:
 
     def _call(self, args: Any, kwargs: Any, *, is_stream: bool = False) -> Any:
         with self._attempt(args, kwargs, is_stream) as attempt:
-            blocked = self._blocks(attempt, self._policy.run(attempt.call))
+            blocked = self._blocks_input(attempt, self._policy.run(attempt.call))
             if blocked is None:
                 result = self._function(*args, **kwargs)
                 if inspect.isawaitable(result) or _is_only_async(result):
@@ -131,7 +148,7 @@ class _Guarded:
 
     async def _call_async(self, args: Any, kwargs: Any, *, is_stream: bool = False) -> Any:
         with self._attempt(args, kwargs, is_stream) as attempt:
-            blocked = self._blocks(attempt, await run_async(self._policy, attempt.call))
+            blocked = self._blocks_input(attempt, await run_async(self._policy, attempt.call))
             if blocked is None:
                 blocked = await self._judge_async(attempt, self._function(*args, **kwargs))
         return await self._answer_async(attempt, blocked)
@@ -175,6 +192,11 @@ class _Guarded:
     def _attempt(self, args: Any, kwargs: Any, is_stream: bool) -> AbstractContextManager[_Attempt]:
         attempt = _Attempt(call_from_arguments(self._signature.bind(*args, **kwargs), self._mapper))
         attempt.is_stream = is_stream or kwargs.get("stream") is True
+        if attempt.call.missing and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "policy '%s' can read none of the function's arguments; give an input_mapper", self._policy.name
+            )
         return self._reported(attempt)
 
     @contextmanager
@@ -184,7 +206,13 @@ class _Guarded:
             yield attempt
         finally:
             if attempt.verdict:
-                report(attempt.verdict, attempt.call, self._results)
+                report(attempt.verdict, attempt.call, self._found.results)
+
+    def _blocks_input(self, attempt: _Attempt, verdict: Verdict) -> CheckResult | None:
+        if verdict.would_block and _output_may_acquit(self._policy, verdict):
+            attempt.verdict = verdict
+            return None
+        return self._blocks(attempt, verdict)
 
     def _blocks(self, attempt: _Attempt, verdict: Verdict) -> CheckResult | None:
         attempt.verdict = verdict
@@ -196,16 +224,29 @@ class _Guarded:
         if result.problems != attempt.logged:
             attempt.logged = result.problems
             log.warning("%s", result)
-        return None
+        # It is violations that "log" lets through. A guard that gave no answer still follows the policy.
+        return result if self._policy.unsure(verdict.guards) else None
 
     def _fallback(self, blocked: CheckResult) -> Any:
-        if self._on_failure == "raise":
-            raise (ViolationError if blocked.violated else GuardError)(blocked)
-        return self._on_failure(blocked) if callable(self._on_failure) else self._on_failure
+        chosen, alternate = self._on_failure, self._policy.settings.alternate_response
+        if callable(chosen):
+            return chosen(blocked)
+        if chosen not in (None, "log", "raise"):
+            return chosen
+        if chosen != "raise" and alternate is not None:
+            return alternate
+        raise (ViolationError if blocked.violated and chosen != "log" else GuardError)(blocked)
 
 
-def _alternate_response(result: CheckResult) -> str | None:
-    return result.response
+def _output_may_acquit(policy: Policy, on_input: Verdict) -> bool:
+    """Under `fail_when: all`, a guard that is still to read the output can pass the whole policy."""
+    guards = list(zip(policy.guards, on_input.guards, strict=True))
+    return (
+        policy.settings.fail_when == "all"
+        and not policy.unsure(on_input.guards)
+        and not any(each.status == "FAILED" and each.blocks and guard.settings.high_risk for guard, each in guards)
+        and any(each.status == "SKIPPED" and not guard.reads_only_input for guard, each in guards)
+    )
 
 
 def _is_only_async(value: Any) -> bool:

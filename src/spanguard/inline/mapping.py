@@ -1,25 +1,18 @@
 """Reads a function's arguments and result as a call."""
 
-import dataclasses
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, time, timedelta
-from decimal import Decimal
-from enum import Enum
 from functools import reduce
-from pathlib import PurePath
-from typing import Any
-from uuid import UUID
+from typing import Any, TypeGuard
 
 from msgspec.structs import replace
 
 from spanguard.guards.given import interaction_from
+from spanguard.inline.values import Mapper, UnreadableError, mapped_value, plain
 from spanguard.model.interaction import Interaction
 
-Mapper = Callable[[Any], Any]
-
-_PARTS = frozenset(inspect.signature(interaction_from).parameters)
+PARTS = tuple(inspect.signature(interaction_from).parameters)
 _PART_OF_ARGUMENT = {
     **dict.fromkeys(("system", "system_prompt", "instructions"), "system"),
     **dict.fromkeys(("documents", "docs", "context"), "documents"),
@@ -36,61 +29,62 @@ _PLUMBING = frozenset(
 )
 
 
-class UnreadableError(TypeError):
-    pass
-
-
-def plain(value: Any) -> Any:
-    """As JSON values. It refuses what it cannot see into, such as a stream or a client."""
-    if value is None or isinstance(value, str | bool | int | float):
-        return value
-    if isinstance(value, Mapping):
-        return {str(key): plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [plain(each) for each in value]
-    if isinstance(value, bytes | bytearray):
-        return value.decode(errors="replace")
-    if isinstance(value, Enum):
-        return plain(value.value)
-    if isinstance(value, date | time | timedelta | Decimal | UUID | PurePath):
-        return str(value)
-    if not isinstance(value, type):
-        if hasattr(value, "model_dump"):
-            return plain(value.model_dump(mode="json", warnings=False))
-        if dataclasses.is_dataclass(value):
-            return {each.name: plain(getattr(value, each.name)) for each in dataclasses.fields(value)}
-    raise UnreadableError(f"guards cannot read a {type(value).__name__}; give an input_mapper that returns its text")
-
-
 def call_from_arguments(bound: inspect.BoundArguments, mapper: Mapper | None) -> Interaction:
     read: list[tuple[str, Interaction]] = []
-    unread = False
+    unread: list[str] = []
     for name, value in _arguments(bound):
-        if name in _PLUMBING or value is None or isinstance(value, bool | int | float):
-            continue
-        part = _PART_OF_ARGUMENT.get(name, "input")
-        try:
-            given = {"fields": {name: plain(value)}} if name in _REFERENCES else {part: plain(value)}
-        except UnreadableError:
-            given = _mapped(value, mapper, part)
-            unread = unread or not given
-        read.append((name, interaction_from(**given)))
+        if name not in _PLUMBING and value is not None and not isinstance(value, bool | int | float):
+            read.append((name, interaction_from(**_argument_parts(name, value, mapper, unread))))
     # `messages` that end with the assistant start its answer, unless a question follows them.
     has_question = any(name in _QUESTIONS for name, _ in read)
     read = [(name, each if name == "messages" and not has_question else _all_sent(each)) for name, each in read]
     call = _all_sent(reduce(_joined, [each for _, each in sorted(read, key=_place_in_turn)], Interaction()))
     if unread and not (call.input or call.documents):
         return replace(call, missing=("input",))
-    return replace(call, partial=unread)
+    return replace(call, partial=bool(unread))
+
+
+def _argument_parts(name: str, value: Any, mapper: Mapper | None, unread: list[str]) -> dict[str, Any]:
+    part = _PART_OF_ARGUMENT.get(name, "input")
+    left_out: list[str] = []
+    readable = plain(value, left_out)
+    mapped: Any = None
+    if mapper and not isinstance(value, str):
+        with suppress(UnreadableError):
+            mapped = mapped_value(value, mapper)
+    # A mapper that was written for the result may also happen to work on an argument, and must not hide it.
+    is_for_input = _are_parts(mapped) and "output" not in mapped and ("input" in mapped or "messages" in mapped)
+    if is_for_input or (left_out and mapped is not None):
+        return mapped if _are_parts(mapped) else {part: mapped}
+    unread += left_out
+    return {"fields": {name: readable}} if name in _REFERENCES else {part: readable}
 
 
 def with_result(call: Interaction, result: Any, mapper: Mapper | None) -> Interaction:
-    given = _mapped(result, mapper, "output")
-    if not given:
-        output = plain(result)
-        named = output if isinstance(output, dict) else {}
-        given = {"output": output, "fields": {name: named[name] for name in _RESULT_FIELDS if name in named}}
-    return _joined(call, interaction_from(**given))
+    mapped = mapped_value(result, mapper)
+    if _are_parts(mapped):
+        brought = interaction_from(**mapped)
+        if not (brought.output or "output" in mapped):
+            # The mapper has not said what the output is, so it is the result itself.
+            brought = _joined(brought, _as_output(plain(result, [] if brought.fields else None)))
+    elif isinstance(mapped, dict) and mapped:
+        brought = interaction_from(output=mapped["text"] if list(mapped) == ["text"] else mapped, fields=mapped)
+    elif mapped == "":  # which a mapper that was written for an argument may give for anything
+        brought = _as_output(plain(result, []) or "")
+    else:
+        brought = _as_output(plain(result) if mapped in (None, {}) else mapped)
+    # The caller gets all of it, whichever roles its messages claim.
+    output = [replace(each, role="assistant") if each.role != "tool" else each for each in brought.output]
+    return _joined(call, replace(brought, output=output))
+
+
+def _as_output(output: Any) -> Interaction:
+    named = output if isinstance(output, dict) else {}
+    return interaction_from(output=output, fields={name: named[name] for name in _RESULT_FIELDS if name in named})
+
+
+def _are_parts(mapped: Any) -> TypeGuard[dict[str, Any]]:
+    return isinstance(mapped, dict) and bool(mapped) and all(key in PARTS for key in mapped)
 
 
 def _place_in_turn(argument: tuple[str, Interaction]) -> tuple[bool, bool]:
@@ -111,22 +105,6 @@ def _arguments(bound: inspect.BoundArguments) -> Iterator[tuple[str, Any]]:
             yield from ((name, each) for each in value)
         else:
             yield name, value
-
-
-def mapped_value(value: Any, mapper: Mapper | None) -> Any:
-    """None if the mapper was written for another of the function's values."""
-    mapped = None
-    if mapper:
-        with suppress(AttributeError, LookupError, TypeError):
-            mapped = mapper(value)
-    return plain(mapped)
-
-
-def _mapped(value: Any, mapper: Mapper | None, part: str) -> dict[str, Any]:
-    mapped = mapped_value(value, mapper)
-    if isinstance(mapped, dict) and mapped.keys() <= _PARTS:
-        return mapped
-    return {} if mapped is None else {part: mapped}
 
 
 def _all_sent(call: Interaction) -> Interaction:

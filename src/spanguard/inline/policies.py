@@ -1,9 +1,11 @@
 """Builds the policy that an app names or spells out."""
 
 import json
+import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import weakref
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
@@ -15,43 +17,79 @@ from spanguard.guards.evidence import masked_text
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
 from spanguard.inline.app_config import AppConfig, ConfigPath, config_path
+from spanguard.inline.values import UnreadableError, plain
 from spanguard.model.errors import UsageError, did_you_mean
 
 GuardSpec = str | Mapping[str, Any] | Callable[..., Any]
-PolicySpec = GuardSpec | Sequence[GuardSpec]
+PolicySpec = GuardSpec | Collection[GuardSpec] | os.PathLike[str]
 
-# Evaluators are found by import path, so a function that is handed over gets a name here.
+# Evaluators are found by import path, so the functions that an app hands over stand here while their policy is built.
 FUNCTIONS = SimpleNamespace()
 
-_building = threading.Lock()
+_building = threading.RLock()
 
 
 @dataclass(frozen=True)
 class AppPolicy:
+    """Keep it for as long as the policy is in use. The guards' threads end with it."""
+
     policy: Policy
     results: ResultSettings
 
 
+@dataclass(frozen=True)
+class _Spelling:
+    text: str
+    identities: tuple[tuple[int, int], ...]
+    functions: list[Callable[..., Any]] = field(compare=False)
+
+
 def app_policy(spec: PolicySpec, config: ConfigPath, name: str) -> AppPolicy:
     """Built once for each spelling. `name` is for a policy that has none."""
+    if isinstance(spec, os.PathLike) or (isinstance(spec, str) and spec.lower().endswith((".yaml", ".yml"))):
+        return _main_policy(config_path(spec))
     if isinstance(spec, str):
         return _named(spec, config_path(config))
-    if isinstance(spec, Mapping) and "evaluator" not in spec:
-        written = {**spec, "guards": [_guard(each) for each in spec.get("guards", ())]}
-    else:
-        written = {"guards": [_guard(each) for each in (spec if isinstance(spec, Sequence) else [spec])]}
-    return _spelled_out(json.dumps(written, default=str), name, config_path(config))
+    written = {**spec} if isinstance(spec, Mapping) and "evaluator" not in spec else {"guards": spec}
+    name = str(written.pop("name", name))
+    return _spelled_out(_spelling(written), name, config_path(config))
 
 
-def _guard(spec: GuardSpec) -> Any:
+def _spelling(written: dict[str, Any]) -> _Spelling:
+    functions: list[Callable[..., Any]] = []
+
+    def encodable(value: Any) -> Any:
+        if callable(value):
+            functions.append(value)
+            return f"{__name__}:FUNCTIONS.function_{len(functions) - 1}"
+        try:
+            return dict(value) if isinstance(value, Mapping) else plain(value)
+        except UnreadableError:
+            raise UsageError(f"a policy holds what YAML could, and functions; not a {type(value).__name__}") from None
+
+    guards = written.get("guards", ())
+    if isinstance(guards, str | Mapping) or not isinstance(guards, Collection):
+        guards = [guards]
+    text = json.dumps(written | {"guards": list(map(_guard, guards, range(1, len(guards) + 1)))}, default=encodable)
+    # A bound method is a new object each time it is named.
+    identities = tuple((id(getattr(each, "__self__", None)), id(getattr(each, "__func__", each))) for each in functions)
+    return _Spelling(text, identities, functions)
+
+
+def _guard(spec: Any, number: int) -> Any:
     written = {"evaluator": spec} if callable(spec) else spec
     if not isinstance(written, Mapping) or not callable(function := written.get("evaluator")):
         return written
-    # A bound method is a new object each time it is named.
-    key = f"function_{id(getattr(function, '__self__', None))}_{id(getattr(function, '__func__', function))}"
-    setattr(FUNCTIONS, key, function)
-    name = getattr(function, "__name__", type(function).__name__).strip("<>")
-    return {"name": name, **written, "evaluator": f"{__name__}:FUNCTIONS.{key}"}
+    name = getattr(function, "__name__", "<lambda>")
+    return {"name": f"guard-{number}" if name == "<lambda>" else name, **written}
+
+
+@lru_cache(maxsize=256)
+def _main_policy(path: str) -> AppPolicy:
+    names = list(AppConfig(path).section("policies"))
+    if len(names) > 1:
+        raise UsageError(f"{path} has several policies; give the name of one, and the file as config=")
+    return _named(names[0] if names else "default", path)
 
 
 @lru_cache(maxsize=256)
@@ -65,13 +103,16 @@ def _named(name: str, path: str) -> AppPolicy:
     if name in evaluator_slugs():
         return _build(name, validated(PolicySettings, {"guards": [name]}), config)
     place = path or "the default config (set SPANGUARD_CONFIG to use a file)"
-    shown = masked_text(name, None)[:100]
-    raise UsageError(f"{place} has no policy '{shown}'{did_you_mean(shown, map(str, written or defaults))}")
+    shown, known = masked_text(name, None)[:100], list(map(str, written or defaults))
+    hint = did_you_mean(shown, [*known, *evaluator_slugs()]) or f"; it has {', '.join(known)}"
+    raise UsageError(f"{place} has no policy '{shown}'{hint}")
 
 
-@lru_cache(maxsize=256)
-def _spelled_out(written: str, name: str, path: str) -> AppPolicy:
-    return _build(name, validated(PolicySettings, json.loads(written)), AppConfig(path))
+@lru_cache(maxsize=64)
+def _spelled_out(spelling: _Spelling, name: str, path: str) -> AppPolicy:
+    with _building:
+        vars(FUNCTIONS).update({f"function_{number}": each for number, each in enumerate(spelling.functions)})
+        return _build(name, validated(PolicySettings, json.loads(spelling.text)), AppConfig(path))
 
 
 def _build(name: str, policy: PolicySettings, config: AppConfig) -> AppPolicy:
@@ -83,4 +124,6 @@ def _build(name: str, policy: PolicySettings, config: AppConfig) -> AppPolicy:
         policies = PolicySet(settings, lane="fast")
         if policies.has_slow:
             policies = PolicySet(settings.model_copy(update={"judges": config.settings("judges").judges}))
-    return AppPolicy(policies.policies[name], settings.results)
+    found = AppPolicy(policies.policies[name], settings.results)
+    weakref.finalize(found, policies.close).atexit = False
+    return found

@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -19,18 +20,27 @@ from spanguard.inline.prompt_files import Prompt, PromptFolder, PromptVersion, c
 from spanguard.model import attributes as names
 from spanguard.model.errors import UsageError, did_you_mean
 
+_PINS = ("version", "version_name", "version_hash")
 
-def get_prompt(key: str, /, **variables: Any) -> dict[str, Any]:
+
+def get_prompt(key: str = "", /, **variables: Any) -> dict[str, Any]:
     """The keyword arguments of a chat request: `messages`, `model` and the version's other parameters.
 
     `key` is a file's name without its ending. `key@2`, `key@NAME` or `key@HASH` pins a version.
+    So do the Traceloop SDK's `version`, `version_name` and `version_hash`, unless they are variables of the prompt.
     """
+    key = key or str(variables.pop("key", ""))
     folder = _folder(os.environ.get("SPANGUARD_PROMPTS", ""), config_path(None))
     prompts = folder.prompts()
     key, _, pinned = (key, "", "") if key in prompts else key.partition("@")
     if key not in prompts:
         raise UsageError(f"{folder.folder} has no prompt '{key}'{did_you_mean(key, prompts)}")
-    version = _version(prompts[key], pinned)
+    versions = prompts[key].file.versions
+    used = {name for each in versions for message in each.messages for name in compiled(message.template)[1]}
+    spare = {name: value for name, value in variables.items() if name not in used and value is not None}
+    if isinstance(spare.get("variables"), Mapping):
+        variables |= spare["variables"]
+    version = _version(prompts[key], pinned or next((str(spare[name]) for name in _PINS if name in spare), ""))
     templates = [compiled(message.template) for message in version.messages]
     if missing := sorted({name for _, needed in templates for name in needed} - variables.keys()):
         raise UsageError(f"the prompt '{key}' needs the variables {', '.join(missing)}")

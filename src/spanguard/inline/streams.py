@@ -1,13 +1,14 @@
 """A stream is read to its end and judged whole before its first chunk is passed on."""
 
 import io
+import json
 from collections import defaultdict
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Self
 
 from spanguard.guards.given import as_text
-from spanguard.inline.mapping import Mapper, mapped_value, plain
+from spanguard.inline.values import Mapper, mapped_value, plain
 from spanguard.model.interaction import Message, ToolCall
 
 MAX_CHUNKS = 1_000_000
@@ -15,6 +16,10 @@ MAX_CHUNKS = 1_000_000
 _ANTHROPIC_EVENTS = tuple(
     f"{part}_{step}" for part in ("message", "content_block") for step in ("start", "delta", "stop")
 )
+# Where providers' events hold what the model wrote, as opposed to ids, signatures and the request's settings.
+_TEXT_KEYS = frozenset({"text", "content", "delta", "token", "message", "transcript", "refusal", "arguments", "value"})
+_NOT_WRITTEN = frozenset({"logprobs", "instructions", "prompt", "tools", "metadata"})
+_FRAMING = ("event:", "id:", "retry:", ":")
 
 
 class Replay:
@@ -49,6 +54,9 @@ class Replay:
     async def __aexit__(self, *_: object) -> None:
         self.close()
 
+    async def aclose(self) -> None:
+        self.close()
+
     def close(self) -> None:
         self._chunks = iter(())
 
@@ -79,12 +87,14 @@ def streamed_messages(chunks: list[Any], mapper: Mapper | None) -> list[Message]
     """What the chunks spell together. A value is often split over several."""
     if chunks and all(isinstance(chunk, bytes) for chunk in chunks):
         chunks = [b"".join(chunks)]
-    pieces: dict[tuple[Any, ...], list[str]] = defaultdict(list)
-    for chunk in chunks:
-        mapped = mapped_value(chunk, mapper)
-        for place, text in _pieces(plain(chunk) if mapped is None else mapped):
-            pieces[place].append(text)
-    joined = {place: as_text("".join(texts)) for place, texts in pieces.items()}
+    values = [plain(chunk) if (mapped := mapped_value(chunk, mapper)) is None else mapped for chunk in chunks]
+    if all(isinstance(value, str) for value in values):
+        values = _unframed(values)
+    joined = _spelled(piece for value in values for piece in _pieces(value))
+    # Closing events repeat what the others spelled, but an app may pass on only those, or have events of its own.
+    said = "\n".join(text for place, text in joined.items() if place[0] != "aside")
+    asides = {place: text for place, text in joined.items() if place[0] == "aside" and text not in said}
+    joined |= {("text", *place): text for place, text in asides.items()}
     messages = [Message("assistant", text) for place, text in joined.items() if place[0] == "text"]
     messages += [Message("assistant", reasoning=text) for place, text in joined.items() if place[0] == "reasoning"]
     names = {place[1:]: text for place, text in joined.items() if place[0] == "name"}
@@ -96,6 +106,40 @@ def streamed_messages(chunks: list[Any], mapper: Mapper | None) -> list[Message]
 _Pieces = Iterator[tuple[tuple[Any, ...], str]]
 
 
+def _spelled(pieces: _Pieces) -> dict[tuple[Any, ...], str]:
+    texts: dict[tuple[Any, ...], list[str]] = defaultdict(list)
+    for place, text in pieces:
+        texts[place].append(text)
+    return {place: as_text("".join(each)) for place, each in texts.items()}
+
+
+def _unframed(texts: list[str]) -> list[Any]:
+    """The chunks inside server-sent events or JSON lines, whose framing would otherwise cut values apart."""
+    whole = "".join(texts)
+    lines = [line.removesuffix("\r") for line in whole.split("\n") if line.strip()]
+    if whole.startswith(("data:", *_FRAMING)) and whole.endswith(("\n\n", "\r\n\r\n")):
+        return [_event_data(line) for line in lines]
+    for parts in (texts, lines):
+        if len(parts) > 1 and all(part.startswith("{") for part in parts):
+            events = list(map(_parsed, parts))
+            if all(isinstance(event, dict) for event in events):
+                return events
+    return [whole] if texts else []
+
+
+def _event_data(line: str) -> Any:
+    if line.startswith(_FRAMING) or line == "data: [DONE]":
+        return {"framing": f"{line}\n"}
+    return _parsed(line[5:].removeprefix(" ")) if line.startswith("data:") else f"\n{line}"
+
+
+def _parsed(data: str) -> Any:
+    try:
+        return json.loads(data) if data.startswith(("{", '"')) else data
+    except (ValueError, RecursionError):
+        return data
+
+
 def _pieces(chunk: Any) -> _Pieces:
     kind = chunk.get("type") if isinstance(chunk, dict) else None
     found: Iterator[Any]
@@ -103,11 +147,16 @@ def _pieces(chunk: Any) -> _Pieces:
         found = (piece for choice in choices for piece in _choice_pieces(choice))
     elif kind in _ANTHROPIC_EVENTS:
         found = _anthropic_pieces(chunk)
+    elif kind in ("response.audio.delta", "response.output_audio.delta"):
+        return iter(())
     elif isinstance(kind, str) and kind.startswith("response."):
         found = _response_pieces(chunk, kind)
     else:
         return _leaves(chunk, ("text",))
-    return ((place, text) for place, text in found if isinstance(text, str) and text)
+    if pieces := [(place, text) for place, text in found if isinstance(text, str) and text]:
+        return iter(pieces)
+    leaves = _leaves(chunk, ("aside", str(kind), str(chunk.get("output_index")), str(chunk.get("index"))))
+    return ((place, text) for place, text in leaves if place[-1] in _TEXT_KEYS and _NOT_WRITTEN.isdisjoint(place))
 
 
 def _is_choice(value: Any) -> bool:
@@ -131,14 +180,14 @@ def _anthropic_pieces(event: Mapping[str, Any]) -> Iterator[Any]:
         yield ("text",), part.get("text")
         yield ("reasoning",), part.get("thinking")
         yield ("name", event.get("index")), part.get("name")
-        yield ("arguments", event.get("index")), part.get("partial_json")
+        yield ("arguments", event.get("index")), part.get("partial_json") or as_text(part.get("input") or "")
 
 
 def _response_pieces(event: Mapping[str, Any], kind: str) -> Iterator[Any]:
     index = event.get("output_index")
     if kind == "response.output_item.added":
         yield ("name", index), (event.get("item") or {}).get("name")
-    elif kind.endswith(".delta") and kind != "response.audio.delta":
+    elif kind.endswith(".delta"):
         part = "arguments" if "_call" in kind else "reasoning" if "reasoning" in kind else "text"
         yield (part, index), event.get("delta")
 

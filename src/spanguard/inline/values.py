@@ -1,0 +1,65 @@
+"""Turns an app's values into JSON values."""
+
+import dataclasses
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Set, ValuesView
+from enum import Enum
+from numbers import Number
+from types import SimpleNamespace
+from typing import Any
+
+Mapper = Callable[[Any], Any]
+
+# Their values, such as dates, URLs and hidden secrets, are what str() says.
+_MODULES_OF_TEXTS = frozenset({"datetime", "uuid", "pathlib", "ipaddress", "pydantic", "pydantic_core"})
+
+
+class UnreadableError(TypeError):
+    pass
+
+
+def plain(value: Any, left_out: list[str] | None = None, _within: tuple[int, ...] = ()) -> Any:
+    """What it cannot see into, such as a stream or a client, is refused, or else named in `left_out`."""
+    if value is None or isinstance(value, str | bool | int | float):
+        return value
+    if id(value) in _within:
+        return None  # a reference back to what is being read
+    within = (*_within, id(value))
+    if isinstance(value, Mapping):
+        return {str(key): plain(each, left_out, within) for key, each in value.items()}
+    if isinstance(value, list | tuple | Set | deque | ValuesView):
+        return [plain(each, left_out, within) for each in value]
+    if (inner := _unwrapped(value)) is not value:
+        return plain(inner, left_out, within)
+    kind = type(value).__name__
+    if left_out is None:
+        raise UnreadableError(f"guards cannot read a {kind}; give an input_mapper that returns its text")
+    left_out.append(kind)
+    return None
+
+
+def _unwrapped(value: Any) -> Any:
+    kind = type(value)
+    if isinstance(value, Iterator):
+        return value
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="replace")
+    if isinstance(value, Enum):
+        return value.value
+    if hasattr(kind, "model_dump"):
+        return value.model_dump(warnings=False)  # its JSON mode would use up a field that is a stream
+    if dataclasses.is_dataclass(kind):
+        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
+    return str(value) if isinstance(value, Number) or kind.__module__.partition(".")[0] in _MODULES_OF_TEXTS else value
+
+
+def mapped_value(value: Any, mapper: Mapper | None) -> Any:
+    """None if the mapper was written for another of the function's values."""
+    try:
+        mapped = mapper(value) if mapper else None
+    except (AttributeError, LookupError, TypeError):
+        plain(value)  # if nothing else can read it, the mapper's own error shows in the traceback
+        return None
+    return plain(mapped)
