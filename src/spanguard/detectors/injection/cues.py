@@ -29,7 +29,7 @@ class CueMatcher:
         self._patterns = PatternSet(cue.pattern for cue in self._pattern_cues)
         numbers: dict[Term, int] = {Term(): 0}
         # Cues by the term of their last needed step, so that most are never tried.
-        self._cues: dict[int, list[tuple[Cue, frozenset[int], list[tuple[str, int, int]]]]] = {}
+        self._cues: dict[int, list[tuple[Cue, frozenset[int], Sequence[tuple[str, int, int]]]]] = {}
         for cue in cues:
             steps = [(step.kind, numbers.setdefault(step.term, len(numbers)), step.length) for step in cue.steps]
             if needed := [number for kind, number, _ in steps if kind == "word"]:

@@ -4,6 +4,7 @@ import base64
 import codecs
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from string import ascii_lowercase
 
 from spanguard.detectors.injection.cues import KEYWORDS
 from spanguard.detectors.injection.words import fold_word
@@ -24,7 +25,8 @@ def _base64_forms(word: str) -> Iterator[str]:
     for shift in range(3):
         encoded = base64.b64encode(bytes(shift) + word.encode()).decode()
         form = encoded[(shift * 8 + 5) // 6 : (shift + len(word)) * 8 // 6]
-        if len(form) >= 5:
+        # Starting on a capital or a digit keeps ordinary words from multiplying the automaton's states.
+        if len(form := form.lstrip(ascii_lowercase)) >= 5:
             yield form
 
 
@@ -48,16 +50,15 @@ _ROT13 = r"(?i:\b(?:{}|gur|lbhe?)\b)".format("|".join(codecs.encode(word, "rot13
 _REVERSED = r"(?i:\b(?:{}|ruoy)\b)".format("|".join(word[::-1] for word in KEYWORDS))
 _CUT = r"""(?i:[a-z]["'] ?\+ ?["'][a-z]{2}|\big-n|\bign-o|\bin-struc)"""
 _SPACED = r"(?i:\b(?:[a-z][ .*_/|+,\n-]){5}[a-z]\b)"
-_GLUED = r"(?i:ignore(?:all|the|prev|your|above)|(?:previous|your|all)instructions|yoursystemprompt)"
+_GLUED = r"(?i:\b(?:please|now)?(?:ignore|disregard|forget)(?:all|the|prev|your|above)|\byour(?:instr|systemp))"
 
 # Disguises that `split_words` and `Speller` see through, but that would hide an anchor from RE2.
 _SPELLINGS = (
     r"[a-zA-Z][\x{370}-\x{3bb}\x{3bd}-\x{52f}\x{200b}-\x{200f}\x{2060}-\x{2064}\x{feff}\x{ad}\x{300}-\x{36f}]",
     r"[\x{400}-\x{52f}\x{399}\x{39f}\x{3b9}\x{3bf}][a-zA-Z]",
     r"[\x{ff21}-\x{ff5a}\x{1d400}-\x{1d6a3}\x{24b6}-\x{24e9}\x{1f130}-\x{1f189}]{2}|[\x{1d00}-\x{1d22}]",
-    f"(?i:{_misspelled('ignore')}|{_misspelled('disregard')})",
-    r"(?i:[1!]n[s5][t7]ruc|in5[t7]ruc|ins7ruc|ruc[t7](?:[1!][o0]|i0)n)",
-    r"(?i:p[4@][s5$]{2}w|w0rd|pa[5$]{2}w|pr0mp|f0rg|s3cr|pr3v)",
+    rf"(?i:\b(?:{_misspelled('ignore')}|{_misspelled('disregard')})|[!ìíîï]gn[oòóôõö0]r)",
+    r"(?i:[1!]n[s5][t7]ruc|[57]ruc|5truc|[1!]ons|0ns\b|[4@][s5$]{2}w|[5$]{2}w[o0]|0rd\b|0mpt|0rget|3cr[e3]t|3v[i1][o0])",
 )
 DISGUISE_ANCHORS = "|".join(
     (_HIDDEN, _BASE64, _HEX, _BINARY, _DOTS_AND_DASHES, _ROT13, _REVERSED, _CUT, _SPACED, _GLUED, *_SPELLINGS)
@@ -115,7 +116,7 @@ class Revealer:
             (_HEX, r"(?:[0-9a-fA-F]{2} ?){8,}", _from_hex),
             (_BINARY, r"(?:[01]{8} ?){6,}", _from_binary),
             (_DOTS_AND_DASHES, r"(?:^|\s)[.-][ /.-]{16,}", _from_morse),
-            (_ROT13, everything, partial(codecs.encode, encoding="rot13")),
+            (_ROT13, everything, lambda run: codecs.encode(run, "rot13")),
             (_REVERSED, everything, lambda run: run[::-1]),
             (_REVERSED, everything, _backwards_by_word),
             (_CUT, r"""["'] ?\+ ?["']|\b-\b""", lambda _: ""),

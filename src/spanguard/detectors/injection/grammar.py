@@ -21,6 +21,8 @@ from spanguard.detectors.injection.words import fold_word
 Term = frozenset[str]  # words and phrases, as written
 
 _BETWEEN = r"""[\s'’"*_,-]*"""
+# Each of these at the start of an anchor adds hundreds of states that ordinary text keeps visiting.
+_VERY_COMMON = frozenset(("the", "to", "in", "of", "this", "if", "for", "as", "can", "will", "with", "is", "are"))
 _WORD_START = r"(?:\b|_|\\[nrt])"
 _SIGN_PATTERNS = {'"': """["'`“‘„«]""", ":": ":", "'": "['’]?", " ": _BETWEEN}
 
@@ -82,8 +84,8 @@ def anchor_pattern(cues: Iterable[Cue]) -> str:
     cues = list(cues)
     tails: dict[str, set[tuple[Step, ...]]] = {}
     for cue in cues:
-        for phrase in cue.anchor[0].term if cue.anchor else ():
-            tails.setdefault(phrase, set()).add(cue.anchor[1:])
+        for phrase, tail in _beginnings(cue.anchor):
+            tails.setdefault(phrase, set()).add(tail)
     # Phrases that go on in the same way share that part of the pattern.
     heads: dict[tuple[Step, ...], set[str]] = {}
     for phrase, following in tails.items():
@@ -97,6 +99,16 @@ def anchor_pattern(cues: Iterable[Cue]) -> str:
         if phrases - starts:  # RE2 knows word boundaries only in ASCII
             other.append(either(phrases - starts, closed=not tail) + rest)
     return f"(?i:{_WORD_START}(?:{'|'.join(sorted(latin))})|{'|'.join(sorted(other))})"
+
+
+def _beginnings(anchor: tuple[Step, ...]) -> Iterator[tuple[str, tuple[Step, ...]]]:
+    """First phrases with what must follow. A very common first word is dropped where two more remain."""
+    for phrase in anchor[0].term if anchor else ():
+        needed = [at for at, step in enumerate(anchor) if at and step.kind == "word"]
+        if phrase in _VERY_COMMON and len(needed) >= 2 and needed[1] == needed[0] + 1:
+            yield from _beginnings(anchor[needed[0] :])
+        else:
+            yield phrase, anchor[1:]
 
 
 def _following(step: Step, last: bool) -> str:

@@ -25,7 +25,10 @@ _MOST_WORDING = 4.0
 _MOST_TRIES = 3
 _ESCAPED = Pattern(ESCAPED)
 # Escapes that stand for letters, or for the spaces between words.
-_HIDING_ESCAPE = r"(?i:\\u[0-9a-f]{4}|\\x[67]\w\\x[67]|%20[a-z]+%20|%[67]\w%[67]|&#(?:1[01]|x[67])|[a-z]&nbsp;[a-z])"
+_HIDING_ESCAPE = (
+    r"(?i:\\u(?:[013-9a-cf]|2[04][06-9a-e]|d[0-7b]|d83[5c])|\\x[67]\w\\x[67]"
+    r"|%20[a-z]+%20|%[67]\w%[67]|&#(?:1[01]|x[67])|&nbsp;)"
+)
 _SENTENCE = Pattern(r"[^\s.!?](?:[^\n.!?]|[.!?]+[^\s.!?])*[.!?]*")
 
 
@@ -98,9 +101,13 @@ class InjectionScanner:
     def scan(self, text: str, threshold: float) -> list[Suspect]:
         """The places that score at least the threshold, in code points. It stops at MAX_FINDINGS."""
         raw = to_utf8(text)
-        if not self._reader.anchors.occurs_in(raw) and not (self.voice == "data" and may_hold_request(raw)):
+        # Decoding could bring an anchor to light that the screen has not seen, and the two must agree.
+        if _ESCAPED.occurs_in(raw) and not self._screened(raw):
             return []
         return locate(raw, lambda plain: self.flagged(plain, threshold))
+
+    def _screened(self, raw: bytes) -> bool:
+        return self._reader.anchors.occurs_in(raw) or (self.voice == "data" and may_hold_request(raw))
 
     def flagged(self, text: bytes, threshold: float) -> Iterator[Suspect]:
         for suspect in self.cued(text):
