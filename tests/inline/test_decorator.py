@@ -319,6 +319,7 @@ CHUNKS = [
     lambda text: {"choices": [{"index": 0, "delta": {"audio": {"transcript": text}}}]},
     lambda text: {"type": "message_delta", "content": text},
     lambda text: {"type": "response.chunk", "text": text},
+    lambda text: {"type": "state", "snapshot": text},
     lambda text: f"data: {text}\n\n",
     lambda text: f"event: token\r\ndata: {json.dumps({'choices': [{'delta': {'content': text}}]})}\r\n\r\n".encode(),
     lambda text: json.dumps({"token": text}),
@@ -356,7 +357,9 @@ def test_a_closing_event_is_read_once():
     deltas = [{"type": "response.output_text.delta", "output_index": 0, "delta": text} for text in ("one ", "two")]
     response = {"instructions": [{"content": "Be brief."}], "output": [{"content": [{"text": "one two"}]}]}
     closing = {"type": "response.completed", "response": response}
-    for events in ([*deltas, closing], [closing]):
+    raw = {"type": "content_block_delta", "delta": {"text": "one two"}}
+    helpers = {"type": "text", "text": "one two", "snapshot": "one two"}
+    for events in ([*deltas, closing], [closing], [raw, helpers], [helpers]):
         ask = returning(iter(events), {"evaluator": "word-count", "pass_when": {"eq": 2}})
         assert list(ask()) == events
 
@@ -412,6 +415,8 @@ policies:
     [
         (lambda: guardrail(print), TypeError),
         (lambda: guardrail(on_failure=3), TypeError),
+        (lambda: guardrail([lambda asked, said: False])(print), UsageError),
+        (lambda: returning(EMAIL, on_failure=PermissionError)(), PermissionError),
         (lambda: guardrail(on_failure=lambda: "No."), TypeError),
         (lambda: guardrail(input_mapper=lambda arguments, result: result), TypeError),
         (lambda: check({"evaluator": "regex-validator", "options": {"regex": re.compile("a")}}, output=""), UsageError),

@@ -15,12 +15,13 @@ from msgspec.structs import replace
 from spanguard.guards.policy import Policy
 from spanguard.inline.app_config import ConfigPath
 from spanguard.inline.checks import run_async
-from spanguard.inline.mapping import call_from_arguments, with_result
-from spanguard.inline.policies import AppPolicy, PolicySpec, app_policy
+from spanguard.inline.mapping import RESULT_FIELDS, call_from_arguments, with_result
+from spanguard.inline.policies import AppPolicy, PolicySpec, app_policy, own_inputs
 from spanguard.inline.result import CheckResult, GuardError, ViolationError
 from spanguard.inline.spans import report
 from spanguard.inline.streams import Replay, collect, collect_async, is_stream, streamed_messages
 from spanguard.inline.values import Mapper
+from spanguard.model.errors import UsageError
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Verdict
 
@@ -57,6 +58,9 @@ def guardrail(
         if isinstance(function, staticmethod | classmethod):
             return cast(Function, type(function)(decorate(function.__func__)))
         found = app_policy(policy, config, name or getattr(function, "__name__", "inline").strip("<>"))
+        for guard, parameter in own_inputs(found.policy):
+            if input_mapper is None and parameter not in RESULT_FIELDS:
+                raise UsageError(f"nothing gives the guard '{guard}' its '{parameter}'; name it text, input or output")
         guarded = _Guarded(function, found, on_failure, input_mapper)
         return cast(Function, functools.wraps(function)(guarded.wrapper()))
 
@@ -230,7 +234,10 @@ class _Guarded:
     def _fallback(self, blocked: CheckResult) -> Any:
         chosen, alternate = self._on_failure, self._policy.settings.alternate_response
         if callable(chosen):
-            return chosen(blocked)
+            value = chosen(blocked)
+            if isinstance(chosen, type) and isinstance(value, BaseException):
+                raise value
+            return value
         if chosen not in (None, "log", "raise"):
             return chosen
         if chosen != "raise" and alternate is not None:

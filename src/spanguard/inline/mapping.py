@@ -21,7 +21,7 @@ _PART_OF_ARGUMENT = {
 }
 _QUESTIONS = ("input", "prompt", "question", "query", "message", "text")
 _REFERENCES = ("reference", "ground_truth")
-_RESULT_FIELDS = ("question", "query", "answer", "completion", "response", "context", *_REFERENCES)
+RESULT_FIELDS = ("question", "query", "answer", "completion", "response", "context", *_REFERENCES)
 # How the call is made. A key here is not in the prompt.
 _PLUMBING = frozenset(
     {"self", "cls", "client", "model", "api_key", "api_base", "base_url", "headers", "extra_headers", "timeout"}
@@ -80,7 +80,7 @@ def with_result(call: Interaction, result: Any, mapper: Mapper | None) -> Intera
 
 def _as_output(output: Any) -> Interaction:
     named = output if isinstance(output, dict) else {}
-    return interaction_from(output=output, fields={name: named[name] for name in _RESULT_FIELDS if name in named})
+    return interaction_from(output=output, fields={name: named[name] for name in RESULT_FIELDS if name in named})
 
 
 def _are_parts(mapped: Any) -> TypeGuard[dict[str, Any]]:

@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from types import SimpleNamespace
@@ -53,6 +53,15 @@ def app_policy(spec: PolicySpec, config: ConfigPath, name: str) -> AppPolicy:
     written = {**spec} if isinstance(spec, Mapping) and "evaluator" not in spec else {"guards": spec}
     name = str(written.pop("name", name))
     return _spelled_out(_spelling(written), name, config_path(config))
+
+
+def own_inputs(policy: Policy) -> Iterator[tuple[str, str]]:
+    """Each handed-over function's guard, with each of its parameters that no part of a call fills."""
+    for guard in policy.guards:
+        if guard.settings.evaluator.startswith(__name__):
+            for name, source in guard.checks[0].evaluator.inputs.items():
+                if source == "given" and name not in guard.settings.fields:
+                    yield guard.name, name
 
 
 def _spelling(written: dict[str, Any]) -> _Spelling:

@@ -17,8 +17,11 @@ _ANTHROPIC_EVENTS = tuple(
     f"{part}_{step}" for part in ("message", "content_block") for step in ("start", "delta", "stop")
 )
 # Where providers' events hold what the model wrote, as opposed to ids, signatures and the request's settings.
-_TEXT_KEYS = frozenset({"text", "content", "delta", "token", "message", "transcript", "refusal", "arguments", "value"})
-_NOT_WRITTEN = frozenset({"logprobs", "instructions", "prompt", "tools", "metadata"})
+_TEXT_KEYS = frozenset(
+    {"text", "content", "delta", "token", "message", "value"}
+    | {"transcript", "refusal", "thinking", "arguments", "partial_json"}
+)
+_NOT_WRITTEN = frozenset({"logprobs", "instructions", "prompt", "tools", "metadata", "snapshot"})
 _FRAMING = ("event:", "id:", "retry:", ":")
 
 
@@ -93,8 +96,8 @@ def streamed_messages(chunks: list[Any], mapper: Mapper | None) -> list[Message]
     joined = _spelled(piece for value in values for piece in _pieces(value))
     # Closing events repeat what the others spelled, but an app may pass on only those, or have events of its own.
     said = "\n".join(text for place, text in joined.items() if place[0] != "aside")
-    asides = {place: text for place, text in joined.items() if place[0] == "aside" and text not in said}
-    joined |= {("text", *place): text for place, text in asides.items()}
+    asides = {text: place for place, text in joined.items() if place[0] == "aside" and text not in said}
+    joined |= {("text", *place): text for text, place in asides.items()}
     messages = [Message("assistant", text) for place, text in joined.items() if place[0] == "text"]
     messages += [Message("assistant", reasoning=text) for place, text in joined.items() if place[0] == "reasoning"]
     names = {place[1:]: text for place, text in joined.items() if place[0] == "name"}
@@ -151,12 +154,15 @@ def _pieces(chunk: Any) -> _Pieces:
         return iter(())
     elif isinstance(kind, str) and kind.startswith("response."):
         found = _response_pieces(chunk, kind)
+    elif kind and "snapshot" in chunk:  # the providers' stream helpers add these to the plain events
+        found = iter(())
     else:
         return _leaves(chunk, ("text",))
     if pieces := [(place, text) for place, text in found if isinstance(text, str) and text]:
         return iter(pieces)
     leaves = _leaves(chunk, ("aside", str(kind), str(chunk.get("output_index")), str(chunk.get("index"))))
-    return ((place, text) for place, text in leaves if place[-1] in _TEXT_KEYS and _NOT_WRITTEN.isdisjoint(place))
+    pieces = [(place, text) for place, text in leaves if place[-1] in _TEXT_KEYS and _NOT_WRITTEN.isdisjoint(place)]
+    return iter(pieces) if pieces or not isinstance(chunk.get("snapshot"), str) else _leaves(chunk, ("text",))
 
 
 def _is_choice(value: Any) -> bool:

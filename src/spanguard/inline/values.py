@@ -33,7 +33,7 @@ def plain(value: Any, left_out: list[str] | None = None, _within: tuple[int, ...
         return plain(inner, left_out, within)
     kind = type(value).__name__
     if left_out is None:
-        raise UnreadableError(f"guards cannot read a {kind}; give an input_mapper that returns its text")
+        raise UnreadableError(f"guards cannot read this {kind}; give its text or chunks, or an input_mapper for it")
     left_out.append(kind)
     return None
 
