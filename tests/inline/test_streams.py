@@ -1,0 +1,99 @@
+import asyncio
+import json
+
+import openai
+import pytest
+
+from spanguard import guardrail
+from tests.support.guards import EMAIL, chat
+from tests.support.judge import Raw, ScriptedJudge, completion
+
+CHUNKS = [
+    lambda text: text,
+    lambda text: text.encode(),
+    lambda text: {"id": "a", "token": text},
+    lambda text: {"choices": [{"index": 0, "delta": {"content": text}}]},
+    lambda text: {"choices": [{"index": 0, "delta": {"tool_calls": [{"index": 0, "function": {"arguments": text}}]}}]},
+    lambda text: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
+    lambda text: {"type": "content_block_delta", "index": 1, "delta": {"type": "json", "partial_json": text}},
+    lambda text: {"type": "response.output_text.delta", "output_index": 0, "delta": text},
+    lambda text: {"type": "message_token", "value": text},
+    lambda text: {"choices": [text]},
+    lambda text: {"choices": [{"index": 0, "delta": {"content": [{"type": "text", "text": text}]}}]},
+    lambda text: {"choices": [{"index": 0, "delta": {"audio": {"transcript": text}}}]},
+    lambda text: {"type": "message_delta", "content": text},
+    lambda text: {"type": "response.chunk", "text": text},
+    lambda text: {"type": "state", "snapshot": text},
+    lambda text: f"data: {text}\n\n",
+    lambda text: f"event: token\r\ndata: {json.dumps({'choices': [{'delta': {'content': text}}]})}\r\n\r\n".encode(),
+    lambda text: json.dumps({"token": text}),
+    lambda text: json.dumps({"token": text}).encode() + b"\n",
+]
+
+
+@pytest.mark.parametrize("chunk", CHUNKS)
+def test_a_stream_is_judged_whole_before_its_first_chunk(chunk):
+    guard = guardrail(on_failure="blocked")
+
+    def generate(_, chunks):
+        yield from chunks()
+
+    async def generate_async(_, chunks):
+        for each in chunks():
+            yield each
+
+    async def drain(stream):
+        return [each async for each in stream]
+
+    for text, blocked in (("All is fine.", False), (EMAIL, True)):
+        chunks = [chunk(letter) for letter in text]
+        arguments = "Hi", chunks.copy
+        streams = [
+            list(guard(generate)(*arguments)),
+            list(guard(lambda *arguments: generate(*arguments))(*arguments)),
+            asyncio.run(drain(guard(generate_async)(*arguments))),
+            asyncio.run(drain(guard(lambda *arguments: generate_async(*arguments))(*arguments))),
+        ]
+        assert streams == [["blocked"] if blocked else chunks] * 4
+
+
+def test_a_closing_event_is_read_once():
+    deltas = [{"type": "response.output_text.delta", "output_index": 0, "delta": text} for text in ("one ", "two")]
+    response = {"instructions": [{"content": "Be brief."}], "output": [{"content": [{"text": "one two"}]}]}
+    closing = {"type": "response.completed", "response": response}
+    raw = {"type": "content_block_delta", "delta": {"text": "one two"}}
+    helpers = {"type": "text", "text": "one two", "snapshot": "one two"}
+    for events in ([*deltas, closing], [closing], [raw, helpers], [helpers]):
+        ask = guardrail({"evaluator": "word-count", "pass_when": {"eq": 2}})(events.__iter__)
+        assert list(ask()) == events
+
+
+def test_a_coroutine_from_a_plain_function_is_judged():
+    guarded = guardrail(on_failure="blocked")(lambda question: asyncio.sleep(0, EMAIL))
+    assert asyncio.run(guarded("Hi")) == "blocked"
+
+
+def test_the_openai_clients_own_methods_can_be_wrapped():
+    def reply(request):
+        if not request.body.get("stream"):
+            return completion(EMAIL if request.user == "Who?" else "Fine.")
+        deltas = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in (EMAIL[:12], EMAIL[12:])]
+        events = "".join(f"data: {json.dumps(delta)}\n\n" for delta in deltas)
+        return Raw(body=events.encode(), headers={"content-type": "text/event-stream"})
+
+    guard = guardrail(on_failure="blocked")
+
+    async def ask_async(url):
+        async with openai.AsyncOpenAI(base_url=url, api_key="none") as client:
+            create = guard(client.chat.completions.create)
+            stream = await create(model="m", messages=chat("Who?"), stream=True)
+            return await create(model="m", messages=chat(EMAIL)), [chunk async for chunk in stream]
+
+    with ScriptedJudge(reply) as model, openai.OpenAI(base_url=model.base_url, api_key="none") as client:
+        create = guard(client.chat.completions.create)
+        assert create(model="m", messages=chat("Hi")).choices[0].message.content == "Fine."
+        assert create(model="m", messages=chat("Who?")) == "blocked"
+        for question in ("Who?", EMAIL):
+            with create(model="m", messages=chat(question), stream=True) as stream:
+                assert list(stream) == ["blocked"]
+        assert asyncio.run(ask_async(model.base_url)) == ("blocked", ["blocked"])
