@@ -34,7 +34,10 @@ APM = "exporters:\n  apm:\n    endpoint: https://otlp.example.com\n"
             "policies.p.guards[0]: unknown key 'target'; did you mean 'targets'?",
         ),
         ("exporters: {apm: {endpoint: 'collector:4317'}}", "exporters.apm.endpoint: write a URL that starts with http"),
-        ("exporters:\n  apm:\n", "exporters.apm: set either 'endpoint' or 'file'"),
+        ("exporters:\n  apm:\n", "exporters.apm: should be a mapping"),
+        (APM + "    mask:", "'mask' is blank"),
+        (APM + "    headers: {version: 1.10}", "headers.version: put quotes around"),
+        ("a: &a [*a]", "refers to itself"),
         ("receivers: {grpc: 4317}", "receivers.grpc: write HOST:PORT"),
         ("queue: {max_size: lots}", "queue.max_size: could not parse"),
         ("assembly: {wait: soon}", "assembly.wait: write a duration"),
@@ -54,7 +57,16 @@ def test_a_mistake_is_one_line_that_names_the_file_and_the_key(load, text, messa
     assert "\n" not in str(error.value)
 
 
-@pytest.mark.parametrize("line", ['headers: {key: "hunter2\\nx"}', 'headers: "hunter2"', "headers: {key: 'hunter2}"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "headers: {key=hunter2}",
+        "signal_endpoints: {logs: 'http://u:hunter2/x@h'}",
+        'headers: {key: "hunter2\\nx"}',
+        'headers: "hunter2"',
+        "headers: {key: 'hunter2}",
+    ],
+)
 def test_errors_do_not_quote_values(load, line):
     with pytest.raises(UsageError) as error:
         load(f"{APM}    {line}")

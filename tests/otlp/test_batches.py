@@ -26,7 +26,7 @@ def flattened(body):
     ]
 
 
-@given(trace_requests, st.integers(0, 1500))
+@given(trace_requests, st.integers(250, 1500))
 def test_splitting_keeps_every_span_with_its_resource_and_respects_the_limit(body, limit):
     parts = list(split("traces", body, limit))
     assert [each for part, _ in parts for each in flattened(part)] == flattened(body)

@@ -11,7 +11,7 @@ from tests.support import spans
 from tests.support.waiting import wait_for
 
 EXPORT = Subscription("export-apm", "inbound", "traces", ("traces",), linger=0)
-LANE = Subscription("guard-fast", "inbound", "1of1", ("traces", "logs"), genai_only=True, linger=0)
+LANE = Subscription("guard-fast", "inbound", "1of1", ("traces", "logs"), linger=0)
 TRACE_ID = b"t" * 16
 
 

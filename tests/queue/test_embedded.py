@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import time
 
@@ -7,7 +8,8 @@ from spanguard.config.queue import QueueSettings
 from spanguard.model.errors import UsageError
 from spanguard.otlp.record import Record
 from spanguard.queue.base import QueueUnavailableError, Subscription
-from spanguard.queue.embedded import EmbeddedQueue
+from spanguard.queue.database import give_space_back
+from spanguard.queue.embedded import EmbeddedQueue, open_queue_file
 from spanguard.queue.rejected import RejectedStore
 from tests.support.waiting import wait_for
 
@@ -78,3 +80,21 @@ def test_rejected_data_is_capped_by_size_and_age(tmp_path):
     time.sleep(0.01)
     RejectedStore(tmp_path, QueueSettings(rejected_max_age="5ms")).enforce_caps()
     assert store.groups() == []
+
+
+def test_an_outside_reader_holds_up_no_writer(tmp_path):
+    queue = EmbeddedQueue(tmp_path, 1 << 20)
+    queue.append([("inbound", record(50_000))])
+    backup = sqlite3.connect(tmp_path / "queue.db")
+    backup.executescript("BEGIN; SELECT count(*) FROM inbound")
+    queue.append([("inbound", record(50_000))])
+    assert give_space_back(open_queue_file(tmp_path)) is False
+
+
+def test_a_small_disk_is_the_real_capacity(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(total=1 << 30, free=65 << 20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    queue = EmbeddedQueue(tmp_path, 2 << 30)
+    lane = queue.subscribe(Subscription("guard-fast", "inbound"))
+    assert fill(queue) == 20
+    assert lane.unread() > 0.9

@@ -60,7 +60,8 @@ def test_a_servers_delay_is_obeyed_and_nothing_is_lost(both, sink, other_sink):
     for target in times:
         assert target.wait_for(Sink.spans) == [span]
         assert times[target][1] - times[target][0] >= 1
-    assert proxy.log().count("is failing") == 2
+    proxy.wait_for_log("'web' answers traces again")
+    assert proxy.log().count("'web' is failing (HTTP 502)") == 1
 
 
 def test_large_batches_are_split_and_one_oversized_span_blocks_nothing(both, sink, other_sink):
@@ -142,6 +143,27 @@ def test_data_refused_for_a_bad_key_is_kept_and_can_be_sent_again(sink, start_pr
     proxy.write_config(config("right-key"))
     assert run("queue", "retry", *files).stdout == "sent 2 of 2 items again\n"
     assert sink.spans() == sent
+
+
+def test_a_404_to_every_signal_drops_nothing(sink, start_proxy):
+    sink.reply = lambda _: Reply(404)
+    proxy = start_proxy({}, "--forward", sink.http_url, "--mask")
+    proxy.send(spans.gauges("load"), "metrics", {"x-spanguard-via": ", odd value"})
+    wait_for(lambda: proxy.metric("rejected_items_total", signal="metrics") == 1)
+    proxy.stop()
+    sink.reply = lambda _: None
+    retry = "queue", "retry", "--data-dir", proxy.data_dir, "--forward", sink.http_url
+    assert "add --mask" in run(*retry).stderr
+    assert run(*retry, "--mask").returncode == 0
+    assert sink.bodies("metrics") == [spans.gauges("load")]
+
+
+def test_a_slow_destination_gets_smaller_batches(sink, start_proxy):
+    sink.reply = lambda received: (time.sleep(1) or Reply(503)) if len(received.body) > 400_000 else None
+    proxy = start_proxy({"exporters": {"apm": {"endpoint": sink.http_url, "timeout": "500ms"}}})
+    documents = [spans.span(values={"page": "x" * 100_000}) for _ in range(6)]
+    proxy.send(spans.traces(*documents))
+    wait_for_spans(sink, documents)
 
 
 def test_a_web_page_is_no_delivery(sink, start_proxy):

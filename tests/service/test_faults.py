@@ -34,11 +34,12 @@ def holds_the_interpreter(text):
 """
 
 
-def user_policy(tmp_path, function, **others):
+def user_policy(tmp_path, function, targets=("output",), **others):
     module = tmp_path / "proxy-0" / "own_guards.py"
     module.parent.mkdir()
     module.write_text(USER_GUARDS)
     guards = [{"evaluator": "pii-detector"}, {"evaluator": f"own_guards:{function}", "name": "own", "timeout": "9m"}]
+    guards[1]["targets"] = targets
     return {"policies": {"mixed": {"guards": guards}, **others}}
 
 
@@ -102,11 +103,13 @@ def test_sigterm_keeps_its_deadline_when_the_destination_is_down(sink, start_pro
 
 
 def test_a_span_that_keeps_killing_the_worker_is_set_aside(sink, start_proxy, tmp_path):
-    proxy = start_proxy(user_policy(tmp_path, "crashes"), "--forward", sink.http_url)
-    before, poison, after = spans.llm_span(), spans.llm_span(answer="poison"), spans.llm_span()
+    config = {**user_policy(tmp_path, "crashes", targets=["input"]), "assembly": {"wait": "500ms"}}
+    proxy = start_proxy(config, "--forward", sink.http_url)
+    # It has no output, so it is judged when its wait ends and not when it arrives.
+    before, poison, after = spans.llm_span(), spans.llm_span("poison", None), spans.llm_span()
     proxy.send(spans.traces(before, poison, after))
     expected = {before.span_id: "PASSED", poison.span_id: "ERROR", after.span_id: "PASSED"}
-    assert statuses(sink.wait_for_summaries(3)) == expected
+    sink.wait_for(lambda _: statuses(sink.summaries()) == expected)
     assert proxy.metric("worker_restarts_total", lane="slow") == 4
 
 
@@ -130,6 +133,21 @@ def test_a_worker_dies_with_its_parent_even_inside_a_guard(start_proxy, tmp_path
     workers = proxy.workers()
     proxy.kill()
     wait_for(lambda: all(map(is_gone, workers)))
+
+
+def test_removing_a_stuck_guard_and_restarting_loses_no_verdict(sink, start_proxy, tmp_path):
+    proxy = start_proxy({**user_policy(tmp_path, "sleeps"), "shutdown_timeout": "1500ms"}, "--forward", sink.http_url)
+    call = spans.llm_span()
+    proxy.send(spans.traces(call))
+    wait_for(lambda: proxy.metric("llm_calls_total"))
+    proxy.stop()
+    proxy.write_config({"policies": {"mixed": {"guards": [{"evaluator": "pii-detector"}]}}})
+    (proxy.data_dir / "findings.db").write_bytes(b"damaged" * 1000)
+    for log in proxy.data_dir.glob("findings.db-*"):
+        log.unlink()
+    proxy.start()
+    assert statuses(sink.wait_for_summaries(1)) == {call.span_id: "PASSED"}
+    proxy.wait_for_log("findings.db")
 
 
 def test_slow_guards_are_shed_before_any_sender_is_refused(sink, start_proxy, tmp_path):

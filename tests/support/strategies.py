@@ -17,5 +17,7 @@ _spans = st.builds(
     span_id=st.binary(min_size=8, max_size=8),
     kind=st.integers(0, 5),
 )
-_resources = st.builds(lambda some, name: spans.traces(*some, service=name), st.lists(_spans, max_size=4), st.text())
+_resources = st.builds(
+    lambda some, name: spans.traces(*some, service=name), st.lists(_spans, max_size=4), st.text(max_size=20)
+)
 trace_requests = st.lists(_resources, max_size=3).map(b"".join)

@@ -11,7 +11,8 @@ from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
 from spanguard.model.errors import UsageError
 
-_NAMED_LISTS = ("exporters", "policies", "judges", "alerts")
+_NAMED_ENTRIES = ("exporters", "policies", "judges", "alerts", "headers")
+_NEVER_BLANK = ("mask", "tls", "token", "tokens")
 _REFERENCE = re.compile(r"\$\$|\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}")
 
 
@@ -35,7 +36,7 @@ _Loader.yaml_implicit_resolvers = {
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 _Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile("(?i)^(true|false)$"), list("tTfF"))
-_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile("^-?(0|[1-9][0-9_]*)$"), list("-0123456789"))
+_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile("^-?(0|[1-9][0-9]*)$"), list("-0123456789"))
 
 
 def read_yaml(path: Path) -> Any:
@@ -64,18 +65,17 @@ def load_settings(path: Path | None) -> Settings:
         return validated(Settings, values, folder=path.parent).model_copy(update={"source": path})
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    except RecursionError:
+        raise UsageError(f"{path}: an alias refers to itself") from None
 
 
 def resolved(value: Any, key: str = "") -> Any:
-    """With environment references filled in. A key left blank counts as absent.
-
-    A blank entry of a named list, such as one exporter, is kept as empty, so that it is reported.
-    """
+    """With environment references filled in. A key left blank counts as absent, unless that could do harm."""
     if isinstance(value, dict):
-        entries: dict[str, Any] = {
-            name: {} if each is None and key in _NAMED_LISTS else each for name, each in value.items()
-        }
-        return {name: resolved(each, name) for name, each in entries.items() if each is not None}
+        if blank := next((name for name in _NEVER_BLANK if name in value and value[name] is None), None):
+            raise UsageError(f"'{blank}' is blank; give it a value or remove it")
+        entries = {name: resolved(each, name) for name, each in value.items()}
+        return {name: each for name, each in entries.items() if each is not None or key in _NAMED_ENTRIES}
     if isinstance(value, list):
         return [resolved(each) for each in value]
     return _REFERENCE.sub(_variable, value) if isinstance(value, str) else value

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ByteSize,
     Field,
     SecretStr,
@@ -29,6 +30,12 @@ def _header_name(name: str) -> str:
     return name.lower()
 
 
+def _as_written(value: object) -> object:
+    if isinstance(value, float | bool):
+        raise ValueError("put quotes around this value, or YAML changes it")
+    return value
+
+
 def _header_value(value: SecretStr) -> SecretStr:
     text = value.get_secret_value().strip()
     if not (text.isascii() and text.isprintable()):
@@ -37,8 +44,12 @@ def _header_value(value: SecretStr) -> SecretStr:
 
 
 def _url(endpoint: str) -> str:
-    url = urlsplit(endpoint)
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+    try:
+        url = urlsplit(endpoint)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:  # its text can quote a password
+        usable = False
+    if not usable or not endpoint.isprintable() or " " in endpoint:
         raise ValueError("write a URL that starts with http:// or https://, such as http://localhost:4318")
     return endpoint
 
@@ -54,7 +65,7 @@ def section_or_switch(value: object) -> object:
 
 
 HeaderName = Annotated[str, AfterValidator(_header_name)]
-HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
+HeaderValue = Annotated[SecretStr, BeforeValidator(_as_written), AfterValidator(_header_value)]
 Url = Annotated[str, AfterValidator(_url)]
 
 

@@ -33,6 +33,8 @@ def _describe(model: type[BaseModel], error: ErrorDetails, where: str) -> str:
     elif error["type"] in ("model_type", "dict_type"):
         problem = "should be a mapping of keys to values"
     else:
+        if location[-1:] == ["[key]"]:  # a mistyped key can hold its value, as in `{x-key=secret}`
+            del location[-2:]
         problem = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     path = where + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
     return f"{path.lstrip('.')}: {problem}" if path else problem

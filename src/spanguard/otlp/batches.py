@@ -1,5 +1,6 @@
 """Splits and mends export requests. To join them, concatenate their bytes."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,8 +14,10 @@ from spanguard.otlp.wire import delimited
 _FRAMING = 6  # a field's tag and length, at most
 
 
-def split(signal: Signal, body: bytes, max_bytes: int) -> Iterator[tuple[bytes, int]]:
-    """Requests of at most `max_bytes`, each with its item count. An item that is too large goes alone."""
+def split(
+    signal: Signal, body: bytes, max_bytes: int = sys.maxsize, *, max_items: int = sys.maxsize
+) -> Iterator[tuple[bytes, int]]:
+    """Requests within the limits, each with its item count. An item that is too large goes alone."""
     new_request = SHALLOW.requests[signal]
     part, size, count = new_request(), 0, 0
     for resource in new_request.FromString(body).resources:
@@ -23,9 +26,12 @@ def split(signal: Signal, body: bytes, max_bytes: int) -> Iterator[tuple[bytes, 
         for scope in resource.scopes:
             part_scope = None
             scope_size = len(scope.scope) + len(scope.schema_url) + 3 * _FRAMING
+            # Under a resource or scope that is too large by itself, splitting would only repeat it.
+            hopeless = max_bytes < resource_size + scope_size
             for item in scope.items:
                 envelopes = (part_resource is None) * resource_size + (part_scope is None) * scope_size
-                if count and size + envelopes + len(item) + _FRAMING > max_bytes:
+                overflows = size + envelopes + len(item) + _FRAMING > max_bytes and not (hopeless and envelopes == 0)
+                if count == max_items or (count and overflows):
                     yield part.SerializeToString(), count
                     part, size, count, part_resource, part_scope = new_request(), 0, 0, None, None
                 if part_resource is None:

@@ -20,9 +20,10 @@ class RefusalError(Exception):
 class RetryableError(Exception):
     """The destination may take the same request later."""
 
-    def __init__(self, message: str, delay: float | None = None) -> None:
+    def __init__(self, message: str, delay: float | None = None, *, timed_out: bool = False) -> None:
         super().__init__(message)
         self.delay = delay
+        self.timed_out = timed_out
 
 
 Blame = Literal["size", "data", "signal", "other"]

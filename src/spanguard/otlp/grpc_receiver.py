@@ -37,12 +37,15 @@ def _retry_trailers(message: str) -> tuple[tuple[str, bytes], ...]:
 def _exporter(intake: Intake, signal: Signal) -> Callable[[bytes, Any], Awaitable[bytes]]:
     async def export(body: bytes, context: Any) -> bytes:
         try:
+            intake.reserve(len(body))
             return await intake.accept(intake.admit(dict(context.invocation_metadata())), signal, body)
         except RefusalError as refusal:
             intake.count_refusal(refusal)
             trailers = _retry_trailers(str(refusal)) if refusal.retryable else ()
             await context.abort(_CODES[refusal.reason], str(refusal), trailers)
             raise
+        finally:
+            intake.release(len(body))
 
     return export
 

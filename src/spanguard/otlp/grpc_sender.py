@@ -54,7 +54,7 @@ class GrpcSender:
         except grpc.RpcError as error:
             code, detail, delay = error.code().name, error.details() or "", _retry_delay(error)
             if code in _RETRYABLE or (code == "RESOURCE_EXHAUSTED" and delay is not None):
-                raise RetryableError(f"{code}: {detail}", delay) from None
+                raise RetryableError(f"{code}: {detail}", delay, timed_out=code == "DEADLINE_EXCEEDED") from None
             raise PermanentError(code, detail, _BLAME.get(code, "other")) from None
 
 

@@ -23,13 +23,11 @@ _STATUSES: dict[RefusalReason, int] = {
     "loop": 508,
 }
 _BODY_TIMEOUT_SECONDS = 60
-_FULL_SIZE_REQUESTS_AT_ONCE = 2
 
 
 class _Exports:
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
-        self._spare_bytes = max(_FULL_SIZE_REQUESTS_AT_ONCE * intake.settings.max_request_size, 64 << 20)
 
     async def handle(self, signal: Signal, request: web.Request) -> web.Response:
         if request.method != "POST":
@@ -54,10 +52,8 @@ class _Exports:
                 while chunk := await request.content.readany():
                     chunks.append(chunk)
                     size += len(chunk)
-                    self._spare_bytes -= len(chunk)
+                    self._intake.reserve(len(chunk))
                     self._intake.check_size(size)
-                    if self._spare_bytes < 0:
-                        raise RefusalError("busy", "too many large requests at once; try again")
             body = b"".join(chunks)
             chunks.clear()
             encoding = "" if encoding in ("identity", "none") else encoding
@@ -65,7 +61,7 @@ class _Exports:
         except (TimeoutError, ConnectionError, web.RequestPayloadError):
             raise RefusalError("busy", "the body did not arrive whole; try again") from None
         finally:
-            self._spare_bytes += size
+            self._intake.release(size)
 
 
 def _refusal_response(refusal: RefusalError, is_json: bool) -> web.Response:

@@ -45,20 +45,25 @@ class HttpSender:
         )
 
     def send(self, signal: Signal, packed_requests: Sequence[bytes], headers: Mapping[str, str]) -> Receipt:
-        body = gzip_joined(packed_requests) if self._gzip else b"".join(map(unpack, packed_requests))
+        body = [gzip_joined(packed_requests) if self._gzip else b"".join(map(unpack, packed_requests))]
         # A Request made here has no cookies, which could pass from one tenant's reply to another's request.
         request = httpx.Request(
             "POST",
             self._urls[signal],
             content=body,
-            headers={**self._client.headers, **headers},
+            headers={**self._client.headers, **headers, "content-length": str(len(body[0]))},
             extensions={"timeout": self._client.timeout.as_dict()},
         )
         try:
             response = self._client.send(request, stream=True)
             reply = _read(response)
+        except httpx.LocalProtocolError:
+            raise PermanentError("not sent", "a header is not valid in HTTP", "other") from None
         except httpx.HTTPError as error:
-            raise RetryableError(f"{type(error).__name__}: {error}") from None
+            too_slow = isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout)
+            raise RetryableError(f"{type(error).__name__}: {error}", timed_out=too_slow) from None
+        finally:
+            body.clear()  # httpx leaves the request in a reference cycle
         return _receipt(response, reply)
 
 

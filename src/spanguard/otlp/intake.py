@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import json
+import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,6 +25,8 @@ from spanguard.otlp.validation import checked_count
 # SDKs drop a batch at once if the delay is longer than what is left of their 10 s timeout.
 RETRY_DELAY_SECONDS = 1
 _REJECTED_KEYS = {"traces": "rejectedSpans", "logs": "rejectedLogRecords", "metrics": "rejectedDataPoints"}
+_PROXY_ID = re.compile("[0-9a-z]{1,32}")
+_MAX_HOPS = 16
 _OFF_LOOP_FROM = 1 << 20
 _OFF_LOOP_FROM_JSON = 64 << 10
 
@@ -34,9 +37,9 @@ class Sender(Struct, frozen=True):
 
 
 def sender_of(headers: Mapping[str, str], tenant_headers: Sequence[str]) -> Sender:
-    via = headers.get(VIA_HEADER, "")
+    via = ",".join(_PROXY_ID.findall(headers[VIA_HEADER])[-_MAX_HOPS:]) if VIA_HEADER in headers else ""
     tenant = tuple([(name, headers[name].strip()) for name in tenant_headers if name in headers])
-    if (via or tenant) and not all(value.isascii() and value.isprintable() for value in (via, *dict(tenant).values())):
+    if tenant and not all(value.isascii() and value.isprintable() for _, value in tenant):
         raise RefusalError("malformed", "a forwarded header's value must be printable ASCII")
     return Sender(tenant, via)
 
@@ -59,6 +62,7 @@ class Intake:
         self._tokens = [token.get_secret_value().encode() for token in settings.tokens]
         self._may_hold_genai = may_hold_genai
         self._keep = keep
+        self._spare_bytes = max(2 * settings.max_request_size, 64 << 20)
         # One thread, so that only one large request is being parsed at a time.
         self._large_requests = ThreadPoolExecutor(1, "intake")
 
@@ -79,6 +83,15 @@ class Intake:
         if size > self.settings.max_request_size:
             limit = self.settings.max_request_size.human_readable()
             raise RefusalError("too_large", f"the request is larger than {limit} (receivers.max_request_size)")
+
+    def reserve(self, size: int) -> None:
+        """Counts bytes that a request holds in memory. Release them even if this raises."""
+        self._spare_bytes -= size
+        if self._spare_bytes < 0:
+            raise RefusalError("busy", "too many large requests at once; try again")
+
+    def release(self, size: int) -> None:
+        self._spare_bytes += size
 
     async def accept(
         self, sender: Sender, signal: Signal, body: bytes, *, encoding: str = "", is_json: bool = False

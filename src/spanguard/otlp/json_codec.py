@@ -113,8 +113,8 @@ def _decode(signal: Signal, data: bytes) -> Any:
 
 def request_from_json(signal: Signal, data: bytes) -> bytes:
     """An OTLP/JSON export request as protobuf, or a RefusalError."""
-    if len(data) > MAX_OBJECTS and data.count(b"{") > MAX_OBJECTS:
-        raise RefusalError("too_large", f"more than {MAX_OBJECTS} JSON objects in one request")
+    if len(data) > MAX_OBJECTS and data.count(b"{") + data.count(b"[") > MAX_OBJECTS:
+        raise RefusalError("too_large", f"more than {MAX_OBJECTS} JSON objects and arrays in one request")
     try:
         body: bytes = _json_schema().requests[signal](**_decode(signal, data)).SerializeToString()
     except (RecursionError, EncodeError):

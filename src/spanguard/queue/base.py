@@ -10,6 +10,8 @@ from spanguard.otlp.record import Record
 
 # What senders sent; result spans and events; and rows for the findings store.
 Stream = Literal["inbound", "results", "findings"]
+LANE_PREFIX = "guard-"
+EXPORT_PREFIX = "export-"
 
 
 class QueueUnavailableError(Exception):
@@ -25,16 +27,19 @@ class PositionsLostError(Exception):
 
 
 class Subscription(Struct, frozen=True):
-    """A consumer's own position in a stream. A new one starts at the oldest record that is kept."""
+    """A consumer's own position in a stream."""
 
     consumer: str  # such as `export-apm` or `guard-fast`
     stream: Stream
     part: str = ""  # tells apart one consumer's readers of one stream
     signals: tuple[Signal, ...] = SIGNALS
-    genai_only: bool = False
     best_effort: bool = False  # it loses its backlog before senders are refused
-    sheds: bool = False  # it catches up by skipping work when the queue fills
     linger: float = 0.1  # how long a read waits for more, so that small records are handled together
+
+    @property
+    def is_lane(self) -> bool:
+        """A lane gets only records that may hold GenAI data, and sheds work when the queue fills."""
+        return self.consumer.startswith(LANE_PREFIX)
 
 
 class Backlog(Struct):

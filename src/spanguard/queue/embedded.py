@@ -3,19 +3,19 @@
 import contextlib
 import dataclasses
 import logging
-import secrets
 import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import get_args
 
 from spanguard import metrics
+from spanguard.model.errors import UsageError
 from spanguard.otlp.record import Record
-from spanguard.queue.base import GuardsBehindError, QueueUnavailableError, Stream, Subscription
-from spanguard.queue.database import encode_tenant, give_space_back, open_database
+from spanguard.queue.base import EXPORT_PREFIX, GuardsBehindError, QueueUnavailableError, Stream, Subscription
+from spanguard.queue.database import encode_tenant, free_bytes, give_space_back, open_database
 from spanguard.queue.embedded_reader import Cursor, EmbeddedReader, StreamState, stored_size
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _SCHEMA = "".join(
 ) + (
     """CREATE TABLE IF NOT EXISTS cursors (
         stream TEXT, consumer TEXT, part TEXT, kept_from INTEGER, done_to INTEGER);
-    CREATE TABLE IF NOT EXISTS identity (value TEXT)"""
+    CREATE TABLE IF NOT EXISTS identity AS SELECT lower(hex(randomblob(8))) AS value"""
 )
 _TIDY_INTERVAL = 0.2
 _SHRINK_INTERVAL = 3.0
@@ -54,16 +54,15 @@ class EmbeddedQueue:
         self._folder = folder
         self._database = open_queue_file(folder)
         self._lock = threading.Lock()
-        self._streams = {stream: self._load(stream) for stream in STREAMS}
-        self._saved_cursors = self._cursor_rows()
         self._last_arrival_ns = 0
-        self._disk_room = self._measure_disk_room()
         self._closed = threading.Event()
-        with self._database:
-            self._database.execute(
-                "INSERT INTO identity SELECT ? WHERE NOT EXISTS (SELECT * FROM identity)", (secrets.token_hex(8),)
-            )
-        self.identity: str = self._database.execute("SELECT value FROM identity").fetchall()[0][0]
+        try:
+            self._streams = {stream: self._load(stream) for stream in STREAMS}
+            self.identity: str = self._database.execute("SELECT value FROM identity").fetchall()[0][0]
+            self._measure_disk()
+        except sqlite3.Error as error:
+            raise UsageError(f"{folder / FILE_NAME}: {error}; move it away to start with an empty queue") from None
+        self._saved_cursors = self._cursor_rows()
 
     def _load(self, stream: Stream) -> StreamState:
         query = "SELECT consumer, part, kept_from, done_to FROM cursors WHERE stream = ?"
@@ -71,13 +70,13 @@ class EmbeddedQueue:
         last = self._database.execute(f"SELECT next_position FROM {stream} ORDER BY position DESC LIMIT 1").fetchall()
         head = max([*(end for (end,) in last), *(cursor.done_to for cursor in cursors.values())], default=0)
         ((first,),) = self._database.execute(f"SELECT min(position) FROM {stream}").fetchall()
-        return StreamState(head, head if first is None else first, cursors)
+        return StreamState(head, head if first is None else first, cursors=cursors)
 
     def subscribe(self, subscription: Subscription) -> EmbeddedReader:
         with self._lock:
             stream = self._streams[subscription.stream]
-            stream.cursors.setdefault((subscription.consumer, subscription.part), Cursor(stream.tail, stream.tail))
-            reader = EmbeddedReader(self._folder / FILE_NAME, subscription, stream, self.capacity)
+            stream.cursors.setdefault((subscription.consumer, subscription.part), stream.new_cursor(subscription))
+            reader = EmbeddedReader(self._folder / FILE_NAME, subscription, stream)
             stream.readers.append(reader)
             return reader
 
@@ -97,6 +96,7 @@ class EmbeddedQueue:
             stream.readers[:] = [reader for reader in stream.readers if reader.cursor is not cursor]
 
     def start(self) -> None:
+        self._tidy_step(self._save_progress)
         threading.Thread(target=self._keep_tidy, name="queue", daemon=True).start()
 
     def size(self) -> int:
@@ -113,7 +113,7 @@ class EmbeddedQueue:
                         heads[name] = self._insert(name, record, heads[name])
             except sqlite3.Error as error:
                 with contextlib.suppress(sqlite3.Error):
-                    self._database.executescript("PRAGMA wal_checkpoint(RESTART)")
+                    give_space_back(self._database)
                 raise QueueUnavailableError(f"the queue cannot be written: {error}") from None
             self._disk_room -= inbound
             for name, stream in self._streams.items():
@@ -145,7 +145,7 @@ class EmbeddedQueue:
         if wanted > self._disk_room:
             raise QueueUnavailableError("the queue's disk is full")
         if not self._has_room(wanted):
-            stalled = any(reader.pressure() > 0.3 for reader in readers if not reader.subscription.sheds)
+            stalled = any(reader.pressure() > 0.3 for reader in readers if not reader.subscription.is_lane)
             raise (QueueUnavailableError if stalled else GuardsBehindError)("the queue is full")
 
     def _has_room(self, wanted: int) -> bool:
@@ -155,13 +155,15 @@ class EmbeddedQueue:
 
     @staticmethod
     def _skip_backlog(reader: EmbeddedReader) -> None:
-        consumer = reader.subscription.consumer.removeprefix("export-")
+        consumer = reader.subscription.consumer.removeprefix(EXPORT_PREFIX)
         for signal, items in reader.skip_backlog().items():
             metrics.DROPPED.labels(consumer, signal, "best_effort").inc(items)
 
-    def _measure_disk_room(self) -> int:
+    def _measure_disk(self) -> None:
         usage = shutil.disk_usage(self._folder)
-        return usage.free - min(_DISK_RESERVE, usage.total // 2)
+        self._disk_room = usage.free + free_bytes(self._database) - min(_DISK_RESERVE, usage.total // 2)
+        for stream in self._streams.values():
+            stream.room = max(1, min(self.capacity, self.size() + self._disk_room))
 
     def _cursor_rows(self) -> list[tuple[object, ...]]:
         return [
@@ -171,30 +173,33 @@ class EmbeddedQueue:
         ]
 
     def _keep_tidy(self) -> None:
-        shrink_at = None
+        shrink_at = 0.0
         while not self._closed.wait(_TIDY_INTERVAL):
-            try:
-                with self._lock:
-                    if self._closed.is_set():
-                        return
-                    if self._save_progress():
-                        shrink_at = shrink_at or time.monotonic() + _SHRINK_INTERVAL
-                    if shrink_at and time.monotonic() > shrink_at:
-                        give_space_back(self._database)
-                        shrink_at = None
-                    self._disk_room = self._measure_disk_room()
-            except (sqlite3.Error, OSError) as error:
-                log.warning("the queue cannot free space: %s", error)
-                self._closed.wait(1)
+            self._tidy_step(self._save_progress)
+            if time.monotonic() > shrink_at:
+                shrink_at = time.monotonic() + _SHRINK_INTERVAL
+                # A long job goes on at the next turn, so that positions are still saved meanwhile.
+                if all(self._tidy_step(lambda: give_space_back(self._database)) for _ in range(8)):
+                    shrink_at = 0.0
+            self._tidy_step(self._measure_disk)
 
-    def _save_progress(self) -> bool:
-        """Stores the cursors and deletes what all have passed. Returns whether anything changed."""
+    def _tidy_step(self, step: Callable[[], bool | None]) -> bool:
+        time.sleep(0)  # lets a waiting writer have the lock
+        try:
+            with self._lock:
+                return not self._closed.is_set() and bool(step())
+        except (sqlite3.Error, OSError) as error:
+            log.warning("the queue cannot free space: %s", error)
+            return False
+
+    def _save_progress(self) -> None:
+        """Stores the cursors and deletes what all have passed."""
         # Read before the cursors, which only move on, so that no stored cursor points at deleted records.
         tails = {name: stream.needed_from() for name, stream in self._streams.items()}
         cursors = self._cursor_rows()
         freed = {name: tail for name, tail in tails.items() if tail > self._streams[name].tail}
         if cursors == self._saved_cursors and not freed:
-            return False
+            return
         with self._database:
             self._database.execute("DELETE FROM cursors")
             self._database.executemany("INSERT INTO cursors VALUES (?, ?, ?, ?, ?)", cursors)
@@ -203,7 +208,6 @@ class EmbeddedQueue:
         self._saved_cursors = cursors
         for name, tail in freed.items():
             self._streams[name].tail = tail
-        return True
 
     def close(self) -> None:
         with self._lock:

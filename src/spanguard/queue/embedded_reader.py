@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from spanguard.otlp.record import Record
-from spanguard.queue.base import Backlog, Subscription
+from spanguard.queue.base import LANE_PREFIX, Backlog, Subscription
 from spanguard.queue.database import connect, decode_tenant
 
 _ROW_OVERHEAD = 48
@@ -30,29 +30,36 @@ class Cursor:
 class StreamState:
     head: int = 0  # where the next record goes
     tail: int = 0  # all before it is deleted
+    room: int = 1  # what the whole queue can hold: its cap, or less on a small disk
     cursors: dict[tuple[str, str], Cursor] = field(default_factory=dict)  # by consumer and part
     readers: list["EmbeddedReader"] = field(default_factory=list)
 
     def needed_from(self) -> int:
         return min([cursor.kept_from for cursor in list(self.cursors.values())], default=self.head)
 
+    def new_cursor(self, subscription: Subscription) -> Cursor:
+        """A lane takes over from the lane that is furthest behind. Others start at the oldest record."""
+        lanes = [cursor for (consumer, _), cursor in self.cursors.items() if consumer.startswith(LANE_PREFIX)]
+        if subscription.is_lane and lanes:
+            return Cursor(min(each.kept_from for each in lanes), min(each.done_to for each in lanes))
+        return Cursor(self.tail, self.tail)
+
 
 class EmbeddedReader:
     caught_up = True
 
-    def __init__(self, path: Path, subscription: Subscription, stream: StreamState, capacity: int) -> None:
+    def __init__(self, path: Path, subscription: Subscription, stream: StreamState) -> None:
         self.subscription = subscription
         self.cursor = stream.cursors[subscription.consumer, subscription.part]
         self._news = threading.Event()
         self._stream = stream
-        self._capacity = capacity
         self._database = connect(path)
         self._database_lock = threading.Lock()
         self._cursor_lock = threading.Lock()
         signals = ", ".join(f"'{signal}'" for signal in subscription.signals)
         self._wanted = (
             f"FROM {subscription.stream} WHERE position >= ? AND position < ? AND signal IN ({signals})"
-            f"{' AND genai' * subscription.genai_only}"
+            f"{' AND genai' * subscription.is_lane}"
         )
         self._next = self.cursor.kept_from
         self._behind = True
@@ -63,7 +70,7 @@ class EmbeddedReader:
             self._news.set()
 
     def _wants(self, record: Record) -> bool:
-        return record.signal in self.subscription.signals and (record.genai or not self.subscription.genai_only)
+        return record.signal in self.subscription.signals and (record.genai or not self.subscription.is_lane)
 
     def read(self, max_bytes: int, wait: float) -> list[Record]:
         if not self._behind and self._news.wait(wait) and self.unread() < _HURRY_FROM:
@@ -119,10 +126,10 @@ class EmbeddedReader:
         return Backlog(head - oldest[0][0], oldest[0][1]) if oldest else Backlog()
 
     def pressure(self) -> float:
-        return (self._stream.head - self.cursor.kept_from) / self._capacity
+        return (self._stream.head - self.cursor.kept_from) / self._stream.room
 
     def unread(self) -> float:
-        return (self._stream.head - self._next) / self._capacity
+        return (self._stream.head - self._next) / self._stream.room
 
     def close(self) -> None:
         """The queue saves its cursor, and `backlog` may still be asked."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from spanguard.model.telemetry import SIGNALS
+from spanguard.queue.base import LANE_PREFIX
 from spanguard.queue.embedded import FILE_NAME, STREAMS, open_queue_file
 
 
@@ -31,6 +32,10 @@ def queued(folder: Path) -> Iterator[Queued]:
             rows = database.execute(
                 f"SELECT signal, sum(items), sum(length(packed)), min(arrival_ns) / 1e9 FROM {stream} "
                 "WHERE position >= :start AND coalesce(signal = :signal, 1) AND genai >= :genai GROUP BY signal",
-                {"start": done_to, "signal": part if part in SIGNALS else None, "genai": consumer.startswith("guard-")},
+                {
+                    "start": done_to,
+                    "signal": part if part in SIGNALS else None,
+                    "genai": consumer.startswith(LANE_PREFIX),
+                },
             )
             yield from (Queued(consumer, stream, *row) for row in rows.fetchall())

@@ -1,8 +1,11 @@
 """What destinations refused for good, kept until it is sent again or passes a cap."""
 
+import contextlib
+import logging
 import sqlite3
 import threading
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,13 +16,16 @@ from spanguard.otlp.record import Record
 from spanguard.queue.base import QueueUnavailableError
 from spanguard.queue.database import decode_tenant, encode_tenant, give_space_back, open_database
 
+log = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS rejected (
     id INTEGER PRIMARY KEY AUTOINCREMENT, destination TEXT, cause TEXT, rejected_at REAL, retry INTEGER,
     stored_size INTEGER, signal TEXT, size INTEGER, items INTEGER, tenant BLOB, via TEXT, packed BLOB);
 CREATE INDEX IF NOT EXISTS to_retry ON rejected (destination) WHERE retry;
-CREATE INDEX IF NOT EXISTS by_age ON rejected (rejected_at, stored_size)
+CREATE INDEX IF NOT EXISTS by_age ON rejected (rejected_at, stored_size);
+CREATE TABLE IF NOT EXISTS traits (destination TEXT, trait TEXT, PRIMARY KEY (destination, trait))
 """
 
 
@@ -40,7 +46,6 @@ class RejectedStore:
         self._settings = settings
         self._database = open_database(folder / "rejected.db", FORMAT_VERSION, _SCHEMA)
         self._lock = threading.Lock()
-        self._has_free_pages = False
 
     def _run(self, statement: str, *values: object) -> list[tuple]:  # type: ignore[type-arg]
         try:
@@ -57,6 +62,16 @@ class RejectedStore:
         )
         metrics.REJECTED.labels(destination, record.signal).inc(record.items)
 
+    def traits(self, destination: str) -> set[str]:
+        """What is remembered of a destination: the signals that it has taken, and `masked`."""
+        return {trait for (trait,) in self._run("SELECT trait FROM traits WHERE destination = ?", destination)}
+
+    def set_trait(self, destination: str, trait: str, holds: bool = True) -> None:
+        add, remove = "INSERT INTO traits VALUES (?, ?)", "DELETE FROM traits WHERE destination = ? AND trait = ?"
+        if holds != (trait in self.traits(destination)):
+            with contextlib.suppress(QueueUnavailableError):  # a full disk must not stop delivery
+                self._run(add if holds else remove, destination, trait)
+
     def groups(self) -> list[RejectedGroup]:
         rows = self._run(
             "SELECT destination, signal, sum(items), sum(stored_size), min(rejected_at), sum(retry * items), cause "
@@ -64,8 +79,9 @@ class RejectedStore:
         )
         return [RejectedGroup(*row) for row in rows]
 
-    def mark_for_retry(self, destination: str) -> None:
-        self._run("UPDATE rejected SET retry = 1 WHERE destination = ?", destination)
+    def mark_for_retry(self, destinations: Iterable[str]) -> None:
+        for destination in destinations:
+            self._run("UPDATE rejected SET retry = 1 WHERE destination = ?", destination)
 
     def next_to_retry(self, destination: str) -> tuple[int, Record] | None:
         for key, signal, packed, size, items, tenant, via in self._run(
@@ -78,7 +94,6 @@ class RejectedStore:
 
     def remove(self, key: int) -> None:
         self._run("DELETE FROM rejected WHERE id = ?", key)
-        self._has_free_pages = True
 
     def enforce_caps(self) -> None:
         """Drops the oldest data until the rest is within the age and size caps."""
@@ -94,8 +109,6 @@ class RejectedStore:
                 *(too_old, int(settings.rejected_max_size)),
             ):
                 metrics.DROPPED.labels(destination, signal, "rejected_expired").inc(items)
-            self._has_free_pages = True
-        if self._has_free_pages:
-            self._has_free_pages = False
-            with self._lock:
-                give_space_back(self._database)
+                log.warning("data kept aside for '%s' is past its age or size cap, and is dropped", destination)
+        with self._lock:
+            give_space_back(self._database)

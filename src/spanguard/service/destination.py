@@ -1,6 +1,5 @@
 """Gets records to one destination: masks, batches, retries, and keeps aside what it refuses for good."""
 
-import logging
 import random
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,179 +7,202 @@ import tenacity
 
 from spanguard import metrics
 from spanguard.config.transport import ExporterSettings
-from spanguard.detectors.masker import mask_text
 from spanguard.model.telemetry import Signal, Tenant
 from spanguard.otlp.batches import split, with_valid_text
 from spanguard.otlp.compression import unpack
 from spanguard.otlp.errors import PermanentError, RetryableError
 from spanguard.otlp.record import VIA_HEADER, Record
-from spanguard.otlp.sender import open_sender
+from spanguard.otlp.sender import Receipt, open_sender
 from spanguard.queue.rejected import RejectedStore
+from spanguard.service.destination_state import DestinationState, safe_cause
 from spanguard.service.masking import MaskPool
-
-log = logging.getLogger(__name__)
 
 _MAX_BACKOFF_SECONDS = 5.0
 _MAX_SERVER_DELAY_SECONDS = 300.0
 # Halving finds one bad span among 10,000 in 14 refusals. A destination that refuses every part gets no more.
 _MAX_HALVINGS = 64
+_HALVE_ON_TIMEOUTS_FROM = 256 << 10
 
-
-def _pause(attempt: tenacity.RetryCallState) -> float:
-    error = attempt.outcome and attempt.outcome.exception()
-    backoff = min(_MAX_BACKOFF_SECONDS, 0.1 * 2.0 ** min(attempt.attempt_number, 10)) * random.uniform(0.5, 1)
-    asked = error.delay if isinstance(error, RetryableError) else None
-    return max(backoff, min(asked or 0, _MAX_SERVER_DELAY_SECONDS))
-
-
-def _halves(batch: Sequence[Record]) -> list[Sequence[Record]]:
-    if len(batch) > 1:
-        return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-    return [[part] for part in _parts(batch[0], batch[0].size * 3 // 5)]
-
-
-def _parts(record: Record, max_bytes: int) -> list[Record]:
-    return [record.with_body(*part) for part in split(record.signal, unpack(record.packed), max_bytes)]
-
-
-def _items(batch: Iterable[Record]) -> int:
-    return sum([record.items for record in batch])
+Batch = Sequence[Record]
 
 
 class Destination:
-    """Thread-safe. Methods return when each item is delivered, kept aside or counted as dropped."""
+    """Thread-safe."""
 
     def __init__(
         self, name: str, settings: ExporterSettings, identity: str, rejected: RejectedStore, masks: MaskPool
     ) -> None:
         self.name = name
         self.settings = settings
+        self.state = DestinationState(name, settings.max_batch_size)
         self._identity = identity
         self._rejected = rejected
         self._masks = masks
         self._sender = open_sender(settings)
         self._headers = {header: value.get_secret_value() for header, value in settings.headers.items()}
-        self._max_batch_size = int(settings.max_batch_size)
-        self._taken_signals: set[Signal] = {"traces"}
-        self._problems: dict[Signal, str] = {}
-        self._reported: set[tuple[Signal, str]] = set()
+        self._taken_signals = rejected.traits(name)
+        self._takes_traces = False  # going by its latest answer to any
 
-    @property
-    def problem(self) -> str:
-        return next(iter(self._problems.copy().values()), "")
-
-    def deliver(self, records: Sequence[Record]) -> None:
+    def deliver(self, records: Batch, *, again: bool = False) -> bool:
+        """Returns once each item is delivered, kept aside or counted as dropped. False if all were kept aside."""
         groups: dict[tuple[Signal, Tenant, str], list[Record]] = {}
         for record in self._masked(records) if self.settings.mask else records:
             groups.setdefault((record.signal, record.tenant, record.via), []).append(record)
-        for group in groups.values():
-            for batch in self._batches(group):
-                self._deliver_batch(batch)
+        batches = (batch for group in groups.values() for batch in _batches(group, self.state.max_batch_size))
+        return sum(self._deliver_batch(batch, again) for batch in batches) < _items(records)
 
-    def _masked(self, records: Sequence[Record]) -> list[Record]:
+    def _masked(self, records: Batch) -> list[Record]:
         masked = self._masks.mask(self.name, records)
         if masked is not None:
             return masked
-        if _items(records) > 1:
-            return [record for half in _halves(records) for record in self._masked(half)]
+        if halves := _halves(records):
+            return [record for half in halves for record in self._masked(half)]
         self._keep_aside(records, PermanentError("masking failed", "it stopped the worker repeatedly", "other"))
         return []
 
-    def _batches(self, records: Iterable[Record]) -> Iterator[list[Record]]:
-        batch: list[Record] = []
-        size = 0
-        for record in records:
-            for part in [record] if record.size <= self._max_batch_size else _parts(record, self._max_batch_size):
-                if batch and size + part.size > self._max_batch_size:
-                    yield batch
-                    batch, size = [], 0
-                batch.append(part)
-                size += part.size
-        if batch:
-            yield batch
-
-    def _deliver_batch(self, whole: Sequence[Record]) -> None:
-        pending, halvings, too_large = [whole], 0, 0
+    def _deliver_batch(self, whole: Batch, again: bool) -> int:
+        """Returns how many items were kept aside."""
+        signal, pending = whole[0].signal, [whole]
+        halvings = too_large = kept_aside = 0
         while pending:
             batch = pending.pop()
             try:
-                self._send_until_answered(batch)
+                self._note_receipt(batch, self._send_until_answered(batch, halvings < _MAX_HALVINGS))
             except PermanentError as error:
-                signal, size = batch[0].signal, sum([record.size for record in batch])
-                if error.blame == "signal" and signal not in self._taken_signals:
-                    self._report(signal, error.code, f"does not take {signal} ({error.code}), so they are dropped")
+                if error.blame == "signal" and not again and self._never_takes(batch[0]):
+                    self.state.answered(signal)
+                    self.state.report(signal, error.code, f"does not take {signal} ({error.code}), so they are dropped")
                     metrics.DROPPED.labels(self.name, signal, "unsupported_signal").inc(_items(batch))
                 elif error.blame != "size" and (mended := _mended(batch)):
                     pending.append(mended)
-                elif error.blame in ("size", "data") and _items(batch) > 1 and halvings < _MAX_HALVINGS:
+                elif error.blame in ("size", "data") and halvings < _MAX_HALVINGS and (halves := _halves(batch)):
                     halvings += 1
-                    too_large = size if error.blame == "size" else too_large
-                    pending += reversed(_halves(batch))
+                    too_large = _size(batch) if error.blame == "size" else too_large
+                    pending += reversed(halves)
                 else:
                     too_large = 0
+                    kept_aside += _items(batch)
                     self._keep_aside(batch, error)
             else:
-                if too_large:
-                    # A part passed where the whole did not, so the destination's limit is below ours.
-                    self._max_batch_size = min(self._max_batch_size, max(too_large // 2, 16 << 10))
+                if too_large:  # a part passed where the whole did not
+                    self.state.lower_batch_size(too_large // 2)
                     halvings = too_large = 0
+        return kept_aside
 
-    def _send_until_answered(self, batch: Sequence[Record]) -> None:
+    def _never_takes(self, record: Record) -> bool:
+        """An ingress with nothing behind it answers 404 too, but it does so to traces as well."""
+        if record.signal == "traces" or record.signal in self._taken_signals:
+            return False
+        if not self._takes_traces:
+            try:
+                self._sender.send("traces", [b""], self._headers_for(record))
+            except RetryableError:
+                return False
+            except PermanentError as error:
+                if error.blame != "data":
+                    return False
+            self._takes_traces = True
+        return True
+
+    def _headers_for(self, record: Record) -> dict[str, str]:
+        forwarded = {name: value for name, value in record.tenant if name in self.settings.forward_headers}
+        return self._headers | forwarded | {VIA_HEADER: f"{record.via},{self._identity}".lstrip(",")}
+
+    def _send_until_answered(self, batch: Batch, may_halve: bool) -> Receipt:
         first = batch[0]
-        forwarded = {name: value for name, value in first.tenant if name in self.settings.forward_headers}
-        headers = self._headers | forwarded | {VIA_HEADER: f"{first.via},{self._identity}".lstrip(",")}
 
         def note_failure(attempt: tenacity.RetryCallState) -> None:
-            cause = safe_cause(str(attempt.outcome and attempt.outcome.exception()), self.settings, first.tenant)
-            if not self._problems:
-                log.warning("destination '%s' is failing (%s); its data stays queued", self.name, cause)
-            self._problems[first.signal] = cause
+            error = _error_of(attempt)
+            self.state.failing(
+                first.signal, safe_cause(str(error), self.settings, first.tenant), attempt.attempt_number
+            )
             metrics.RETRIES.labels(self.name).inc()
+            is_large = may_halve and _size(batch) > _HALVE_ON_TIMEOUTS_FROM
+            if error.timed_out and attempt.attempt_number > 1 and is_large and _halves(batch):
+                raise PermanentError("timed out", "", "size")  # a slow destination may manage less at a time
 
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(RetryableError), wait=_pause, before_sleep=note_failure
         )
-        try:
-            receipt = retrying(self._sender.send, first.signal, [record.packed for record in batch], headers)
-        finally:
-            was_failing = self._problems.pop(first.signal, None)
-        if was_failing and not self._problems:
-            log.info("destination '%s' takes data again", self.name)
-        self._taken_signals.add(first.signal)
-        dropped = max(0, min(receipt.rejected, _items(batch)))
-        metrics.DELIVERED.labels(self.name, first.signal).inc(_items(batch) - dropped)
-        if dropped:
-            metrics.DROPPED.labels(self.name, first.signal, "partial_success").inc(dropped)
-        if dropped or receipt.message:
-            cause = safe_cause(receipt.message, self.settings, first.tenant)
-            self._report(first.signal, "partial", f"answered {first.signal} with a partial success: {cause}")
+        return retrying(self._sender.send, first.signal, [record.packed for record in batch], self._headers_for(first))
 
-    def _keep_aside(self, batch: Sequence[Record], error: PermanentError) -> None:
+    def _note_receipt(self, batch: Batch, receipt: Receipt) -> None:
+        signal = batch[0].signal
+        self.state.answered(signal)
+        self._takes_traces |= signal == "traces"
+        if signal not in self._taken_signals:
+            self._taken_signals.add(signal)
+            self._rejected.set_trait(self.name, signal)
+        dropped = max(0, min(receipt.rejected, _items(batch)))
+        metrics.DELIVERED.labels(self.name, signal).inc(_items(batch) - dropped)
+        if dropped:
+            metrics.DROPPED.labels(self.name, signal, "partial_success").inc(dropped)
+        if dropped or receipt.message:
+            cause = safe_cause(receipt.message, self.settings, batch[0].tenant)
+            self.state.report(signal, "partial", f"answered {signal} with a partial success: {cause}")
+
+    def _keep_aside(self, batch: Batch, error: PermanentError) -> None:
         first = batch[0]
         cause = safe_cause(str(error), self.settings, first.tenant)
-        joined = first.with_body(b"".join([unpack(record.packed) for record in batch]), _items(batch))
-        self._rejected.keep(self.name, joined, cause)
-        if error.blame in ("signal", "other"):
-            self._problems[first.signal] = cause
+        self._rejected.keep(self.name, first.with_body(_joined(batch), _items(batch)), cause)
+        self._takes_traces &= first.signal != "traces"
+        self.state.answered(first.signal, cause if error.blame in ("signal", "other") else "")
         advice = "they are kept aside for `spanguard queue retry`"
-        self._report(first.signal, error.code, f"refused {first.signal} ({cause}); {advice}")
-
-    def _report(self, signal: Signal, code: str, message: str) -> None:
-        if (signal, code) not in self._reported:
-            self._reported.add((signal, code))
-            log.warning("destination '%s' %s", self.name, message)
+        self.state.report(first.signal, error.code, f"refused {first.signal} ({cause}); {advice}")
 
 
-def safe_cause(text: str, settings: ExporterSettings, tenant: Tenant = ()) -> str:
-    """A destination's words without the credentials or telemetry that it may have quoted."""
-    for secret in sorted([*settings.secrets(), *(value for _, value in tenant)], key=len, reverse=True):
-        if len(secret) >= 4:
-            text = text.replace(secret, "[masked]")
-    return " ".join(mask_text(text[:4000]).split())[:300]
+def _error_of(attempt: tenacity.RetryCallState) -> RetryableError:
+    error = attempt.outcome and attempt.outcome.exception()
+    assert isinstance(error, RetryableError)
+    return error
 
 
-def _mended(batch: Sequence[Record]) -> list[Record] | None:
+def _pause(attempt: tenacity.RetryCallState) -> float:
+    backoff = min(_MAX_BACKOFF_SECONDS, 0.1 * 2.0 ** min(attempt.attempt_number, 10)) * random.uniform(0.5, 1)
+    return max(backoff, min(_error_of(attempt).delay or 0, _MAX_SERVER_DELAY_SECONDS))
+
+
+def _items(batch: Batch) -> int:
+    return sum([record.items for record in batch])
+
+
+def _size(batch: Batch) -> int:
+    return sum([record.size for record in batch])
+
+
+def _joined(batch: Batch) -> bytes:
+    return b"".join([unpack(record.packed) for record in batch])
+
+
+def _parts(record: Record, max_bytes: int) -> Iterator[Record]:
+    return (record.with_body(*part) for part in split(record.signal, unpack(record.packed), max_bytes))
+
+
+def _batches(records: Iterable[Record], max_bytes: int) -> Iterator[Batch]:
+    batch: list[Record] = []
+    size = 0
+    for record in records:
+        for part in [record] if record.size <= max_bytes else _parts(record, max_bytes):
+            if batch and size + part.size > max_bytes:
+                yield batch
+                batch, size = [], 0
+            batch.append(part)
+            size += part.size
+    if batch:
+        yield batch
+
+
+def _halves(batch: Batch) -> list[Batch]:
+    """Empty for a single item."""
+    if len(batch) > 1:
+        return [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+    (record,) = batch
+    parts = split(record.signal, unpack(record.packed), max_items=(record.items + 1) // 2)
+    return [[record.with_body(*part)] for part in parts] if record.items > 1 else []
+
+
+def _mended(batch: Batch) -> Batch | None:
     """The batch with its invalid UTF-8 replaced, if it has any. Some servers fail a whole request on it."""
-    body = b"".join([unpack(record.packed) for record in batch])
+    body = _joined(batch)
     mended = with_valid_text(batch[0].signal, body)
     return None if mended is body else [batch[0].with_body(mended, _items(batch))]

@@ -20,7 +20,7 @@ from spanguard.otlp.errors import PermanentError, RetryableError
 from spanguard.otlp.sender import open_sender
 from spanguard.queue.base import QueueUnavailableError
 from spanguard.service.checks import check_transport
-from spanguard.service.destination import safe_cause
+from spanguard.service.destination_state import safe_cause
 from spanguard.service.queues import reach_kafka
 
 _TIMEOUT_SECONDS = 10.0

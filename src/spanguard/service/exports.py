@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 
-from spanguard.queue.base import Queue, QueueUnavailableError, Stream, Subscription
+from spanguard.queue.base import EXPORT_PREFIX, Queue, QueueUnavailableError, Stream, Subscription
 from spanguard.queue.embedded import EmbeddedQueue
 from spanguard.queue.rejected import RejectedStore
 from spanguard.service.consumer import Consumer
@@ -12,7 +12,7 @@ from spanguard.service.destination import Destination
 
 log = logging.getLogger(__name__)
 
-EXPORT_PREFIX = "export-"
+_MAX_PAUSE_SECONDS = 2.0
 
 
 class Export(Consumer):
@@ -20,12 +20,17 @@ class Export(Consumer):
         super().__init__(queue, subscription)
         self.stream = subscription.stream
         self.destination = destination
+        self._pause = 0.0
 
     def step(self, wait: float) -> bool:
         records = self.reader.read(self.destination.settings.max_batch_size * 3 // 4, wait)
         if records:
-            self.destination.deliver(records)
+            taken = self.destination.deliver(records)
+            self._pause = 0.0 if taken else min(_MAX_PAUSE_SECONDS, 2 * self._pause + 0.1)
         self.reader.release()
+        # A brief 401 or 500 must not sweep a whole backlog aside, where there is less room for it.
+        if records and self._pause and self.reader.pressure() < 0.5:
+            self.draining.wait(self._pause)
         return bool(records)
 
 
@@ -44,7 +49,7 @@ def exports_to(destination: Destination, queue: Queue) -> Iterator[Export]:
 def resend_marked(destination: Destination, rejected: RejectedStore) -> None:
     """Sends what `spanguard queue retry` has marked. What is refused again is kept aside again."""
     while marked := rejected.next_to_retry(destination.name):
-        destination.deliver([marked[1]])
+        destination.deliver([marked[1]], again=True)
         rejected.remove(marked[0])
 
 
@@ -54,6 +59,8 @@ def keep_resending(destination: Destination, rejected: RejectedStore) -> None:
             resend_marked(destination, rejected)
         except QueueUnavailableError as error:
             log.warning("%s", error)
+        except Exception:
+            log.exception("data for '%s' could not be sent again", destination.name)
         time.sleep(1)
 
 

@@ -101,7 +101,7 @@ class GuardWorker:
         if self._may_take((record.position,), deaths):
             yield from self._add(record, body)
             return
-        for index, (alone, _) in enumerate(split(record.signal, body, 0)):
+        for index, (alone, _) in enumerate(split(record.signal, body, max_items=1)):
             if self._may_take((record.position, index), deaths):
                 yield from self._add(record, alone)
             elif record.signal == "traces" and may_hold_genai("traces", alone):

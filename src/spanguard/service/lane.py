@@ -2,6 +2,7 @@
 
 import logging
 import time
+import zlib
 from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 
@@ -10,7 +11,7 @@ from spanguard.config.settings import Settings
 from spanguard.model.errors import UsageError
 from spanguard.model.verdict import Lane
 from spanguard.otlp.record import Record
-from spanguard.queue.base import Queue, QueueUnavailableError, Subscription
+from spanguard.queue.base import LANE_PREFIX, Queue, QueueUnavailableError, Subscription
 from spanguard.service.consumer import Consumer
 from spanguard.service.guard_worker import DEATHS_TO_BLAME, Progress, Work
 from spanguard.service.monitoring import record_tally
@@ -26,11 +27,10 @@ _HOLD_UP_TO = 0.15
 
 class GuardLane(Consumer):
     def __init__(self, queue: Queue, settings: Settings, key: bytes, lane: Lane, shard: tuple[int, int]) -> None:
-        part = f"{shard[0] + 1}of{shard[1]}"
-        super().__init__(
-            queue,
-            Subscription(f"guard-{lane}", "inbound", part, ("traces", "logs"), genai_only=True, sheds=True),
-        )
+        # Other policies or shards mean a new position, so that work which changed hands is not missed.
+        policies = zlib.crc32(repr(settings.policies).encode())
+        part = f"{shard[0] + 1}of{shard[1]}-{policies:08x}"
+        super().__init__(queue, Subscription(LANE_PREFIX + lane, "inbound", part, ("traces", "logs")))
         self.lane = lane
         self._queue = queue
         self._settings = settings
@@ -47,7 +47,7 @@ class GuardLane(Consumer):
     @staticmethod
     def spawn_worker(settings: Settings, key: bytes, lane: Lane, shard: tuple[int, int]) -> WorkerProcess:
         factory = "spanguard.service.guard_worker:GuardWorker"
-        return WorkerProcess(f"guard-{lane}", settings.log, factory, settings, key, lane, shard)
+        return WorkerProcess(LANE_PREFIX + lane, settings.log, factory, settings, key, lane, shard)
 
     def _spawn(self) -> WorkerProcess:
         return self.spawn_worker(self._settings, self._key, self.lane, self._shard)
@@ -71,7 +71,7 @@ class GuardLane(Consumer):
         try:
             self._process(records, clock_ns)
         except WorkerDiedError as death:
-            self._note_death(death, clock_ns if records else 0)
+            self._note_death(death, clock_ns)
             self.recover()
             return True
         if self._deaths_in_a_row and clock_ns >= self._died_at_ns:

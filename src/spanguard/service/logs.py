@@ -36,7 +36,7 @@ class _NoRepeats(logging.Filter):
         self._last_logged: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.levelno < logging.WARNING:
+        if record.levelno < logging.WARNING or hasattr(record, "is_change"):
             return True
         message, now = record.getMessage(), time.monotonic()
         if now < self._last_logged.get(message, -_REPEAT_AFTER_SECONDS) + _REPEAT_AFTER_SECONDS:

@@ -41,6 +41,8 @@ class Pipeline:
             Destination(name, exporter, self.queue.identity, self.rejected, self._masks)
             for name, exporter in exporters.items()
         ]
+        for name, exporter in exporters.items():
+            self.rejected.set_trait(name, "masked", bool(exporter.mask))
         self._exports = [export for destination in self._destinations for export in exports_to(destination, self.queue)]
         stores = settings.store.enabled and role in ("all", "console")
         self._feeds = [StoreFeed(self.queue, settings, console_url)] if stores else []
@@ -86,7 +88,7 @@ class Pipeline:
         for lane in self._lanes:
             lane.reload(settings, now_ns)
         for feed in self._feeds:
-            feed.reload(settings)
+            feed.settings = settings
 
     def _try_slow_guards(self, settings: Settings) -> None:
         """Models and users' code can fail to load, which only a worker finds out."""
@@ -120,7 +122,7 @@ class Pipeline:
                 metrics.total(metrics.DELIVERED, destination=each.name),
                 metrics.total(metrics.REJECTED, destination=each.name),
                 *_furthest_behind(export for export in self._exports if export.destination is each),
-                each.problem,
+                each.state.problem,
             )
             for each in self._destinations
         ]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 
 from spanguard.config.settings import Settings
+from spanguard.model.errors import UsageError
 from spanguard.queue.rejected import RejectedStore
 from spanguard.service.data_dir import DataDirInUseError, claim_data_dir
 from spanguard.service.destination import Destination
@@ -15,17 +16,20 @@ from spanguard.service.masking import MaskPool
 
 def retry_rejected(settings: Settings, rejected: RejectedStore, names: Collection[str], wait: float) -> None:
     """Marks the data, so that what is not sent within `wait` seconds goes when the proxy can send it."""
-    for name in names:
-        rejected.mark_for_retry(name)
     try:
         lock = claim_data_dir(settings.data_dir)
     except DataDirInUseError:
+        rejected.mark_for_retry(names)
         _wait_until_sent(rejected, names, wait)
         return
     with lock:
+        configured = [name for name in names if name in settings.exporters]
+        for name in configured:
+            if "masked" in rejected.traits(name) and not settings.exporters[name].mask:
+                raise UsageError(f"the proxy masked what it sent to '{name}'; add --mask")
+        rejected.mark_for_retry(names)
         configure_logging(settings.log)
         masks = MaskPool(settings)
-        configured = [name for name in names if name in settings.exporters]
         for name in configured:
             destination = Destination(name, settings.exporters[name], "retry", rejected, masks)
             threading.Thread(target=resend_marked, args=(destination, rejected), daemon=True).start()

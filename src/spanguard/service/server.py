@@ -168,6 +168,7 @@ class Server:
 
     def _do_chores(self, export_metrics: bool) -> None:
         pipeline = self._backend.pipeline
+        gc.collect()  # cheap, as all that start-up made is frozen
         pipeline.rejected.enforce_caps()
         if export_metrics and not pipeline.queue.size() > pipeline.queue.capacity > 0:
             record_health(pipeline.health())

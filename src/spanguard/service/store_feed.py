@@ -1,27 +1,42 @@
 """Carries rows from the queue to the findings store."""
 
+import contextlib
+
 from spanguard.config.settings import Settings
+from spanguard.model.errors import UsageError
 from spanguard.queue.base import Queue, Subscription
 from spanguard.service.consumer import Consumer
 from spanguard.store.writer import StoreWriter
 
 
 class StoreFeed(Consumer):
+    """A store that cannot be opened is tried again, and never keeps telemetry from flowing."""
+
     def __init__(self, queue: Queue, settings: Settings, console_url: str) -> None:
         super().__init__(queue, Subscription("store", "findings", best_effort=True, linger=0.25))
-        self._writer = StoreWriter(settings.data_dir, settings)
-        self._writer.console_url = console_url
+        self.settings = settings
+        self._console_url = console_url
+        self._writer: StoreWriter | None = None
+        with contextlib.suppress(UsageError):  # the first step reports it
+            self._open()
 
-    def reload(self, settings: Settings) -> None:
-        self._writer.settings = settings
+    def _open(self) -> StoreWriter:
+        self._writer = StoreWriter(self.settings.data_dir, self.settings)
+        self._writer.console_url = self._console_url
+        return self._writer
 
     def step(self, wait: float) -> bool:
+        if self._writer is None and self.draining.is_set():
+            return False
+        writer = self._writer or self._open()
+        writer.settings = self.settings
         records = self.reader.read(1 << 20, wait)
         if records:
-            self._writer.write([record.packed for record in records])
+            writer.write([record.packed for record in records])
         self.reader.release()
-        self._writer.maintain()
+        writer.maintain()
         return bool(records)
 
     def finish(self) -> None:
-        self._writer.close()
+        if self._writer:
+            self._writer.close()

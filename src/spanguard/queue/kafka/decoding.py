@@ -12,7 +12,7 @@ from spanguard.otlp.intake import sender_of
 from spanguard.otlp.json_codec import request_from_json
 from spanguard.otlp.record import Record
 from spanguard.otlp.validation import checked_count
-from spanguard.queue.base import Subscription
+from spanguard.queue.base import LANE_PREFIX, Subscription
 from spanguard.queue.kafka.cluster import JOINED_SIGNALS, Cluster, home_partition
 from spanguard.queue.kafka.writer import Message, Writer
 
@@ -38,10 +38,10 @@ class Decoder:
         self._may_hold_genai = may_hold_genai
         signals = ("traces",) if subscription.stream == "findings" else subscription.signals
         self.topics: dict[str, Signal] = {cluster.topic(subscription.stream, signal): signal for signal in signals}
-        self._keyed_topics = {cluster.keyed_topic(signal): signal for signal in signals if subscription.genai_only}
+        self._keyed_topics = {cluster.keyed_topic(signal): signal for signal in signals if subscription.is_lane}
         self.topics |= self._keyed_topics
         # Every group sees each message, and one of them passes on what is misplaced or unreadable.
-        self._tidies = subscription.consumer == "guard-fast"
+        self._tidies = subscription.consumer == f"{LANE_PREFIX}fast"
         self._to_pass_on: list[Message] = []
 
     def decode(self, message: Any) -> Record | None:
@@ -59,7 +59,7 @@ class Decoder:
                 self._set_aside(message, signal, refusal)
             return None
         record = Record(signal, body, len(body), items, sender.tenant, sender.via)
-        if self._subscription.genai_only:
+        if self._subscription.is_lane:
             record.genai = self._may_hold_genai(signal, body)
             return record if record.genai and self._is_placed(message, record) else None
         return record if items else None

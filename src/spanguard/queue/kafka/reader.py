@@ -8,7 +8,7 @@ from typing import Any, cast
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from spanguard.otlp.record import Record
-from spanguard.queue.base import Backlog, PositionsLostError, Subscription
+from spanguard.queue.base import EXPORT_PREFIX, Backlog, PositionsLostError, Subscription
 from spanguard.queue.kafka.cluster import Cluster
 from spanguard.queue.kafka.decoding import Decoder
 from spanguard.queue.kafka.partitions import Partition, PartitionId, Position, lowest_offsets, oldest_first
@@ -39,7 +39,7 @@ class KafkaReader:
         self._cluster.layout()
         subscription, settings = self._subscription, self._cluster.settings
         # A lane's workers are one group. A destination has a group for each topic, so that none holds up another.
-        own = [subscription.stream, subscription.part] if subscription.consumer.startswith("export-") else []
+        own = [subscription.stream, subscription.part] if subscription.consumer.startswith(EXPORT_PREFIX) else []
         consumer = Consumer(
             self._cluster.client_config()
             | {
@@ -63,7 +63,7 @@ class KafkaReader:
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._partitions = {(each.topic, each.partition): Partition() for each in partitions}
         with contextlib.suppress(KafkaException):  # without it, concluded calls are only judged again
-            for each in consumer.committed(partitions, timeout=5) if self._subscription.genai_only else ():
+            for each in consumer.committed(partitions, timeout=5) if self._subscription.is_lane else ():
                 if each.metadata and each.metadata.isdigit():
                     self._partitions[each.topic, each.partition].done_to = int(each.metadata)
 
@@ -129,7 +129,7 @@ class KafkaReader:
 
     def _take(self, max_bytes: int) -> list[Record]:
         records = []
-        for timestamp_ms, message in oldest_first(self._partitions.values(), self._subscription.genai_only):
+        for timestamp_ms, message in oldest_first(self._partitions.values(), self._subscription.is_lane):
             self._has_read = True
             self._messages_seen += 1
             self._bytes_seen += len(message)
