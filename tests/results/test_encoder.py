@@ -56,7 +56,7 @@ def test_a_request_equals_one_built_with_the_protobuf_api():
         "span_id": span.span_id,
         "parent_span_id": source.span_id,
         "trace_state": "a=1",
-        "flags": 0x101,
+        "flags": 0x301,
         "name": "default.guardrail",
         "kind": "SPAN_KIND_INTERNAL",
         "start_time_unix_nano": source.end_ns - 1000,

@@ -17,7 +17,6 @@ from spanguard.results import fields
 
 _SPAN_LENGTH_NS = 1000
 _SAMPLED = 0x01
-_PARENT_IS_REMOTE = 0x200  # of the evaluated span's parent. A backend would count our spans as requests.
 _MAX_REMEMBERED = 1024
 
 # Field numbers are those of opentelemetry/proto/{trace,logs,common}/v1.
@@ -70,9 +69,7 @@ def _context(span: SpanRef, is_inline: bool) -> bytes:
     """What all result spans of one evaluated span share."""
     end = max(span.start_ns, span.end_ns)
     start = span.start_ns if is_inline else max(span.start_ns, end - _SPAN_LENGTH_NS)
-    context = delimited(1, span.trace_id) + _times_and_flags(
-        0x39, start, 0x41, end, b"\x85\x01", span.flags & ~_PARENT_IS_REMOTE
-    )
+    context = delimited(1, span.trace_id) + _times_and_flags(0x39, start, 0x41, end, b"\x85\x01", span.flags)
     return context + delimited(3, span.trace_state) if span.trace_state else context
 
 
