@@ -145,3 +145,8 @@ def test_a_failure_gives_nothing_away(monkeypatch):
     masker = Masker()
     monkeypatch.setattr(masker, "rules", None)
     assert masker.mask("ana@example.com") == masker.excerpt("ana@example.com", 0, 3) == "[masked]"
+
+
+def test_a_placeholder_announces_no_number():
+    text = "| [masked:PHONE] | 7654321 |"
+    assert Masker().mask(text) == text

@@ -43,6 +43,18 @@ def test_passes_over_near_misses(text):
     assert [(hit.type, text[hit.start : hit.end]) for hit in find(text + "\n")] == []
 
 
+@pytest.mark.parametrize(
+    ("text", "types"),
+    [
+        ("Ana,ana@mailbox.test,4155550132,Leeds", ["EMAIL", "PHONE"]),
+        ("502 966 605 | ana@mailbox.test", ["PHONE", "EMAIL"]),
+        ("4155550132,ana@mailbox.test,1798902312", ["EMAIL"]),
+    ],
+)
+def test_a_number_beside_an_email_address_is_a_phone_unless_it_is_an_id_or_a_time(text, types):
+    assert [hit.type for hit in find(text)] == types
+
+
 def test_half_an_emoji_does_not_shift_offsets():
     text = "thanks \ud83d write to ines.varga@mailbox.test"
     assert [text[hit.start : hit.end] for hit in find(text)] == ["ines.varga@mailbox.test"]

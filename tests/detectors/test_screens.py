@@ -28,6 +28,11 @@ NAMED = [
     "name: A_TOKEN\n value: {a30}",
     "my token '{a30}'",
     "--token {a30}",
+    "my key is {a32}",
+    '"mistral_key": "{a32}"',
+    'put("X-Api-Key", "{a32}")',
+    'setPassword("k9{a10}")',
+    "API_KEY_STAGING={a32}",
 ]
 WRITINGS = [
     str,

@@ -18,6 +18,8 @@ _ALPHABETS = {
 # A type and a template, in which {a36} stands for 36 characters of the alphabet `a`.
 _TABLE = """
 anthropic_key sk-ant-api03-{u93}AA | openrouter_key sk-or-v1-{h64} | langfuse_key sk-lf-{uuid}
+cartesia_key sk_car_{a22} | langsmith_key ls__{h32} | voyage_key pa-{u43} | cloudflare_token cfut_{a40}{h8}
+google_api_key AQ.Ab8RN6{u44} | square_token EAAA{u60} | onepassword_key A3-{U6}-{U6}-{U5}-{U5}-{U5}-{U5}
 openai_key sk-proj-{u120} | openai_key sk-svcacct-{u150} | openai_key sk-{a48} | deepseek_key sk-{h32}
 aws_bedrock_key ABSK{b127}= | anyscale_key esecret_{l26} | cerebras_key csk-{l48} | elevenlabs_key sk_{h48}
 firecrawl_key fc-{h32} | fireworks_key fw_{a24} | groq_key gsk_{a52} | huggingface_token hf_{a34}

@@ -42,6 +42,7 @@ FOUND = {
         "4111111111111112|«4111111111111111»|12|2027",
     ],
     "IBAN": [
+        "transfer to «IN59WETL3497392382346» today",
         "to «DE89 3704 0044 0532 0130 00» from here",
         "«gb82 west 1234 5698 7654 32» is mine",
         "«BE68 5390 0754 7034» then more",
@@ -51,6 +52,8 @@ FOUND = {
         "IBAN «IR200024803993188335169540»",
     ],
     "US_SSN": [
+        '"customer_id": "«512-44-8812»"',
+        "TIN: «512448812»",
         "on file is «078-05-1120» today",
         "«536 22 1847»",
         '{"ssn": "«536221847»"}',
@@ -59,6 +62,7 @@ FOUND = {
         "name,ssn\n" + "Ana Longname-Otherlongname,\n" * 5 + "Bo,«536221847»\n",
     ],
     "IP_ADDRESS": [
+        "TCP/«93.184.216.34»",
         "from «93.184.216.34»:443.",
         "«8.8.8.8»",
         "ip «9.4.3.2»",
@@ -68,6 +72,13 @@ FOUND = {
         "来自«93.184.216.34»的",
     ],
     "PHONE": [
+        "Póngase en contacto con nosotros en el «912 345 678».",
+        "Teléfono de contacto: «612345678»",
+        "Contact Information:\n- «5110-5212»",
+        "T: «4155550132» | F: «4155550133»",
+        "wa.me/«14155550132»",
+        "We tried «84 5708-6939» twice.",
+        "The phone number associated with this account is «4155550132».",
         "ring me on «+44 7700 900412»",
         "«+14155550132»",
         "«+1 (415) 555-0132 ext. 12» or so",
@@ -142,6 +153,13 @@ FOUND = {
 }
 
 CLEAN = [
+    "Medical Record Number: 045-882-1934, EIN 01-2345678, NPI: 123-456-7890",
+    "Claim number 0123-456789; Kontonummer: 0532 0130 00; Numéro de compte : 0123 4567 890",
+    "The function call returned 4294967295. The population reached 1412000123.",
+    "Times: 08.30 12.45 17.15",
+    "numpy 1.26.4.1, opencv-python 4.10.0.84",
+    "root@ip-10-0-0-1.ec2.internal:~# ls",
+    "Message-ID: <CAF3k9x8@mail.mailbox.test>",
     '{"at":1798902312048,"job":"45398012-7745-6318-a1b2-9c0d3e4f5a6b"}',
     "put it on 2720 1455 0938 2718",
     "card 4111 1111 1111 1112",

@@ -34,7 +34,8 @@ _CUED_ISSUERS = (
     }
 )
 _CUE = Pattern(
-    rf"(?i){WORD_START}(?:cc|ccn|pan|visa|amex|maestro|diners|discover|jcb|unionpay|credit|debit|cart[eaã]o?|tarjeta)"
+    rf"(?i){WORD_START}(?:cc|ccn|pan|visa|amex|maestro|diners|discover|jcb|unionpay|credit|debit|charged to"
+    r"|cart[eaã]o?|tarjeta)"
     r"(?:\b|_)|card|karte|kaart|karta|kortnummer|карт|卡|カード|카드|بطاقة|कार्ड"
 )
 

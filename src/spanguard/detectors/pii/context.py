@@ -35,11 +35,18 @@ _OTHER_LABEL = Pattern(
     rf"(?:(?i:{WORD_START}(?:(?:{_LABELS}){_NUMBER}*|(?:{_TOPICS}){_NUMBER}+)(?: is| was| of)?|заказа?|单号|注文番号)"
     r"[\s\"'*:=#(\[_-]{0,8}|(?:[a-z]Id|(?i:(?:\b|_)id|_at|_ms|_ns))s?[\s\"':=#\[]{1,8}|[$€£¥₹] ?)\z"
 )
-_JUST_ID = Pattern(r"(?i)\bid(?: number| no)?(?: is)?\W{0,4}\z")
+_JUST_ID = Pattern(
+    r"(?i)\b(?:(?:customer|user|patient|member|employee|person|tax|national)_?)?id(?: number| no)?(?: is)?\W{0,4}\z"
+)
 
 
 def before(text: bytes, start: int) -> bytes:
-    return text[start - REACH if start > REACH else 0 : start]
+    preceding = text[start - REACH if start > REACH else 0 : start]
+    if preceding.find(b"[masked:") < 0:
+        return preceding
+    # The type in a placeholder says nothing of the next number.
+    first, *others = preceding.split(b"[masked:")
+    return b"[]".join([first, *(each.partition(b"]")[2] for each in others)])
 
 
 def labelled_otherwise(preceding: bytes) -> bool:

@@ -16,7 +16,7 @@ _FILE_TYPES = frozenset(
     + b"yaml yml tgz gz service socket timer".split()
 )
 _NOT_MAILBOX = Pattern(r"\A(?:git@|[^@]*@(?:self|np|torch)\.|[^@]*@(?:openssh\.com|libssh\.org)\z)")
-_LOGIN = Pattern(r"(?:://[^\s/?&,\"']*|\b(?:ssh|scp|sftp) (?:-\w+ (?:\S+ )?)*)\z")
+_LOGIN = Pattern(r"(?:://[^\s/?&,\"']*|\b(?:ssh|scp|sftp) (?:-\w+ (?:\S+ )?)*|(?i:message-id|in-reply-to): ?<)\z")
 _RELEASE = Pattern(r"@(?:\d|v\d|(?:latest|next|main|master|stable|beta|localhost|sha\d+)\z)")
 
 
@@ -31,6 +31,8 @@ def _address(text: bytes, start: int, end: int) -> Found:
         starts_sentence = ending.istitle() and rest.endswith((b".com", b".org", b".net")) and len(ending) > 2
         if not starts_sentence and len(ending) > 1 and (ending.isalpha() or ending.startswith(b"xn--")):
             if _NOT_MAILBOX.occurs_in(address) or _LOGIN.occurs_in(before(text, start)):
+                return None
+            if text.startswith((b":~", b":/"), end):  # a shell's prompt, or a remote path
                 return None
             return start, start + address.index(b"@") + len(rest) + len(ending) + 2, CERTAIN
         # What follows may be a sentence or a number that was written without a space.

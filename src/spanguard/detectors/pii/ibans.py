@@ -53,11 +53,11 @@ class _Ibans(Rule):
 
 
 def _named(text: bytes, start: int, end: int) -> Found:
-    return (
-        (start, end, CUED)
-        if b"iban" in before(text, start).lower() and _has_check_digits(text[start:end].decode())
-        else None
-    )
+    return _checked(text, start, end) if b"iban" in before(text, start).lower() else None
+
+
+def _checked(text: bytes, start: int, end: int) -> Found:
+    return (start, end, CUED) if _has_check_digits(text[start:end].decode()) else None
 
 
 _SCREEN = rf"(?:{RAW_WORD_START}|IBAN){_START}"
@@ -65,4 +65,5 @@ RULES = [
     _Ibans("IBAN", rf"(?:\b|_|IBAN)({_START})", screen=_SCREEN),
     # Some countries use IBANs without being in the registry.
     NearCueRule("IBAN", r"\b[A-Z]{2}\d\d[A-Z\d]{10,30}\b", _named, screen=_SCREEN, cue="(?i:iban)"),
+    Rule("IBAN", r"\b[A-Z]{2}\d\d[A-Z]{4}\d{10,24}\b", _checked, screen=_SCREEN),
 ]

@@ -14,7 +14,7 @@ _VERSION = Pattern(
 )
 _PRERELEASE = (b"-alpha", b"-beta", b"-rc", b"-dev", b"-pre", b"-SNAPSHOT")
 _CUE = Pattern(
-    rf"(?i){WORD_START}(?:ips?|ipv[46]|addr\w*|host|server|dns|ping|gateway|proxy|client|resolver)(?:\b|_)|://"
+    rf"(?i){WORD_START}(?:ips?|ipv[46]|addr\w*|host|server|dns|ping|gateway|proxy|client|resolver|src|dst|login|nameserver)(?:\b|_)|://"
 )
 
 
@@ -43,10 +43,12 @@ def _v4(text: bytes, start: int, end: int) -> Found:
     if not _is_public(a, b) or max(octets) > 255 or c == d == 0 or text[start:end] != b"%d.%d.%d.%d" % (a, b, c, d):
         return None
     preceding = before(text, start)
-    if (preceding[-1:].isalpha() and not preceding.endswith((b"IP", b"ip"))) or _VERSION.occurs_in(preceding):
+    if preceding[-1:].isalpha() and not preceding.endswith((b"IP", b"ip")):
+        return None
+    if _VERSION.occurs_in(preceding) and not preceding.endswith((b"TCP/", b"UDP/", b"DIRECT/")):
         return None
     # Versions and numbered headings have small parts, and object identifiers begin alike.
-    if (max(octets) < 20 and not a == b == c == d) or (a, b) in ((1, 3), (2, 5)):
+    if (a < 20 and b < 30 and c < 20 and d < 100 and not a == b == c == d) or (a, b) in ((1, 3), (2, 5)):
         return (start, end, CUED) if _CUE.occurs_in(preceding + text[end : end + 20]) else None
     return start, end, LIKELY
 

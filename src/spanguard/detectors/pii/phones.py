@@ -25,6 +25,7 @@ _NATIONAL = (
     r"|\b8[ -]?\(?\d{3}[) -]{1,2}\d{3}[ -]?\d\d[ -]\d\d\b"  # Russia
     r"|\b0\d{1,4}(?:[ ./-]| [/-] )\d(?:[ .-]?\d){4,}"  # a trunk prefix
     r"|\b1[3-9]\d[ -]\d{4}[ -]\d{4}|\b0(?:7[1-9]|[1789]0)\d{8}\b"  # mobiles in China, Britain, Japan and Korea
+    r"|\b[1-9][1-9] 9?[2-9]\d{3}-\d{4}\b"  # Brazil
 )
 _ANY_FORM = rf"\(?\d(?:{SEPARATOR}?\d){{6,}}"
 
@@ -34,7 +35,7 @@ _OTHER_NUMBER = Pattern(
     rf"\A(?:(?:{_YEAR}[./-]{_DAY}[./-]{_DAY}|{_DAY}[./ -]{_DAY}[./ -]{_YEAR}|{_DAY}/{_DAY}/\d\d)(?:\z|[ -])"
     rf"|\d\d[.-]\d\d[.-]\d\d \d\d(?:\.\d\d)*\z|0\d\d\d ?- ?[012]\d[0-5]\d\z|\d\d?\.\d\d ?- ?\d\d?\.\d\d\z"
     rf"|\(?{_YEAR}\)?(?: ?[/-]? ?{_YEAR})+\z|\({_YEAR}\)|\d{{1,3}}(?:[ .]\d{{3}})*[ .]000\z|\d+0000\z|\d+\.\d+\z"
-    r"|20[0-4]\d[01]\d[0-3]\d\z|\d+\.\d\.|\d\.\d\d\.\d"
+    r"|(?:[012]\d\.[0-5]\d )+[012]\d\.[0-5]\d\z|20[0-4]\d[01]\d[0-3]\d\z|\d+\.\d\.|\d\.\d\d\.\d"
     r"|\d{1,3}(?:\.\d{1,3}){3}\z|\d{3}-\d\d-\d{4}\z|\d{5}-\d{4}\z|(?:\d\d? )+\d \d|[01 ]+\z|97[89]-|\d+ - \d+\z|.*\+)"
 )
 # Forms that other numbers have too, but that a word such as "phone" settles.
@@ -48,9 +49,16 @@ _ARITHMETIC = Pattern(
     r"|(?:19|20)\d\d-[01]\d-[0-3]\d(?:\z| \d\d\z))"
 )
 _UNIT = Pattern(r"\A ?(?:%|€|°|(?i:bytes|[kmg]b|ms|km|kg|usd|eur|dollars|euros|users|people|times|tokens|rows)\b)")
-# The number is the tail of a code, a time or a formula, or is an account's.
+# Forms and records are full of numbers that are written like phone numbers.
+_RECORDS = (
+    r"account|acct|a/c|mrn|ein|tin|npi|vat|licen[sc]e|passport|part|konto|rekening|kundennummer|compte|cuenta|conta|conto"
+    r"|(?:record|claim|loan|member|employee|patient|certificate|plan|beneficiary|contract|registration|file|student)"
+    r"[ _]?(?:number|no)"
+)
+# The number is the tail of a code, a time or a formula, or is a record's.
 _CODE_PREFIX = Pattern(
-    r"(?:[A-Za-z]-|[\d)] ?[*=^]|[A-Za-z\d]_|\d:|#|(?i:\b(?:account|acct|a/c)[ _]?(?:number|no)?)[\"'.:*]*) ?[\"']?\z"
+    r"(?:[A-Za-z]-|[\d)] ?[*=^]|[A-Za-z\d]_|\d:|#"
+    rf"|(?i:(?:\b|_)(?:{_RECORDS})(?:[ _]?(?:number|no|nummer|nr)(?: is)?)? ?[\"'.:*>]*)) ?[\"']?\z"
 )
 
 
@@ -147,7 +155,7 @@ def _announced(text: bytes, start: int, end: int) -> Found:
     size = len(written.translate(None, NOT_DIGITS))
     if not 7 <= size <= 15 or (text[end : end + 1] == b":" and text[end + 1 : end + 2].isdigit()):
         return None
-    preceding, following = before(text, start), text[end : end + 32]
+    preceding, following = before(text, start), text[end : end + 48]
     if following[:1] == b"-" and size < 10 and not following[2:3].islower():  # 1-800-FLOWERS
         return None
     if phone_cues.DIRECT.occurs_in(preceding):
@@ -157,9 +165,20 @@ def _announced(text: bytes, start: int, end: int) -> Found:
         return None
     elif not phone_cues.AFTER.occurs_in(following):
         has_form = 10 <= size <= 11 if written.isdigit() else size <= 12 and not _is_list(written)
-        if not has_form or not phone_cues.NEAR.occurs_in(preceding) or _CODE_PREFIX.occurs_in(preceding):
+        if not has_form or _CODE_PREFIX.occurs_in(preceding) or not _is_hinted(written, preceding, following):
             return None
     return None if _UNIT.occurs_in(following) else _whole(text, start, end, CUED)
+
+
+def _is_hinted(written: bytes, preceding: bytes, following: bytes) -> bool:
+    """Whether its sentence speaks of phoning, or it stands with an email address as contact details do."""
+    if phone_cues.NEAR.occurs_in(preceding):
+        return not phone_cues.OTHER_CALL.occurs_in(preceding)
+    # A row's own id comes before its email address, so there only groups of digits tell.
+    return len(written) >= 9 and (
+        phone_cues.EMAIL_BEFORE.occurs_in(preceding)
+        or (not written.isdigit() and phone_cues.EMAIL_AFTER.occurs_in(following))
+    )
 
 
 def _is_other_number(written: bytes) -> bool:

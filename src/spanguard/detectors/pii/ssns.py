@@ -14,7 +14,9 @@ from spanguard.detectors.pii.context import (
 from spanguard.detectors.pii.tables import ColumnRule
 from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, NearCueRule, Rule, is_cut_at
 
-_SSN_NAME = rf"(?:(?i:{WORD_START}(?:ssns?|ss ?#|ss n|social[ _-]?sec|seguro social|my social\b))|[a-z]S(?:sn|SN))"
+_SSN_NAME = (
+    rf"(?:(?i:{WORD_START}(?:ssns?|tin\b|ss ?#|ss n|social[ _-]?sec|seguro social|my social\b))|[a-z]S(?:sn|SN))"
+)
 _SSN_NAMED = Pattern(_SSN_NAME)
 
 

@@ -7,7 +7,7 @@ from spanguard.detectors.secrets.credentials import GAP, RAW_GAP
 from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_strong, is_variable
 
 _PASSWORD_NAME = (
-    r"(?:(?i:pass(?:word|wd|phrase|wort|code)|pwd|[_.]pass|_pw"
+    r"(?:(?i:pass(?:word|wd|phrase|wort|code)|pwd|[_.]pass|\bpass|_pw"
     r"|contraseña|senha|mot de passe|wachtwoord|kennwort|пароль)|密码|パスワード|비밀번호)"
 )
 _KEY_NAME = (
@@ -15,21 +15,29 @@ _KEY_NAME = (
     r"|service|subscription|licen[sc]e|encryption|signing|shared|consumer|write|ingest)[ _.-]?key|x-honeycomb-team)"
     r"|_KEY|[?&](?:key|sig)|密钥)"
 )
-_SUFFIX = r"(?i:[_-]?(?:value|base|prod|live|dev|\d))?"
+# Such as API_KEY_STAGING, or "the password for the router".
+_SUFFIX = r"(?:(?i:[_-]?(?:value|base|prod|live|dev|\d))|(?:_[A-Z\d]+)+| for(?: [\w.@-]+){1,3})?"
 _SIGN = r"(?::=|=>|[:=]|\b(?:is|ist|es|est|to)\b:?|是|は)"
 _TYPE = r"(?:: ?(?:str|string|String) ?)?"
 
 # Tokens and keys that open nothing.
 _HARMLESS_NAME = Pattern(
     r"(?i)(?:page|next|continuation|cursor|sync|pagination|cancel|cancellation|idempotency|request|client|public|publishable"
-    r"|cache|primary|foreign|partition|sort|object|s3|row|site|publickey|[bep][oa][sd])[ _.-]?(?:token|key)\W*\z"
+    r"|cache|primary|foreign|partition|sort|object|s3|row|site"
+    r"|publickey|pub|gpg|[bep][oa][sd])[ _.-]?(?:token|key)\W*\z"
+)
+# Names of something about a secret.
+_HARMLESS_ENDING = Pattern(
+    r"_(?:IDS?|NAME|URL|URI|PATH|FILE|DIR|HASH|SHA\d*|ARN|TYPE|ADDRESS|MINT|PREFIX|VERSION|REGEX|PATTERN|CHARS)\W*\z"
 )
 _EXPRESSION = Pattern(
     r"\A[A-Za-z_$][\w$]*(?:(?:\.|->|::)[A-Za-z_]\w*)*[(\[]|\A[A-Za-z_]\w*(?:\.[a-z_]\w*)+\z|\A[A-Za-z]+_[A-Za-z_]+\d*\z"
 )
 _NOT_A_PASSWORD = Pattern(
-    r"(?i)passw(?:or)?d|secret|\A(?:[a-z]+://|[~.]{0,2}/|[a-z]:\\|\$2[aby]\$|\$argon2|pbkdf2|\^|:)|[^\x00-\x7f].*[^\x00-\x7f]"
+    r"(?i)\A(?:\d+-[a-z]+\z|[a-z]+://|[~.]{0,2}/|[a-z]:\\|\$2[aby]\$|\$argon2|pbkdf2|\^|:)|[^\x00-\x7f].*[^\x00-\x7f]"
 )
+_NAMES_ITSELF = Pattern(r"(?i)passw(?:or)?d|secret")
+_CHOSEN = Pattern(r"\A[^_\s]*[A-Z][^_\s]*\d\d[^_\s]*\z")  # SuperSecret123! is a password, and new_password2 a name
 _NEXT_PARAMETER = Pattern(r"&[\w.-]+=")
 _NOT_A_KEY = Pattern(
     r"\A(?:[a-z]+://|arn:|sha\d+[:-]|0x[0-9a-fA-F]{40}\z|pk[_-]|data:|/\w+/|[A-Za-z_]+\.[A-Z_]+\z)|Private|Public"
@@ -45,7 +53,15 @@ def _key(text: bytes, start: int, end: int) -> Found:
         or not is_random(value)
     ):
         return None
-    return None if _HARMLESS_NAME.occurs_in(text[max(0, start - 40) : start]) else (start, start + len(value), CUED)
+    name = text[max(0, start - 40) : start]
+    is_harmless = _HARMLESS_NAME.occurs_in(name) or _HARMLESS_ENDING.occurs_in(name)
+    return None if is_harmless else (start, start + len(value), CUED)
+
+
+def _any_key(text: bytes, start: int, end: int) -> Found:
+    """Most things called just "key" are hashes and ids, which have one letter case."""
+    value = text[start:end]
+    return None if value.islower() or value.isupper() else _key(text, start, end)
 
 
 def _password(text: bytes, start: int, end: int) -> Found:
@@ -56,13 +72,26 @@ def _password(text: bytes, start: int, end: int) -> Found:
             return None
     if len(value) < 8 or is_variable(value) or is_placeholder(value) or not is_strong(value):
         return None
-    if _NOT_A_PASSWORD.occurs_in(value) and not (len(value) >= 16 and value.isalnum() and is_random(value)):
+    if _NOT_A_PASSWORD.occurs_in(value) or _HARMLESS_ENDING.occurs_in(text[max(0, start - 40) : start]):
+        return None
+    is_generated = len(value) >= 16 and value.isalnum() and is_random(value)
+    if _NAMES_ITSELF.occurs_in(value) and not (is_generated or _CHOSEN.occurs_in(value)):
         return None
     return start, start + len(value), CUED
 
 
 def _assigned(name: str) -> str:
-    return rf"{name}{_SUFFIX}(?:{GAP}{_TYPE}{_SIGN}[\s*]*|>|[\"']?,?\s+[\"']?value[\"']?: ?|\",\"value\":)"
+    as_value = r"[\"']?,?\s+[\"']?value[\"']?[:=] ?|\",\"value\":"
+    return rf"{name}{_SUFFIX}(?:{GAP}{_TYPE}{_SIGN}[\s*]*(?:```[a-z]*\s+)?|>|{as_value})"
+
+
+def _passed(name: str) -> str:
+    """As in `setApiKey("...")` and `put("X-Api-Key", "...")`."""
+    return rf"(?:(?:\bset|\bwith|\.)\w*{name}\(|\([\"'][\w.-]*{name}[\"'], ?)[\"']"
+
+
+def _passed_screen(name: str) -> str:
+    return also_escaped(rf"{name}(?:\(|\\*[\"'], ?)\\*[\"']")
 
 
 def _screen(name: str) -> str:
@@ -74,8 +103,22 @@ def _screen(name: str) -> str:
 _KEY_VALUE = r"([\w+/~][\w+/.~-]{15,}={0,2})"
 _BARE = r"[^\s\"'`,;<>{}\[\]]"
 _SPOKEN = r"(?i:token|secret|password|(?:api|access|secret)[ _-]?key) "
+_ANY_KEY = r"(?:(?:[a-z]_key|[a-z]Key|\bauth)\\*[\"']? ?[:=]|\bkey ?=|\b(?i:my|the|our|this) (?:\w+ )?key(?: is:?|:)) ?"
 RULES = [
     Rule("api_key", rf"{_assigned(_KEY_NAME)}b?[\"'`]?{_KEY_VALUE}", _key, screen=_screen(_KEY_NAME)),
+    Rule("api_key", rf"{_passed(_KEY_NAME)}{_KEY_VALUE}[\"']", _key, screen=_passed_screen(_KEY_NAME)),
+    Rule(
+        "api_key",
+        rf"{_ANY_KEY}[\"'`]?([A-Za-z0-9][\w+/-]{{29,199}}={{0,2}})(?:[\s\"'`,;.]|\z)",
+        _any_key,
+        screen=r"(?:[kK]ey|auth)(?:\\*[\"']? ?[:=]| is:?) ?\\*[\"'`]?[\w+/-]{16}",
+    ),
+    Rule(
+        "password",
+        rf"{_passed(_PASSWORD_NAME)}([^\s\"']{{8,200}})[\"']",
+        _password,
+        screen=_passed_screen(_PASSWORD_NAME),
+    ),
     Rule(
         "api_key", rf"--[a-z-]*(?:token|key|secret) [\"']?{_KEY_VALUE}", _key, screen=r"--[a-z-]*(?:token|key|secret) "
     ),
@@ -95,9 +138,9 @@ RULES = [
     ),
     Rule(
         "password",
-        rf"(?:--password|IDENTIFIED BY|PASSWORD) [\"']?({_BARE}{{8,}})",
+        rf"(?:--password|IDENTIFIED BY|PASSWORD|login \S+ password) [\"']?({_BARE}{{8,}})",
         _password,
-        screen="--password |IDENTIFIED BY |PASSWORD ",
+        screen="--password |IDENTIFIED BY |PASSWORD |login \\S+ password ",
     ),
     Rule(
         "password",
@@ -106,6 +149,9 @@ RULES = [
         screen=_screen(_KEY_NAME),
     ),
     Rule(
-        "api_key", rf"\b{_SPOKEN}[\"'`]?([\w+/-]{{20,}}={{0,2}})", _key, screen=rf"{_SPOKEN}(?:[\w+/-]{{16}}|[\"'`\\])"
+        "api_key",
+        rf"(?:\b|_){_SPOKEN}[\"'`]?([\w+/-]{{20,}}={{0,2}})",
+        _key,
+        screen=rf"{_SPOKEN}(?:[\w+/-]{{16}}|[\"'`\\])",
     ),
 ]

@@ -50,7 +50,9 @@ def _is_real(password: bytes) -> bool:
 def _url_password(text: bytes, start: int, end: int) -> Found:
     password = text[start:end]
     is_port = _PORT.occurs_in(password) and not password.isdigit()
-    return (start, end, CUED) if not is_port and _is_real(password) else None
+    # As in postgres:postgres@localhost, which manuals print.
+    is_default = text.endswith(b"//%s:" % password, 0, start) and text.startswith((b"@localhost", b"@127."), end)
+    return (start, end, CUED) if not is_port and not is_default and _is_real(password) else None
 
 
 def _cut_url_password(text: bytes, start: int, end: int) -> Found:
@@ -109,6 +111,12 @@ RULES = [
         r"\bcurl\b[^\n]{0,200}? (?:-u|--user) [\"']?[\w.@-]+:([^\s\"']{4,})",
         _command_password,
         screen=" -u | --user ",
+    ),
+    Rule(
+        "password",
+        r"\b(?:mysql\w*|mariadb)\b[^\n]{0,200}? -p[\"']?([^\s\"']{6,})",
+        _command_password,
+        screen=r"(?:mysql\w*|mariadb) ",
     ),
     Rule(
         "basic_auth",
