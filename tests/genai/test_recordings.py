@@ -52,3 +52,13 @@ def test_the_trace_has_the_question_the_tool_result_and_the_answer(library):
 def test_calls_get_the_documents(library):
     documents = [call.documents for call in interactions_of(library) if call.kind == "llm"]
     assert documents == [["Orders leave on Mondays."]] * 2
+
+
+@pytest.mark.parametrize("name", sorted({file.name.partition(".")[0] for file in FOLDER.glob("providers/*.pb")}))
+def test_each_request_to_a_provider_is_one_call_with_each_text_once(name):
+    calls = [call for call in interactions_of(f"providers/{name}") if call.kind == "llm"]
+    assert len(calls) == int(name.rpartition("_")[2])
+    for call in calls:
+        assert (text_in(call, "input"), call.missing, call.partial) == (QUESTION, (), False)
+        assert text_in(call, "tool_result") in ("", RESULT)
+    assert text_in(calls[-1], "output") == ANSWER

@@ -252,3 +252,39 @@ def test_deep_nesting_hides_nothing(depth):
     nested = "[" * depth + "]" * depth
     call = with_input(f'[{{"role": "user", "content": "ines@mailbox.test"}}, {{"role": "tool", "content": {nested}}}]')
     assert any("ines@mailbox.test" in text for _, text in texts(call))
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"type": "text", "text": "hi", "author": "MARK"},
+        {"type": "phone_call", "name": "Ana", "from": "MARK"},
+        {"type": "file", "content": "MARK"},
+        {"document": {"body": "MARK"}},
+    ],
+)
+def test_a_tool_s_own_record_that_resembles_a_part_is_read_whole(record):
+    result = [{"role": "tool", "parts": [{"type": "tool_call_response", "response": record}]}]
+    call = only(chat(more={"gen_ai.input.messages": json.dumps(result)}))
+    assert "MARK" in dict(texts(call))["tool_result"]
+
+
+def test_an_answer_that_resembles_a_message_is_read_whole():
+    answer = json.dumps({"role": "admin", "text": "hi", "email": "MARK"})
+    assert dict(texts(only(chat(answer=None, more={"gen_ai.completion": answer}))))["output"] == answer
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"gen_ai.prompt": "hello", "gen_ai.retrieval.documents": '[{"id": "1", "content": "MARK"}]'},
+        {"gen_ai.prompt": '{"model": "m1", "message": "hello", "documents": ["MARK"]}'},
+    ],
+)
+def test_documents_on_the_call_itself_are_read(more):
+    assert only(chat(None, more=more)).documents == ["MARK"]
+
+
+def test_an_unknown_key_for_text_is_read_whatever_it_holds():
+    call = only(chat(None, None, {"acme.user_text": "12345"}))
+    assert (texts(call), call.partial) == ([("input", "12345")], True)

@@ -12,6 +12,21 @@ def kept(*requests, shards=1):
     return sorted(int.from_bytes(call.span.span_id) for call in assemble(*requests, shards=shards))
 
 
+@pytest.mark.parametrize("shards", [1, 3])
+@pytest.mark.parametrize("is_root", [False, True])
+def test_a_streamed_call_that_logfire_reports_later_is_one_call(is_root, shards):
+    def place(number):
+        return {"number": number, **({"trace": number} if is_root else {"parent": 9})}
+
+    spans = [
+        chat(answer=None, start=10, end=20, **place(1)),
+        chat(start=30, end=30, **place(2)),
+        chat(answer=None, start=11, end=21, **place(3)),  # the same question, whose stream was never read
+        chat("other", start=40, end=40, **place(4)),
+    ]
+    assert kept(traces(*spans, library="logfire.openai"), shards=shards) == [2, 3, 4]
+
+
 TWINS = {
     "one response id": (chat(more=ID, **OUTER), chat(more=ID, **INNER), 1),
     "content beats being outer": (chat(None, None, ID, **OUTER), chat(more=ID, **INNER), 2),

@@ -143,3 +143,10 @@ def test_conditions(condition, status):
 )
 def test_a_result_that_cannot_be_tested_is_an_error(result, condition, status):
     assert policy(own(lambda text: result, pass_when={"field": "ok", **condition})).run(call()).status == status
+
+
+def test_a_cut_call_whose_guards_are_all_skipped_is_still_partial():
+    cut = call()
+    cut.output, cut.missing, cut.partial = (), ("output",), True
+    verdict = policy("pii-detector").run(cut)
+    assert (verdict.status, verdict.partial) == ("SKIPPED", True)

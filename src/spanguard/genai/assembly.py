@@ -128,7 +128,7 @@ class Assembler:
                 group.sort(key=_completion_order)
             # All are added before any is returned, so that the better of two twins can win.
             for step in [step for step in group if self._admit(step, trace)]:
-                if keeps_steps or step.call.documents:
+                if keeps_steps or (step.call.documents and step.kind == "retriever"):
                     _hold(self._needed, trace.positions, position)
                     if "trace" in self.kinds:
                         _hold(self._unreturned, trace.unjudged, position)

@@ -25,6 +25,8 @@ def classify(span: Any, attributes: Attributes, layout: Layout) -> tuple[SpanKin
             return kind, dialect
         if kind is not None and (found is None or found[0] == "chain" != kind):
             found = kind, dialect
+    if found and found[0] == "llm" and (is_wrapper := found[1].is_wrapper):
+        return ("chain", found[1]) if not span.dropped_attributes_count and is_wrapper(attributes) else found
     return found or (_kind_by_evidence(span, attributes, layout), None)
 
 

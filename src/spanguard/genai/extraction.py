@@ -98,6 +98,10 @@ def _fill_conversation(
     if sent is not None:
         call.input = [*other_prose, *sent.messages] if other_prose else sent.messages
         call.partial |= sent.partial
+        if sent.documents:
+            call.documents = sent.documents
+    if layout.own_documents and not is_wrapper:
+        call.documents = _first_found(layout.own_documents, attributes, read_documents, call) or call.documents
     if system is not None and system.messages:
         call.input = [*(message for message in system.messages if message not in call.input[:2]), *call.input]
         call.partial |= system.partial

@@ -13,7 +13,7 @@ from spanguard.genai.dialects.registry import layout_of
 from spanguard.genai.markers import marked_items
 from spanguard.genai.spans import Origin, parse_span, read_origin
 from spanguard.genai.step import Step, parse_log, read_step
-from spanguard.genai.twins import without_twins_in_other_traces
+from spanguard.genai.twins import without_reported_roots, without_twins_in_other_traces
 from spanguard.model.telemetry import Signal, Tenant
 from spanguard.otlp.schema import SHALLOW
 
@@ -47,10 +47,13 @@ def read_steps(body: bytes, tenant: Tenant, arrival_ns: int, shard: Shard, wante
     own: list[Step] = []
     foreign: list[tuple[bytes, Origin]] = []
     calling_libraries: set[str] = set()
+    has_reports = False
     for resource, scope, items in scopes:
         origin = _origin(resource, scope)
-        # One library never reports a call in two traces, so only a mix of libraries needs a look at other shards.
-        may_twin = len(scopes) > 1
+        # Only Logfire, or a mix of libraries, reports a call in two traces and needs a look at other shards.
+        is_logfire = origin.library.startswith("logfire")
+        has_reports |= is_logfire
+        may_twin = len(scopes) > 1 or is_logfire
         for raw in items:
             try:
                 span, attributes = parse_span(raw)
@@ -65,10 +68,13 @@ def read_steps(body: bytes, tenant: Tenant, arrival_ns: int, shard: Shard, wante
             elif may_twin and classify(span, attributes, layout_of(attributes))[0] == "llm":
                 foreign.append((raw, origin))
                 calling_libraries.add(origin.library)
-    if len(calling_libraries) < 2:
+    if len(calling_libraries) < 2 and not has_reports:
         return own
-    others = (read_step(raw, *parse_span(raw), origin, tenant, arrival_ns, _ONLY_CALLS) for raw, origin in foreign)
-    return without_twins_in_other_traces(own, [step for step in others if step])
+    read = (read_step(raw, *parse_span(raw), origin, tenant, arrival_ns, _ONLY_CALLS) for raw, origin in foreign)
+    others = [step for step in read if step]
+    if has_reports:
+        own = without_reported_roots(own, others)
+    return without_twins_in_other_traces(own, others)
 
 
 def read_logs(body: bytes, shard: Shard) -> Iterator[tuple[bytes, bytes, bytes, bool]]:

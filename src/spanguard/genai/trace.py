@@ -76,7 +76,7 @@ class Trace:
             insort(self._visible, step.call, key=_start)
         else:
             self._visible.append(step.call)
-        if step.call.documents:
+        if step.call.documents and step.kind == "retriever":
             insort(self._unread, step, key=_end)
 
     def in_context(self, step: Step) -> Interaction:
@@ -89,7 +89,8 @@ class Trace:
         end = bisect_right(visible, max(step.span.start_ns, step.span.end_ns), key=_start)
         call.steps = visible[max(0, end - MAX_STEPS) : end]
         if self.has_documents() and step.kind in ("llm", "agent"):
-            call.documents = self._documents_until(step.span.end_ns, step.kind == "llm")
+            retrieved = self._documents_until(step.span.end_ns, step.kind == "llm")
+            call.documents = list(dict.fromkeys([*retrieved, *call.documents])) if call.documents else retrieved
         return call
 
     def _documents_until(self, end_ns: int, is_call: bool) -> list[str]:

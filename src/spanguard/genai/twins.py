@@ -34,12 +34,25 @@ class TwinIndex:
     def _add(self, key: str | tuple[str, bytes], step: Step) -> None:
         insort(self._groups.setdefault(key, []), step, key=_start)
 
-    def _near(self, key: str | tuple[str, bytes], step: Step) -> Iterator[Step]:
-        group = self._groups.get(key, ())
+    def _around(self, key: str | tuple[str, bytes], step: Step) -> list[Step]:
+        group = self._groups.get(key, [])
         middle = bisect_left(group, step.span.start_ns, key=_start)
-        for other in group[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS]:
-            if other is not step and _overlap(step, other):
-                yield other
+        return group[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS]
+
+    def _near(self, key: str | tuple[str, bytes], step: Step) -> Iterator[Step]:
+        return (other for other in self._around(key, step) if other is not step and _overlap(step, other))
+
+    def report_of(self, step: Step) -> Step | None:
+        """Logfire ends a streamed call's span at once, and repeats it with the answer in a span of no duration."""
+        call = step.call
+        if call.missing != ("output",):
+            return None
+        for other in self._around(("parent", step.span.parent_id), step):
+            is_later_instant = step.span.end_ns <= other.span.start_ns == other.span.end_ns
+            if is_later_instant and not other.has_silent_twin and _completes(other.call, call):
+                other.has_silent_twin = True
+                return other
+        return None
 
     def sharing_response_id(self, step: Step) -> Iterator[Step]:
         """A cache or a mock can repeat an id, so what both spans say must agree too."""
@@ -51,6 +64,8 @@ class TwinIndex:
         for key in (("span", span.parent_id), ("parent", span.span_id)):
             if key[1]:
                 yield from (other for other in self._near(key, step) if _is_same_request(step.call, other.call))
+        if span.parent_id and (report := self.report_of(step)):
+            yield report
         if span.parent_id and _is_silent(step.call):
             for other in self._near(("parent", span.parent_id), step):
                 if not other.has_silent_twin and _could_speak_for(other.call, step.call):
@@ -99,6 +114,10 @@ def _is_same_request(one: Interaction, other: Interaction) -> bool:
     return asked == also_asked
 
 
+def _completes(report: Interaction, call: Interaction) -> bool:
+    return not report.missing and (report.library, report.model, report.input) == (call.library, call.model, call.input)
+
+
 def _could_speak_for(call: Interaction, silent: Interaction) -> bool:
     models = {call.model, call.response_model} & {silent.model, silent.response_model}
     if not any(models) or call.failed != silent.failed or _have_other_ids(call, silent):
@@ -128,6 +147,21 @@ def without_twins_in_other_traces(own: list[Step], foreign: list[Step]) -> list[
         if step.kind == "llm":
             index.add_response_id(step)
     return [s for s in own if s.kind != "llm" or not any(_replaces(t, s) for t in index.sharing_response_id(s))]
+
+
+def without_reported_roots(own: list[Step], foreign: list[Step]) -> list[Step]:
+    """Outside any span, a streamed call and its report each start a trace."""
+    index = TwinIndex()
+    roots = sorted((s for s in (*own, *foreign) if s.kind == "llm" and not s.span.parent_id), key=_start)
+    for step in roots:
+        index.add(step)
+    reported = {step.span.trace_id: step for step in roots if index.report_of(step)}
+    return [step for step in own if not _is_part_of(step, reported.get(step.span.trace_id))]
+
+
+def _is_part_of(step: Step, root: Step | None) -> bool:
+    """The root itself, or its client's own span without content."""
+    return root is not None and (step is root or (step.kind == "llm" and _could_speak_for(root.call, step.call)))
 
 
 def _replaces(twin: Step, step: Step) -> bool:

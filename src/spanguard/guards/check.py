@@ -124,6 +124,7 @@ class Check:
         except (Exception, SystemExit) as error:
             verdict = errored(self._guard, type(error).__name__, str(error), reading)
         if verdict is not self.clean:
+            verdict.partial |= reading.call.partial and verdict.skip_reason == "no_content"
             verdict.duration_ms = (time.perf_counter() - started) * 1000
         return verdict
 

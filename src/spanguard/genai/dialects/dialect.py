@@ -62,6 +62,8 @@ class Dialect(Struct, frozen=True, kw_only=True, eq=False):
     response_bodies: tuple[str, ...] = ()
     # Its spans usually repeat a fuller span that ends later, so one without input waits for that.
     is_copy: bool = False
+    # Whether a span that it calls a model call only prepares or wraps one.
+    is_wrapper: Callable[[Attributes], bool] | None = None
     capture_hint: str = ""
 
 

@@ -2,6 +2,20 @@
 
 from spanguard.genai.dialects.dialect import Dialect, common_kind, whole_key
 from spanguard.genai.dialects.indexed import indexed_list, indexed_messages
+from spanguard.genai.spans import Attributes, text_at
+
+_SIGNS_OF_A_CALL = ("llm.input_messages.", "llm.output_messages.", "llm.prompts", "llm.token_count.")
+
+
+def _is_helper_method(attributes: Attributes) -> bool:
+    """LlamaIndex gives the kind LLM to every method of a model's class, such as `predict`, which calls `chat`."""
+    return (
+        "llm.token_count.prompt" not in attributes
+        and '"is_chat_model"' in text_at(attributes, "llm.invocation_parameters")
+        and text_at(attributes, "input.value").startswith("{")
+        and not any(key.startswith(_SIGNS_OF_A_CALL) for key in attributes)
+    )
+
 
 DIALECT = Dialect(
     name="openinference",
@@ -26,6 +40,7 @@ DIALECT = Dialect(
     },
     request_bodies=("llm.invocation_parameters",),
     response_bodies=("output.value",),
+    is_wrapper=_is_helper_method,
     capture_hint="Unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_* "
     "variables, and the hide_* options of TraceConfig.",
 )

@@ -35,6 +35,7 @@ class Layout(Struct, frozen=True):
     tool_output: Places
     query: Places
     documents: Places
+    own_documents: Places  # those that a model call can carry too
     request_bodies: tuple[str, ...]
     response_bodies: tuple[str, ...]
 
@@ -96,6 +97,7 @@ def _layout(present: frozenset[str]) -> Layout:
         tool_output=places("tool_output", "any_output", "output"),
         query=places("query", "any_input", "input"),
         documents=places("documents", "any_output", "output"),
+        own_documents=places("documents"),
         request_bodies=keys("request_bodies"),
         response_bodies=keys("response_bodies"),
     )

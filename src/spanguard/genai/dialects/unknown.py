@@ -20,6 +20,7 @@ _NOT_CONTENT = re2.compile(
 _ENDING = r"s?(?:[._]?(?:text|body|content|json|value|data|messages?))*$"
 _OUTPUT_WORD = re2.compile(r"(?i)(?:output|response|completion|answer|reply|replie)" + _ENDING)
 _INPUT_WORD = re2.compile(r"(?i)(?:input|request|prompt|message|question|query)" + _ENDING)
+_TEXT_ENDINGS = ("text", "content", "body", "payload")
 _LONGEST_KEY = 256
 
 
@@ -42,6 +43,6 @@ def read_unknown(attributes: Attributes, needs_input: bool, needs_output: bool) 
             received.read(content, "assistant")
         elif meaning == "input":
             sent.read(content, "user")
-        elif not (text := as_text(content)).isascii() or " " in text or "@" in text:
+        elif key.endswith(_TEXT_ENDINGS) or not (text := as_text(content)).isascii() or " " in text or "@" in text:
             other.read(content, "user")
     return sent, received, other

@@ -52,6 +52,7 @@ class Reading(Struct):
     """One side of a call, as read from one place."""
 
     messages: list[Message] = []
+    documents: list[str] = []
     partial: bool = False
     blank: bool = False  # the newest turn has a message whose content was not recorded
     of_function: bool = False  # an agent's arguments or result, whose only key is no part of the text
@@ -83,7 +84,7 @@ class Reading(Struct):
             return self._add_list(value, role)
         if not isinstance(value, dict):
             return value is None
-        if "role" in value and not _HOLDING_KEYS.isdisjoint(value):
+        if "role" in value and not _HOLDING_KEYS.isdisjoint(value) and _is_message(value):
             self._add_message(value, role)
         elif not value:
             pass
@@ -149,6 +150,8 @@ class Reading(Struct):
             if system:
                 self.add_content(system.get("parts", system) if isinstance(system, dict) else system, "system")
             self.add(body.get("chat_history"), role)
+            if isinstance(documents := body.get("documents"), list):  # Cohere
+                self.documents += map(as_text, documents)
         if not self.add(inner, role):
             self.add_content(inner, role)
         return True
@@ -173,6 +176,8 @@ class Reading(Struct):
         for key, content in message.items():
             if key in _CONTENT_KEYS and content is not None:
                 _add_message_content(parts, content, message, role)
+        if "contents" in message and parts.texts[:1] == ["\n".join(parts.texts[1:])]:  # OpenInference may give both
+            del parts.texts[1:]
         if not _SIDE_KEYS.isdisjoint(message):
             self._add_side_fields(parts, message)
         self._append(role, parts)
@@ -201,6 +206,8 @@ class Reading(Struct):
         if parts.texts or parts.calls or parts.results or parts.reasoning or parts.has_media:
             if parts.results and not (parts.texts or parts.calls):
                 role = "tool"
+                if self.messages and _repeats(self.messages[-1], parts.results):
+                    return
             text, reasoning = "\n".join(parts.texts), "\n".join(parts.reasoning)
             self.messages.append(Message(role, text, tuple(parts.calls), tuple(parts.results), reasoning))
             self.blank &= role != "assistant"
@@ -210,17 +217,31 @@ class Reading(Struct):
             self.blank = True
 
 
+def _is_message(value: dict[str, Any]) -> bool:
+    """`{"role": "admin", "text": "...", "email": "..."}` is an app's own record, all of which must be read."""
+    role = value["role"]
+    if not isinstance(role, str) or role in _ROLES or value.keys() <= _MESSAGE_KEYS:
+        return True
+    return role.lower().rpartition(".")[2] in _ROLES or "parts" in value
+
+
 def _add_message_content(parts: Parts, content: Any, message: dict[str, Any], role: str) -> None:
     if role != "tool":
         parts.add(content)
         return
     own = Parts()
     own.add(content)
-    if own.results or own.calls:
+    if (own.results or own.calls) and (not isinstance(content, dict) or is_part(content)):
         parts.add(content)
     elif own.texts or own.has_media or content == "":
         name, call_id = label_of(message, ("name",)), label_of(message, ("tool_call_id", "id"))
         parts.results.append(ToolResult(result_text(content), name, call_id))
+
+
+def _repeats(message: Message, results: list[ToolResult]) -> bool:
+    """Botocore logs a tool's result both alone and inside the user message that carries it."""
+    known = {(result.id, result.text) for result in message.tool_results}
+    return all(result.id and (result.id, result.text) in known for result in results)
 
 
 def _flat_function_call(message: dict[str, Any]) -> dict[str, Any] | None:

@@ -89,6 +89,14 @@ _MEDIA_FIELDS = frozenset(
     | {"detail", "cache_control", "source_type", "providerOptions", "id", "title", "context", "citations"}
     | {"document"}
 )
+_FILE_FIELDS = _MEDIA_FIELDS - {"type", "content", "filename", "id", "title", "context", "detail"} | {
+    "fileUri",
+    "file_uri",
+}
+_BLOCK_FIELDS = frozenset(
+    {"type", "annotations", "citations", "meta", "_meta", "providerOptions", "is_error", "isError", "status", "index"}
+    | {"function", *_BESIDE_TEXT, *_TEXT_KEYS, *_ID_KEYS, *_NAME_KEYS, *_ARGUMENT_KEYS, *_OUTPUT_KEYS}
+)
 
 
 def _is_media(kind: str, part: dict[str, Any]) -> bool:
@@ -109,7 +117,7 @@ def result_text(value: Any) -> str:
     if isinstance(value, str) and value.startswith('"'):
         value = parse(value)[0]
     blocks = value if isinstance(value, list) else [value]
-    if blocks and all(is_part(block) or _is_json_block(block) for block in blocks):
+    if blocks and all(map(_is_only_a_block, blocks)):
         parts = Parts()
         parts.add(blocks)
         pieces = [*parts.texts, *parts.reasoning, *(call.arguments for call in parts.calls)]
@@ -117,8 +125,25 @@ def result_text(value: Any) -> str:
     return captured_text(value)
 
 
-def _is_json_block(block: Any) -> bool:
-    return isinstance(block, dict) and block.keys() == {"type", "value"}
+def _is_only_a_block(block: Any) -> bool:
+    """A tool's own record may resemble a block, and then none of its fields may be dropped."""
+    if not isinstance(block, dict):
+        return False
+    fields = {key: value for key, value in block.items() if value is not None}
+    kind = fields.get("type")
+    if fields.keys() == {"type", "value"}:
+        return kind in ("json", "error-json", "text", "error-text", "content")
+    if not is_part(block):
+        return False
+    if kind is None:
+        return all(_holds_file(fields[key]) for key in _MEDIA_KEYS.intersection(fields))
+    if any(word in kind for word in _MEDIA_WORDS):
+        return _holds_file(fields)
+    return fields.keys() <= _BLOCK_FIELDS
+
+
+def _holds_file(part: Any) -> bool:
+    return isinstance(part, dict) and not _FILE_FIELDS.isdisjoint(part)
 
 
 class Parts(Struct):
