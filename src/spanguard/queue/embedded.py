@@ -34,8 +34,8 @@ _SCHEMA = "".join(
         stream TEXT, consumer TEXT, part TEXT, kept_from INTEGER, done_to INTEGER);
     CREATE TABLE IF NOT EXISTS identity AS SELECT lower(hex(randomblob(8))) AS value"""
 )
-_TIDY_INTERVAL = 0.2
-_SHRINK_INTERVAL = 3.0
+_TIDY_INTERVAL = 0.25
+_BUSY_SHRINK_INTERVAL = 30.0
 # SQLite needs room even to delete, so senders are refused a little before the disk is full.
 _DISK_RESERVE = 64 << 20
 
@@ -173,14 +173,15 @@ class EmbeddedQueue:
         ]
 
     def _keep_tidy(self) -> None:
-        shrink_at = 0.0
+        shrunk_at = 0.0
         while not self._closed.wait(_TIDY_INTERVAL):
             self._tidy_step(self._save_progress)
-            if time.monotonic() > shrink_at:
-                shrink_at = time.monotonic() + _SHRINK_INTERVAL
-                # A long job goes on at the next turn, so that positions are still saved meanwhile.
-                if all(self._tidy_step(lambda: give_space_back(self._database)) for _ in range(8)):
-                    shrink_at = 0.0
+            # Under load, freed room is soon written over, and a file that keeps its size is cheaper to sync.
+            at_rest = time.time_ns() - self._last_arrival_ns > 10**9
+            is_due = time.monotonic() - shrunk_at > (1 if at_rest or self._disk_room < 0 else _BUSY_SHRINK_INTERVAL)
+            # A long job goes on at the next turn, so that positions are still saved meanwhile.
+            if is_due and not all(self._tidy_step(lambda: give_space_back(self._database)) for _ in range(8)):
+                shrunk_at = time.monotonic()
             self._tidy_step(self._measure_disk)
 
     def _tidy_step(self, step: Callable[[], bool | None]) -> bool:

@@ -15,6 +15,7 @@ from spanguard.queue.base import GuardsBehindError, Queue, QueueUnavailableError
 log = logging.getLogger(__name__)
 
 _GROUP_BYTES = 4 << 20
+_GATHER_SECONDS = 0.003
 _MAX_PENDING_BYTES = 128 << 20
 _WAIT_FOR_GUARDS_SECONDS = 4
 
@@ -40,13 +41,17 @@ class Ingest:
         await stored
 
     def _keep_writing(self) -> None:
+        senders_overlap = False
         while True:
             group = [self._pending.get()]
+            if senders_overlap:  # a lone sender that waits for each answer is never kept waiting
+                time.sleep(_GATHER_SECONDS)
             size = len(group[0][0].packed)
             while size < self._group_bytes and not self._pending.empty():
                 group.append(self._pending.get())
                 size += len(group[-1][0].packed)
             problem = self._write([record for record, _ in group])
+            senders_overlap = len(group) > 1 or not self._pending.empty()
             self._loop.call_soon_threadsafe(self._answer, group, size, problem)
 
     def _write(self, records: list[Record]) -> str | None:

@@ -8,6 +8,7 @@ import logging
 import signal
 import socket
 import ssl
+import sys
 import time
 from collections.abc import Awaitable, Callable
 
@@ -75,7 +76,8 @@ class Server:
         self._reloader.watch(self._backend)
         self._announce()
         gc.freeze()
-        gc.set_threshold(20_000)
+        gc.set_threshold(5000)
+        sys.setswitchinterval(0.001)  # so that no thread keeps an inline check waiting for long
         await self._keep_house()
 
         log.info("stopping: finishing what is queued, for up to %g s", self._settings.shutdown_timeout)
@@ -168,7 +170,6 @@ class Server:
 
     def _do_chores(self, export_metrics: bool) -> None:
         pipeline = self._backend.pipeline
-        gc.collect()  # cheap, as all that start-up made is frozen
         pipeline.rejected.enforce_caps()
         if export_metrics and not pipeline.queue.size() > pipeline.queue.capacity > 0:
             record_health(pipeline.health())

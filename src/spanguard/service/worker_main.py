@@ -35,6 +35,7 @@ def _serve(connection: Connection) -> None:
 
 def main() -> None:
     _die_with_parent()
+    os.nice(5)  # receiving and forwarding come first
     # A terminal or a service manager signals the whole group, and the parent needs its workers to drain.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
