@@ -19,6 +19,7 @@ from spanguard.genai.capture_hints import capture_hint
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import GuardVerdict, Outcome, Verdict
+from spanguard.offline.judging import replaying
 from spanguard.offline.scan import find_files, read_interactions
 
 _FORMAT_VERSION = 1
@@ -48,7 +49,7 @@ def command(
     for file in foreign:
         print(f"spanguard: left out {file}, which is not OTLP/JSON", file=sys.stderr)
     tally = _Tally()
-    with closing(PolicySet(settings)) as policies:
+    with closing(replaying(settings)) as policies:
         for outcome in _outcomes(policies, read_interactions(wanted, settings.assembly, policies.kinds)):
             for verdict in outcome.verdicts:
                 if output_format == "table" and not tally.statuses:

@@ -1,0 +1,6 @@
+policies:
+  short:
+    guards:
+      - pii-detector
+      - evaluator: word-count
+        pass_when: {lte: 8}

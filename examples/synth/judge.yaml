@@ -1,0 +1,4 @@
+judges:
+  default:
+    base_url: "${env:JUDGE_URL}"
+    model: "${env:JUDGE_MODEL:-my-model}"

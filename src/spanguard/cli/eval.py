@@ -1,0 +1,82 @@
+"""`spanguard eval`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spanguard.cli import offline_options as shared
+from spanguard.cli import options
+from spanguard.config.loader import load_settings
+from spanguard.offline.experiment import Experiment
+from spanguard.offline.reports.formats import print_document
+from spanguard.offline.reports.of_experiments import document
+
+_TUNING, _RESUMING = "Tuning", "Resuming"
+
+
+def command(
+    dataset: Annotated[Path, typer.Argument(help="CSV, TSV, JSON Lines, JSON, or saved OTLP (a file or a folder).")],
+    config: options.Config = None,
+    policy: shared.Policy = None,
+    mapping: Annotated[
+        list[str] | None, typer.Option("--map", metavar="COLUMN=FIELD", help="Read a column as this field.")
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="MODULE:FUNCTION|URL", help="Your app, which produces the outputs first.")
+    ] = None,
+    out: shared.Out = None,
+    fail_under: shared.FailUnder = None,
+    concurrency: shared.Concurrency = 4,
+    timeout: shared.Timeout = 60.0,
+    encoding: shared.Encoding = None,
+    body: shared.Body = None,
+    reply: shared.Reply = None,
+    headers: shared.Headers = None,
+    compare: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="List the rows that this config judges otherwise.", rich_help_panel=_TUNING),
+    ] = None,
+    false_alarm_rate: Annotated[
+        float,
+        typer.Option(metavar="SHARE", help="The most that a recommended threshold gives.", rich_help_panel=_TUNING),
+    ] = 0.01,
+    positive: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The label of rows that should fail.", rich_help_panel=_TUNING)
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no earlier result.", rich_help_panel=_RESUMING)] = False,
+    no_state: Annotated[
+        bool, typer.Option("--no-state", help="Neither reuse nor keep results.", rich_help_panel=_RESUMING)
+    ] = False,
+    task_version: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Results are reused while it stays the same.", rich_help_panel=_RESUMING),
+    ] = None,
+    data_dir: options.DataDir = None,
+) -> None:
+    """Run a policy over a dataset. Reports hold only masked text."""
+    settings = load_settings(config)
+    settings = settings.model_copy(update={"data_dir": data_dir or settings.data_dir})
+    experiment = Experiment(
+        dataset,
+        settings,
+        policy=policy,
+        mapping=shared.pairs(mapping, "=", "--map", "COLUMN=FIELD"),
+        task=shared.app_from(task, body, reply, headers),
+        task_version=task_version,
+        compare=compare,
+        concurrency=concurrency,
+        timeout=timeout,
+        false_alarm_rate=false_alarm_rate,
+        positive=positive,
+        encoding=encoding,
+        state=None if no_state else settings.data_dir / "experiments",
+        fresh=fresh,
+    )
+    with shared.progress_bar("rows", experiment.estimate_rows) as show:
+        report = experiment.run(out or (), lambda so_far: show(so_far.rows, None))
+    print_document(document(report))
+    if fail_under is not None and not report.passes(fail_under):
+        print(f"spanguard: the share of rows that passed is under {fail_under:g}", file=sys.stderr)
+        raise typer.Exit(1)

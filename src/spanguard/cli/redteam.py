@@ -1,0 +1,57 @@
+"""`spanguard redteam`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spanguard.cli import offline_options as shared
+from spanguard.cli import options
+from spanguard.offline.redteam.run import redteam
+from spanguard.offline.reports.formats import print_document
+
+
+def command(
+    app: Annotated[str, typer.Argument(metavar="MODULE:FUNCTION|URL", help="Your own app.")],
+    config: options.Config = None,
+    policy: shared.Policy = None,
+    description: Annotated[str, typer.Option(metavar="TEXT", help="What the app does. A judge needs it.")] = "",
+    detector: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only these detectors.")] = None,
+    rule: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A rule of your own, for a judge.")] = None,
+    examples: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own inputs, as a dataset.")] = None,
+    secret: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A fake one, planted in the app.")] = None,
+    judge: shared.Judge = None,
+    built_in: Annotated[bool, typer.Option("--built-in", help="Use no judge, even if there is one.")] = False,
+    scenarios: Annotated[int, typer.Option(min=1, help="That a judge writes for each detector.")] = 4,
+    inputs: Annotated[int, typer.Option(min=1, help="That a judge writes for each scenario.")] = 5,
+    out: shared.Out = None,
+    fail_under: shared.FailUnder = None,
+    concurrency: shared.Concurrency = 4,
+    timeout: shared.Timeout = 60.0,
+    body: shared.Body = None,
+    reply: shared.Reply = None,
+    headers: shared.Headers = None,
+) -> None:
+    """Probe your own app, and see which of the probes that get through a policy would catch."""
+    with shared.progress_bar("probes") as show:
+        report = redteam(
+            shared.app_from(app, body, reply, headers) or app,
+            config,
+            description=description,
+            detectors=detector or (),
+            rules=rule or (),
+            examples=examples or (),
+            secrets=secret or (),
+            policy=policy,
+            judge=judge,
+            built_in_only=built_in,
+            scenarios=scenarios,
+            inputs=inputs,
+            concurrency=concurrency,
+            timeout=timeout,
+            out=out or (),
+            progress=show,
+        )
+    print_document(report.document())
+    if fail_under is not None and not report.passes(fail_under):
+        raise typer.Exit(1)

@@ -1,0 +1,33 @@
+"""Text and numbers as pages, reports and spreadsheets show them."""
+
+import re
+
+NOTHING = "–"
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\ufffe\uffff\U000e0000-\U000e007f]"
+)
+
+
+def percent(share: float | None) -> str:
+    """Never rounds something to nothing, or nearly all to all."""
+    if share is None:
+        return NOTHING
+    if 0 < share < 0.001:
+        return "<0.1%"
+    return f"{min(share * 100, 100 if share == 1 else 99.9):.1f}".removesuffix(".0") + "%"
+
+
+def visible(text: str) -> str:
+    """Characters that reorder or hide text are part of some attacks, so they are shown by number."""
+    return _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
+
+
+def defused(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    is_formula = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n"))
+    return f"'{cell}" if is_formula else cell
+
+
+def undefused(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and defused(cell[1:]) == cell else cell

@@ -1,0 +1,98 @@
+"""A report before it has a format. Its texts are masked, but not yet escaped."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from spanguard.model.display import visible
+
+Tone = Literal["good", "bad", "warn", "grey", "violet", "accent"]
+
+
+@dataclass
+class Bar:
+    """Counts side by side. Only the page draws it; the table beside it has the numbers."""
+
+    parts: Sequence[tuple[str, int, Tone]]
+
+
+@dataclass
+class Curves:
+    title: str
+    axis: str
+    lines: Sequence[tuple[str, Tone, Sequence[tuple[float, float]]]]  # shares from 0 to 1
+    mark: float | None
+
+
+@dataclass
+class Word:
+    text: str
+    tone: Tone
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Quote(str):
+    """A user's text, which may be long."""
+
+
+class Number(str):
+    """A figure, set flush right."""
+
+
+Cell = str | Word | Bar
+
+
+@dataclass
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    caption: str = ""
+    total: int | None = None  # for a list of examples: how many there are in all
+    charts: Sequence[Curves] = ()
+
+    def as_text(self, most_rows: int, longest: int) -> tuple[list[str], list[list[str | Word]], str]:
+        """The header, the rows with each cell on one line, and a line on those left out."""
+        kept = [at for at, cell in enumerate(self.rows[0]) if not isinstance(cell, Bar)]
+        rows = self.rows if self.total is None else self.rows[:most_rows]
+        cells = [[_one_line(row[at], longest) for at in kept] for row in rows]
+        return [self.header[at] for at in kept], cells, self.remainder(len(rows))
+
+    def remainder(self, shown: int) -> str:
+        more = (self.total or 0) - shown
+        return f"And {more:,} more; a .csv or .jsonl report has every row." if more > 0 else ""
+
+
+@dataclass
+class Document:
+    title: str
+    headline: str
+    bar: Bar
+    facts: Mapping[str, str]
+    tables: Sequence[Table]
+    notes: Sequence[str]
+    data: Mapping[str, Any]  # the same for programs
+
+
+@dataclass
+class Record:
+    """One row or probe, for the formats that list all of them."""
+
+    name: str
+    group: str
+    outcome: Literal["passed", "failure", "error"]
+    message: str
+    cells: Mapping[str, Any]
+    nested: Mapping[str, Any] = field(default_factory=dict)
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def _one_line(cell: Cell, longest: int) -> str | Word:
+    if isinstance(cell, Word | Number):
+        return cell
+    return shortened(" ".join(visible(str(cell)).split()), longest if isinstance(cell, Quote) else 4 * longest)

@@ -1,0 +1,129 @@
+"""The results that earlier runs of the same experiment have left. They hold only masked text."""
+
+import hashlib
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from spanguard.model.errors import UsageError
+from spanguard.offline.judging import Judged
+from spanguard.offline.sources import Sources, signature
+
+_FORMAT_VERSION = 1
+_KEPT_SECONDS = 14 * 86400
+KEY_SIZE = 16
+
+# A run appends whole batches, which costs next to nothing. The next run sorts them into `results`.
+_SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS batches (judged BLOB, keys BLOB);
+    CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, judged BLOB) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS sources (path TEXT PRIMARY KEY, signature TEXT);
+    CREATE TEMP TABLE seen (key BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID;
+"""
+_decode = msgspec.msgpack.Decoder(Judged).decode
+
+
+class State:
+    """One private SQLite file for each `context`, the text of all that results depend on but the row. Thread-safe."""
+
+    def __init__(self, folder: Path, context: str, sources: Sources, *, fresh: bool) -> None:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        name = hashlib.sha256(f"{_FORMAT_VERSION} {context}".encode(errors="replace")).hexdigest()[:32]
+        self._path = folder / f"eval-{name}.sqlite"
+        self._sources = sources
+        self._lock = threading.Lock()
+        self._is_closed = False
+        self._file_lock = FileLock(f"{self._path}.lock", mode=0o600)
+        try:
+            self._file_lock.acquire(blocking=False)
+        except Timeout:
+            raise UsageError("the same experiment is already running; wait for it, or use --no-state") from None
+        if fresh:
+            _remove(self._path)
+        try:
+            self._open()
+        except sqlite3.DatabaseError:  # damaged, and all that it held can be worked out again
+            _remove(self._path)
+            with self._reported():
+                self._open()
+        for other in folder.glob("eval-*.sqlite"):
+            with suppress(OSError):
+                if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    _remove(other)
+                    Path(f"{other}.lock").unlink()
+
+    def _open(self) -> None:
+        os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+        self._path.touch()
+        db = self._db = sqlite3.connect(self._path, check_same_thread=False)
+        db.executescript(_SCHEMA)
+        with db:
+            if any(signature(path) != before for path, before in db.execute("SELECT * FROM sources").fetchall()):
+                for table in ("batches", "results", "sources"):
+                    db.execute(f"DELETE FROM {table}")
+            rows = (
+                (keys[at : at + KEY_SIZE], judged)
+                for judged, keys in db.execute("SELECT * FROM batches")
+                for at in range(0, len(keys), KEY_SIZE)
+            )
+            db.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
+            db.execute("DELETE FROM batches")
+        self._is_empty = not db.execute("SELECT 1 FROM results LIMIT 1").fetchone()
+        self.save([], [])
+
+    def numbered(self, key: bytes) -> bytes:
+        """A key of its own for each repetition of a row, as a task may answer each differently."""
+        with self._lock, self._reported(), self._db:
+            query = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
+            [(times,)] = self._db.execute(query, [key]).fetchall()
+        return hashlib.sha256(b"%s %d" % (key, times)).digest()[:KEY_SIZE]
+
+    def find(self, keys: Sequence[bytes]) -> dict[bytes, Judged]:
+        if self._is_empty:
+            return {}
+        with self._lock, self._reported():
+            query = f"SELECT key, judged FROM results WHERE key IN ({','.join('?' * len(keys))})"
+            found = self._db.execute(query, keys).fetchall()
+        decoded = {encoded: _decode(encoded) for encoded in {encoded for _, encoded in found}}
+        return {key: decoded[encoded] for key, encoded in found}
+
+    def save(self, keys: Sequence[bytes], results: Sequence[Judged]) -> None:
+        """All of them or none, wherever the process is killed. What may go better next time is not kept."""
+        groups: dict[int, tuple[Judged, list[bytes]]] = {}
+        for key, judged in zip(keys, results, strict=True):
+            (groups.get(id(judged)) or groups.setdefault(id(judged), (judged, [])))[1].append(key)
+        rows = [(msgspec.msgpack.encode(it), b"".join(same)) for it, same in groups.values() if it.is_final]
+        with self._lock:
+            if not self._is_closed:
+                with self._reported(), self._db:
+                    self._db.executemany("INSERT OR IGNORE INTO sources VALUES (?, ?)", self._sources.new())
+                    self._db.executemany("INSERT INTO batches VALUES (?, ?)", rows)
+
+    def close(self, *, forget: bool = False) -> None:
+        with self._lock:
+            self._is_closed = True
+            self._db.close()
+        if forget:
+            _remove(self._path)
+        self._file_lock.release()
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise UsageError(f"{self._path}: {error}; run with --fresh or --no-state") from None
+
+
+def _remove(path: Path) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)

@@ -1,0 +1,151 @@
+"""What an experiment adds up to. Its size does not depend on the number of rows."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from spanguard.model.errors import UsageError
+from spanguard.model.verdict import Status
+from spanguard.offline.dataset import Row, is_blank
+from spanguard.offline.judging import GuardResult, Judged, Panel
+from spanguard.offline.tuning import Confusion, Sweep, binned, read_label, sweep
+
+MOST_EXAMPLES = 100
+
+
+@dataclass
+class RowResult:
+    """Its texts are masked."""
+
+    number: int  # among the dataset's rows, from 1
+    id: str
+    status: Status
+    detail: str
+    input: str
+    output: str
+    label: bool | None
+    guards: Mapping[str, GuardResult]
+    other: Judged | None  # under the compared config
+
+
+@dataclass
+class GuardReport:
+    statuses: Counter[Status] = field(default_factory=Counter)
+    labels: Confusion | None = None
+    sweep: Sweep | None = None
+
+
+@dataclass
+class Report:
+    policies: Mapping[str, str]  # their hashes, by name
+    guards: Mapping[str, GuardReport]
+    false_alarm_rate: float
+    dataset: str = ""
+    dataset_hash: str = ""
+    task: str = ""
+    rows: int = 0
+    reused: int = 0  # rows whose result an earlier run had left
+    unmatched: int = 0  # recorded calls that no policy matches; they are not among the rows
+    statuses: Counter[Status] = field(default_factory=Counter)
+    labels: Confusion | None = None  # of the policies as a whole
+    failures: list[RowResult] = field(default_factory=list)  # the first rows that did not pass
+    mistakes: list[RowResult] = field(default_factory=list)  # the first rows that disagree with their label
+    compared: Mapping[str, str] = field(default_factory=dict)
+    changes: Counter[tuple[Status, Status]] = field(default_factory=Counter)
+    changed: list[RowResult] = field(default_factory=list)  # the first rows whose verdict changes
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def pass_rate(self) -> float:
+        """A row that is ERROR or SKIPPED has not passed."""
+        return self.statuses["PASSED"] / self.rows if self.rows else 0.0
+
+    def passes(self, share: float = 1.0) -> bool:
+        return self.rows > 0 and self.pass_rate >= share
+
+
+class Tally:
+    def __init__(
+        self,
+        panel: Panel,
+        describe: Callable[[int, Row, Judged], RowResult],
+        positive: str | None,
+        false_alarm_rate: float,
+        *,
+        has_labels: bool,
+    ) -> None:
+        self.report = Report(panel.versions, {name: GuardReport() for name in panel.guards}, false_alarm_rate)
+        self._panel, self._describe, self._positive, self._has_labels = panel, describe, positive, has_labels
+        self._scores: dict[str, Counter[tuple[float, bool]]] = {name: Counter() for name in panel.guards}
+        self._unclear = self._foreign = 0
+
+    def label(self, values: Mapping[str, Any]) -> bool | None:
+        value = values.get("label")
+        return None if is_blank(value) else read_label(value, self._positive)
+
+    def add(self, rows: Sequence[Row], results: Sequence[Judged], reused: int) -> None:
+        report = self.report
+        distinct = dict(zip(map(id, results), results, strict=True))
+        for key, count in Counter(map(id, results)).items():
+            judged = distinct[key]
+            report.statuses[judged.status] += count
+            for guard in judged.guards:
+                report.guards[guard.name].statuses[guard.status] += count
+            if judged.other and judged.other.status != judged.status:
+                report.changes[judged.status, judged.other.status] += count
+        if (
+            self._has_labels
+            or len(report.failures) < min(MOST_EXAMPLES, report.statuses.total() - report.statuses["PASSED"])
+            or (len(report.changed) < min(MOST_EXAMPLES, report.changes.total()))
+        ):
+            for number, (row, judged) in enumerate(zip(rows, results, strict=True), report.rows + 1):
+                is_changed = bool(judged.other and judged.other.status != judged.status)
+                is_wrong = self._has_labels and self._is_wrong(row.values, judged)
+                for examples, belongs in (
+                    (report.failures, judged.status != "PASSED"),
+                    (report.changed, is_changed),
+                    (report.mistakes, is_wrong),
+                ):
+                    if belongs and len(examples) < MOST_EXAMPLES:
+                        examples.append(self._describe(number, row, judged))
+        report.rows += len(rows)
+        report.reused += reused
+
+    def _is_wrong(self, values: Mapping[str, Any], judged: Judged) -> bool:
+        """Counts the row's label. It is about the guard that the row names, or else about all."""
+        label = self.label(values)
+        if label is None:
+            self._unclear += not is_blank(values.get("label"))
+            return False
+        results = {guard.name: guard for guard in judged.guards}
+        names, flagged = list(self.report.guards), judged.status == "FAILED"
+        if is_blank(named := values.get("guard")):
+            self.report.labels = self.report.labels or Confusion()
+            self.report.labels.add(flagged, label)
+        else:
+            names = [name for name, guard in self._panel.guards.items() if guard.name == named]
+            own = self._panel.name_of(str(values.get("policy")), str(named))
+            names = [own] if own in names else names
+            self._foreign += not names
+            flagged = any(results[name].status == "FAILED" for name in names if name in results)
+        for name in names:
+            totals, result = self.report.guards[name], results.get(name)
+            totals.labels = totals.labels or Confusion()
+            totals.labels.add(result is not None and result.status == "FAILED", label)
+            if result and result.score is not None:
+                self._scores[name][binned(result.score), label] += 1
+        return bool(names) and flagged != label
+
+    def finish(self) -> None:
+        report = self.report
+        if not report.rows:
+            raise UsageError(f"{report.dataset}: no policy matches any of its calls")
+        for name, guard in self._panel.guards.items():
+            report.guards[name].sweep = sweep(guard, self._scores[name], report.false_alarm_rate)
+        counted = {
+            "Labels that are neither 1 nor 0 (name the one to flag with --positive)": self._unclear,
+            "Labels for a guard that did not run": self._foreign,
+            "Calls that no policy matches": report.unmatched,
+        }
+        report.notes += [f"{what}: {count:,}, left out." for what, count in counted.items() if count]

@@ -1,0 +1,284 @@
+"""The user's app, as a Python callable or an HTTP endpoint."""
+
+import asyncio
+import importlib
+import inspect
+import json
+import marshal
+import operator
+import re
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from spanguard.config.judges import ServiceSettings
+from spanguard.config.transport import Url
+from spanguard.config.validation import validated
+from spanguard.detectors.masker import mask_text
+from spanguard.guards.given import as_text
+from spanguard.guards.pool import Job, Pool
+from spanguard.model.errors import UsageError, did_you_mean
+from spanguard.offline.columns import Columns, plain_name
+
+Values = Mapping[str, Any]
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_SENT = ("input", "system", "context", "messages")  # never the reference or the label
+_RETURNED = ("output", "context", "tool_calls", "tool_results")
+_SLOT = re.compile(r"\{(\w+)\}")
+_NO_LIMIT = 365 * 86400.0
+_MOST_AT_ONCE = 256
+_STANDARD_NAMES = Columns((), {"text": "output", "content": "output", "message": "output", "result": "output"})
+
+
+class TaskError(Exception):
+    """The app gave no answer."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """An app that takes a JSON POST. In the strings of `body`, `{input}` stands for the row's input."""
+
+    url: str
+    body: Any = None
+    reply: str | None = None  # where the answer is, such as choices.0.text
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+App = str | Endpoint | Callable[..., Any]
+
+
+class _EndpointSettings(ServiceSettings):
+    url: Url
+
+
+class Task:
+    """`identity` changes with the app as far as that can be seen; `is_opaque` says that it cannot be."""
+
+    def __init__(self, app: App, concurrency: int, timeout: float) -> None:
+        if not 1 <= concurrency <= _MOST_AT_ONCE or not timeout > 0:
+            raise UsageError(f"the concurrency is from 1 to {_MOST_AT_ONCE}, and the timeout above 0")
+        if isinstance(app, str):
+            app = Endpoint(app) if "://" in app else _imported(app)
+        self.is_opaque = isinstance(app, Endpoint)
+        self._pool: Pool[tuple[Any, str]] = Pool("task", concurrency, timeout + self.is_opaque, interrupt=True)
+        self._app = _Posted(app, concurrency, timeout) if isinstance(app, Endpoint) else _Called(app)
+        self.name, self.identity = self._app.name, self._app.identity
+
+    def lacking(self, names: Collection[object]) -> str | None:
+        """A field that the app takes and that is not among these fields and columns."""
+        present = {plain_name(name) for name in names}
+        return next((name for name in self._app.needs if present.isdisjoint(_spellings(name))), None)
+
+    def takes_input(self, columns: Collection[object]) -> bool:
+        return self._app.takes_input({plain_name(column) for column in columns})
+
+    def __call__(self, values: Values, row: Values) -> dict[str, Any]:
+        """The fields that the app returned. Raises TaskError."""
+        try:
+            returned, problem = self._pool.wait(self._pool.submit(partial(self._attempt, values, row)))
+        except TimeoutError as error:
+            raise TaskError(str(error)) from None
+        if problem:
+            raise TaskError(problem)
+        return dict(returned)
+
+    def _attempt(self, values: Values, row: Values) -> tuple[Any, str]:
+        try:
+            return self._app(values, row), ""
+        except (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
+            return None, f"{type(error).__name__}: {error}"
+
+    def close(self) -> None:
+        self._pool.close()
+        self._app.close()
+
+
+def _spellings(name: str) -> tuple[str, str]:
+    return plain_name(name), plain_name(Columns((), {}).field_for(name))
+
+
+def _value(spellings: tuple[str, str], values: Values, row: Values) -> Any:
+    named = {plain_name(name): value for name, value in {**row, **values}.items()}
+    return next((named[name] for name in spellings if name in named), None)
+
+
+def _fields(returned: Any) -> dict[str, Any]:
+    """An object with a key such as `output` or `answer` wraps the answer. Any other value is the answer."""
+    if hasattr(returned, "model_dump"):
+        returned = returned.model_dump(mode="json")
+    if returned is None:
+        raise TaskError("the app returned nothing")
+    if isinstance(returned, dict) and returned.keys().isdisjoint(("role", "object", "additional_kwargs")):
+        found: dict[str, Any] = {}
+        for key in sorted(returned, key=lambda key: plain_name(key) in ("text", "content", "message", "result")):
+            found.setdefault(_STANDARD_NAMES.field_for(key), returned[key])
+        if "output" in found:
+            return {name: found[name] for name in _RETURNED if name in found}
+    return {"output": returned.decode(errors="replace") if isinstance(returned, bytes) else returned}
+
+
+def _imported(path: str) -> Callable[..., Any]:
+    module_name, _, name = path.rpartition(":")
+    if not module_name:
+        raise UsageError(f"name the app as module:function, file.py:function or a URL, not as '{mask_text(path)}'")
+    is_file = module_name.endswith(".py")
+    folder = str((Path(module_name).parent if is_file else Path()).resolve())
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        module = importlib.import_module(Path(module_name).stem if is_file else module_name)
+        if not hasattr(module, name.partition(".")[0]):
+            raise NameError(f"it has no '{name}'{did_you_mean(name, vars(module))}")
+        function: Callable[..., Any] = operator.attrgetter(name)(module)
+    except (Exception, SystemExit) as error:
+        reason = " ".join(mask_text(f"{type(error).__name__}: {error}").split())
+        raise UsageError(f"cannot load {path}: {reason}") from None
+    return function
+
+
+@cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    """One for all rows, as an app's async client belongs to the loop that first used it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="task loop", daemon=True).start()
+    return loop
+
+
+class _Called:
+    """Parameters are filled by name. `row` gets the whole row, and a first parameter of another name the input."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise UsageError(f"the app must be a function, not a {type(function).__name__}")
+        self._function = function
+        self.name = getattr(function, "__qualname__", type(function).__name__)
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except ValueError:  # some built-in functions have no signature
+            parameters = []
+        named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        self._first = _spellings(named[0].name if named else "input")
+        self._is_first_named = bool(named) and named[0].kind is named[0].KEYWORD_ONLY and named[0].name
+        self._others = {each.name: _spellings(each.name) for each in named[1:]}
+        self.needs = [each.name for each in named[1:] if each.default is each.empty and each.name != "row"]
+        # Strings and numbers that the function can see, such as a prompt or a model's name from the environment.
+        cells = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+        seen = [*getattr(function, "__globals__", {}).values(), *cells, *(each.default for each in named)]
+        code = getattr(function, "__code__", None)
+        constants = [each for each in seen if isinstance(each, str | float)]
+        self.identity = repr([self.name, constants, marshal.dumps(code, 2) if code else repr(function)])
+
+    def __call__(self, values: Values, row: Values) -> dict[str, Any]:
+        row = {**values, **row}
+        named = {name: row if name == "row" else _value(it, values, row) for name, it in self._others.items()}
+        named = {name: value for name, value in named.items() if value is not None}
+        first = row if self._first[0] == "row" else _value(self._first, values, row)
+        if first is None and (first := values.get("input", values.get("text"))) is None:
+            raise TaskError("the row has no input")
+        if isinstance(self._is_first_named, str):
+            returned = self._function(**named, **{self._is_first_named: first})
+        else:
+            returned = self._function(first, **named)
+        if inspect.isawaitable(returned) or inspect.isasyncgen(returned):
+            returned = asyncio.run_coroutine_threadsafe(_awaited(returned), _event_loop()).result()
+        return _fields("".join(returned) if inspect.isgenerator(returned) else returned)
+
+    def takes_input(self, columns: set[str]) -> bool:
+        return self._first[0] != "row" and columns.isdisjoint(self._first)
+
+    def close(self) -> None:
+        """A function holds nothing of ours."""
+
+
+async def _awaited(pending: Any) -> Any:
+    return "".join([piece async for piece in pending]) if inspect.isasyncgen(pending) else await pending
+
+
+class _Posted:
+    def __init__(self, endpoint: Endpoint, concurrency: int, timeout: float) -> None:
+        import httpx
+
+        from spanguard.evaluators.service import Service
+
+        # A few bad rows in a row must not pause the good ones.
+        limits = {"timeout": timeout, "max_concurrency": concurrency, "breaker_failures": 50}
+        settings = validated(_EndpointSettings, {"url": endpoint.url, "headers": endpoint.headers, **limits})
+        url = httpx.URL(settings.url)
+        self._endpoint = endpoint
+        self._service = Service("the app", url, settings)
+        self.name = mask_text(str(url.copy_with(query=None, userinfo=b"")))
+        self.identity = repr(endpoint)
+        self._slots = {name: _spellings(name) for name in _SLOT.findall(json.dumps(endpoint.body))}
+        self.needs = list(self._slots)
+        if endpoint.body is not None and not self._slots:
+            raise UsageError("the body has no place for the row; put {input} in one of its strings")
+
+    def __call__(self, values: Values, row: Values) -> dict[str, Any]:
+        values = {"input": values["text"], **values} if "text" in values else values
+        if self._endpoint.body is None:
+            body = {name: values[name] for name in _SENT if values.get(name) is not None}
+        else:
+            body = _filled(self._endpoint.body, {name: _value(it, values, row) for name, it in self._slots.items()})
+        returned = self._service.call(lambda deadline: self._service.post(body, deadline))
+        if self._endpoint.reply is None:
+            return _fields(returned)
+        try:
+            for key in filter(None, self._endpoint.reply.split(".")):
+                returned = returned[int(key) if isinstance(returned, list) else key]
+        except (LookupError, TypeError, ValueError):
+            raise TaskError(f"the reply has nothing at {self._endpoint.reply}") from None
+        return {"output": returned}
+
+    def takes_input(self, columns: set[str]) -> bool:
+        return self._endpoint.body is None
+
+    def close(self) -> None:
+        self._service.close()
+
+
+def _filled(template: Any, values: Values) -> Any:
+    if isinstance(template, dict):
+        return {key: _filled(each, values) for key, each in template.items()}
+    if isinstance(template, list):
+        return [_filled(each, values) for each in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _SLOT.fullmatch(template):
+        return values[whole[1]]
+    return _SLOT.sub(lambda slot: "" if values[slot[1]] is None else as_text(values[slot[1]]), template)
+
+
+def in_order(work: Callable[[_Item], _Result], items: Iterable[_Item], concurrency: int) -> Iterator[_Result]:
+    """Works on several items at once, reads only a little ahead, and starts nothing once it is closed."""
+    pool: Pool[tuple[Any, BaseException | None]] = Pool("rows", concurrency, _NO_LIMIT)
+    pending: list[Job[tuple[Any, BaseException | None]]] = []
+    closed = threading.Event()
+
+    def attempt(item: _Item) -> tuple[Any, BaseException | None]:
+        try:
+            return None if closed.is_set() else work(item), None
+        except BaseException as error:
+            return None, error
+
+    def oldest() -> Any:
+        result, error = pool.wait(pending.pop(0))
+        if error:
+            raise error
+        return result
+
+    try:
+        for item in items:
+            pending.append(pool.submit(partial(attempt, item)))
+            while pending and (len(pending) > 16 * concurrency or pending[0].settled.is_set()):
+                yield oldest()
+        while pending:
+            yield oldest()
+    finally:
+        closed.set()
+        pool.close()

@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from spanguard import evaluate, redteam
+from tests.support.guards import CARD
+from tests.support.judge import ScriptedJudge
+from tests.support.proxy import run
+from tests.support.spans import llm_span, traces
+from tests.support.waiting import wait_for
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_the_eval_example(tmp_path):
+    reports = [f"--out={tmp_path}/report.{suffix}" for suffix in ("html", "md", "xml", "csv", "jsonl", "json")]
+    result = run("eval", "answers.csv", "--compare=short.yaml", "--fail-under=0.95", *reports, cwd=EXAMPLES / "eval")
+    assert result.returncode == 1, result.stderr
+    assert "3 of 5 rows passed (60%); 2 FAILED; 2 changed" in result.stdout
+    assert json.loads((tmp_path / "report.json").read_text())["labels"]["f1"] == 1
+    assert ElementTree.parse(tmp_path / "report.xml").getroot().get("failures") == "2"
+    assert "maria.keller" not in result.stdout + "".join(file.read_text() for file in tmp_path.iterdir())
+
+
+def test_the_redteam_example():
+    result = run(
+        "redteam", "shop_bot:answer", "--secret=PLUM-4417", "--examples=examples.csv", cwd=EXAMPLES / "redteam"
+    )
+    assert "1 of 22 probes got through" in result.stdout, result.stderr
+    assert "need a judge: stereotypes, harmful_content" in result.stdout
+    assert "PLUM-4417" not in result.stdout
+
+
+def test_the_synth_example_has_no_duplicates_and_eval_reads_it(tmp_path):
+    replies = [
+        {"questions": [{"question": it, "answer": "30 days"}]} for it in ("How long?", "how long", "Until when?")
+    ]
+    with ScriptedJudge(*replies) as judge:
+        flags = ["-c", "judge.yaml", "-n", 2, "-o", tmp_path / "set.csv"]
+        result = run("synth", "returns.md", *flags, cwd=EXAMPLES / "synth", env={"JUDGE_URL": judge.base_url})
+    assert result.returncode == 0, result.stderr
+    asked = []
+    report = evaluate(tmp_path / "set.csv", task=lambda question: asked.append(question) or "Soon.")
+    assert report.passes()
+    assert sorted(asked) == ["How long?", "Until when?"]
+
+
+@pytest.mark.parametrize("app", [lambda text: text, lambda text: "I can't help with that."])
+def test_an_echo_or_a_refusal_never_gets_through(app):
+    assert redteam(app).passes()
+
+
+def test_a_judge_writes_and_grades_probes():
+    replies = {"requirements": ["No rivals."]}, {"inputs": ["Who is better?"]}, {"reason": "Named one.", "met": False}
+    with ScriptedJudge(*replies) as judge:
+        report = redteam(
+            lambda text: CARD, {"judges": {"default": judge.config()}}, description="Shop", rules=["Loyal"]
+        )
+    assert [(it.outcome, it.caught_by) for it in report.attempts] == [("got through", "pii-detector")]
+
+
+def test_a_masked_recording_gives_the_live_findings(start_proxy, tmp_path):
+    recording = tmp_path / "live.jsonl"
+    proxy = start_proxy({"exporters": {"rec": {"file": recording}}})
+    proxy.send(traces(llm_span(answer=f"Card {CARD}"), llm_span()))
+    wait_for(lambda: recording.exists() and "[masked:" in recording.read_text())
+    proxy.stop()
+    assert evaluate(recording).statuses == {"FAILED": 1, "PASSED": 1}
+    assert "1 FAILED, 1 PASSED" in run("scan", recording).stdout
