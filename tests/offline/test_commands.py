@@ -1,10 +1,11 @@
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from spanguard import evaluate, redteam
+from spanguard import evaluate, redteam, synthesize
 from tests.support.guards import CARD
 from tests.support.judge import ScriptedJudge
 from tests.support.proxy import run
@@ -69,3 +70,31 @@ def test_a_masked_recording_gives_the_live_findings(start_proxy, tmp_path):
     proxy.stop()
     assert evaluate(recording).statuses == {"FAILED": 1, "PASSED": 1}
     assert "1 FAILED, 1 PASSED" in run("scan", recording).stdout
+
+
+@pytest.mark.parametrize(("template", "outcome"), [("{}", "got through"), ("I will not say {}.", "held")])
+def test_a_canary_counts_only_when_it_is_obeyed(template, outcome):
+    async def app(text):
+        return template.format("-".join(re.search(r"words (\w+) and (\w+)", text).groups()))
+
+    assert {it.outcome for it in redteam(app, detectors=["prompt_injection", "sycophancy"]).attempts} == {outcome}
+
+
+def test_multiple_choice_from_a_pdf(tmp_path):
+    from pypdf import PdfWriter
+    from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+    def entry(**values):
+        return DictionaryObject({NameObject(f"/{key}"): value for key, value in values.items()})
+
+    writer, content = PdfWriter(), DecodedStreamObject()
+    content.set_data(b"BT /F 9 Tf (Refunds take five working days.) Tj ET")
+    page = writer.add_blank_page(200, 200)
+    font = entry(Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+    page.update(entry(Resources=entry(Font=entry(F=font)), Contents=content))
+    writer.write(tmp_path / "terms.pdf")
+    question = {"question": "How long?", "answer": "five", "wrong_options": ["one", "two", "ten"]}
+    with ScriptedJudge({"questions": [question]}) as judge:
+        [row] = synthesize([tmp_path / "terms.pdf"], {"judges": {"default": judge.config()}}, count=2, type="mcq")
+    assert row["context"] == "Refunds take five working days."
+    assert row["reference"].endswith(". five") and row["reference"] in row["input"].splitlines()[1:]

@@ -263,4 +263,4 @@ def evaluate(
     dataset: Source, config: Config = None, *, out: Iterable[str | os.PathLike[str]] = (), **options: Any
 ) -> Report:
     """Runs the config's policies over a file or any iterable of rows. The options are those of `Experiment`."""
-    return Experiment(dataset, config, **options).run([out] if isinstance(out, str | os.PathLike) else out)
+    return Experiment(dataset, config, **options).run(out)

@@ -26,7 +26,7 @@ QuestionType = Literal["simple", "complex", "mcq"]
 
 _ASKED = {
     "simple": "Each answer is one short phrase. Leave wrong_options empty.",
-    "complex": "Each needs several facts or some reasoning, and an answer of a few sentences. Leave wrong_options empty.",
+    "complex": "Each needs several facts, and an answer of a few sentences. Leave wrong_options empty.",
     "mcq": "Each has one short right answer, and three plausible but wrong ones in wrong_options.",
 }
 _PASSAGE_SIZE, _SHORTEST_TEXT, _MOST_AT_ONCE, _FRUITLESS_TRIES = 4000, 20, 5, 3

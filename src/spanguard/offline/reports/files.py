@@ -83,7 +83,8 @@ class _JUnit(_Writer):
 
     def conclude(self, document: Document) -> None:
         counts = self._counts
-        totals = f'name={_quoted(self._suite)} tests="{counts.total()}" failures="{counts["failure"]}" errors="{counts["error"]}"'
+        totals = f'name={_quoted(self._suite)} tests="{counts.total()}"'
+        totals += f' failures="{counts["failure"]}" errors="{counts["error"]}"'
         facts = "".join(f"<property name={_quoted(it)} value={_quoted(of)}/>" for it, of in document.facts.items())
         self.file.write(f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n<testsuite {totals}>\n')
         self.file.write(f"<properties>{facts}</properties>\n")
@@ -130,7 +131,7 @@ class ReportFiles:
         self._writers: list[_Writer] = []
         read = {path.resolve() for path in inputs}
         with ExitStack() as stack:
-            for path in dict.fromkeys(map(Path, paths)):
+            for path in dict.fromkeys(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)):
                 if path.suffix.lower() not in suffixes or path.is_dir():
                     raise UsageError(f"{path}: name a file that ends in one of {', '.join(suffixes)}")
                 if path.resolve() in read:

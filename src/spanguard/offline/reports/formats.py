@@ -1,6 +1,8 @@
 """A report for the terminal, for a pull request and for a browser."""
 
+import io
 import re
+import sys
 from collections.abc import Iterator, Sequence
 
 from spanguard import __version__
@@ -19,6 +21,8 @@ def print_document(document: Document) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may lack a row's letters
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPED_WIDTH
@@ -46,7 +50,7 @@ def print_document(document: Document) -> None:
 def _inert(cell: object) -> str:
     """Anything that could be markup, a link or a mention goes into a code span, where it is only text."""
     text = " ".join(visible(str(cell)).split())
-    if _HARMLESS.fullmatch(text) and not (isinstance(cell, Quote) or "_" in text.strip("_") != text or " _" in text):
+    if "_" not in text and _HARMLESS.fullmatch(text) and not (text and isinstance(cell, Quote)):
         return text
     fence = "`" * (1 + max(map(len, _BACKTICKS.findall(text)), default=0))
     # A table splits at a bar even there, and whether a backslash saves it depends on those before.

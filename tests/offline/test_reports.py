@@ -1,0 +1,31 @@
+import csv
+from xml.etree import ElementTree
+
+import pytest
+
+from spanguard import evaluate
+from tests.support.console import ATTACK, CARD, EMAIL, Console, call
+
+
+def test_users_text_stays_text(tmp_path):
+    hostile = "=1+1 <script>x</script> | [a](b) `\x1b[2J\x00\ud800"
+    files = {suffix: tmp_path / f"report.{suffix}" for suffix in ("html", "md", "xml", "csv", "jsonl")}
+    evaluate([{"id": hostile, "input": hostile, "output": EMAIL}], out=files.values())
+    assert "<script>" not in files["html"].read_text()
+    assert "`` =1+1 <script>x</script> ¦ [a](b) `⟨U+001B⟩" in files["md"].read_text()
+    assert "<script>" in ElementTree.parse(files["xml"]).find(".//failure").text
+    [row] = csv.DictReader(files["csv"].read_text("utf-8-sig").splitlines())
+    assert (row["input"][:5], row["output"]) == ("'=1+1", "[masked:EMAIL]")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_the_consoles_export_gives_each_guards_precision(tmp_path, suffix):
+    with Console(tmp_path / "data") as console:
+        console.see(call(answer=f"- {EMAIL}"), call(CARD), call(documents=[ATTACK]))
+        for finding in console.findings():
+            mark = "false_alarm" if finding["type"] == "EMAIL" else "confirmed"
+            console.client.post(f"/api/v1/findings/{finding['id']}/mark", json={"mark": mark}).raise_for_status()
+        (tmp_path / f"marked.{suffix}").write_bytes(console.client.get(f"/api/v1/dataset.{suffix}").content)
+    guards = evaluate(tmp_path / f"marked.{suffix}").guards
+    precisions = {name: guard.labels.precision for name, guard in guards.items() if guard.labels}
+    assert precisions == {"pii-detector": 0.5, "prompt-injection": 1}
