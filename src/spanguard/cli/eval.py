@@ -1,5 +1,6 @@
 """`spanguard eval`."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -74,6 +75,8 @@ def command(
         state=None if no_state else settings.data_dir / "experiments",
         fresh=fresh,
     )
+    gc.freeze()  # or each collection walks all that start-up has loaded
+    gc.set_threshold(10_000)
     with shared.progress_bar("rows", experiment.estimate_rows) as show:
         report = experiment.run(out or (), lambda so_far: show(so_far.rows, None))
     print_document(document(report))

@@ -14,7 +14,7 @@ from typing import Any
 from msgspec import Struct
 
 from spanguard.config.assembly import AssemblySettings
-from spanguard.guards.given import interaction_from
+from spanguard.guards.given import as_text, interaction_from
 from spanguard.model.errors import UsageError
 from spanguard.model.interaction import Interaction, Kind, Message
 from spanguard.offline.columns import CONTENT, TARGET_FIELDS, Columns
@@ -154,9 +154,10 @@ def call_builder(columns: Columns) -> Callable[[Values], Interaction | None]:
     def build(values: Values) -> Interaction | None:
         asked, answered = values.get("input"), values.get("output")
         # Most rows are a question and an answer, and the general way costs as much as the guards do.
-        is_plain = type(asked) is str and type(answered) is str and asked.isascii() and answered.isascii()
-        if is_plain and asked and other.isdisjoint(values) and "data:" not in asked and "data:" not in answered:  # type: ignore[operator]
-            return Interaction(input=[Message("user", asked)], output=[Message("assistant", answered)])  # type: ignore[arg-type]
+        if type(asked) is str and type(answered) is str and asked and other.isdisjoint(values):
+            return Interaction(
+                input=[Message("user", as_text(asked))], output=[Message("assistant", as_text(answered))]
+            )
         kept = {field: value for field, value in values.items() if not is_blank(value)}
         if "text" in kept:
             kept = {side: kept["text"] for side in ("input", "output") if side not in values} | kept

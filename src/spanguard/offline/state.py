@@ -99,8 +99,11 @@ class State:
     def save(self, keys: Sequence[bytes], results: Sequence[Judged]) -> None:
         """All of them or none, wherever the process is killed. What may go better next time is not kept."""
         groups: dict[int, tuple[Judged, list[bytes]]] = {}
+        previous = None
         for key, judged in zip(keys, results, strict=True):
-            (groups.get(id(judged)) or groups.setdefault(id(judged), (judged, [])))[1].append(key)
+            if judged is not previous:
+                previous, same = judged, groups.setdefault(id(judged), (judged, []))[1]
+            same.append(key)
         rows = [(msgspec.msgpack.encode(it), b"".join(same)) for it, same in groups.values() if it.is_final]
         with self._lock:
             if not self._is_closed:
