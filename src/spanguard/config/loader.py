@@ -46,13 +46,25 @@ def read_yaml(path: Path) -> Any:
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        line = f" line {error.problem_mark.line + 1}:" if error.problem_mark else ""
-        mark = error.problem_mark
-        at_reference = mark and (mark.buffer or "")[: (mark.pointer or 0) + 1].endswith("${")
-        problem = "put quotes around ${env:NAME} inside { } or [ ]" if at_reference else error.problem
-        raise UsageError(f"{path}:{line} {problem}") from None
+        raise UsageError(f"{path}: {_describe(error)}") from None
     except yaml.YAMLError:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def _describe(error: yaml.MarkedYAMLError) -> str:
+    mark = error.problem_mark
+    if mark is None:
+        return str(error.problem)
+    before = (mark.buffer or "")[: (mark.pointer or 0) + 1]
+    if before.endswith("${"):
+        problem = "put quotes around ${env:NAME} inside { } or [ ]"
+    elif before.endswith("\t"):
+        problem = "YAML is indented with spaces, not tabs"
+    elif "\xa0" in before:
+        problem = f"{error.problem}; the file has no-break spaces, which YAML does not take for spaces"
+    else:
+        problem = str(error.problem)
+    return f"line {mark.line + 1}: {problem}"
 
 
 def load_settings(path: Path | None) -> Settings:

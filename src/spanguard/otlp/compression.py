@@ -74,7 +74,7 @@ def decompress(data: bytes, encoding: str, limit: int) -> bytes:
             if len(body) <= limit and not inflater.eof:
                 raise EOFError
             return body
-    except (OSError, EOFError, zlib.error, igzip_lib.IsalError, zstd.ZstdError):
+    except (OSError, EOFError, zlib.error, igzip_lib.IsalError, zstd.ZstdError):  # type: ignore[misc]
         raise RefusalError("malformed", f"the body is not valid {encoding} data") from None
     raise RefusalError("malformed", "unsupported Content-Encoding; use gzip, zstd, deflate or none")
 
