@@ -44,7 +44,7 @@ class ConsoleSettings(Section):
     def _names_the_trace(cls, url: str) -> str:
         if url:
             _require_web_url(url)
-            if "{trace_id" not in url:
+            if "{trace_id}" not in url:
                 raise ValueError("put {trace_id} where the trace's id belongs")
         return url
 

@@ -65,6 +65,12 @@ class Settings(Section):
             raise ValueError("queue.kafka needs fingerprint_key, any long random text, so that all workers hash alike")
         return self
 
+    @model_validator(mode="after")
+    def _alerts_have_a_store(self) -> Self:
+        if self.alerts and not self.store.enabled:
+            raise ValueError("alerts fire from the store; set store.enabled to true, or remove alerts")
+        return self
+
     @property
     def tenant_headers(self) -> set[str]:
         return {name for exporter in self.exporters.values() for name in exporter.forward_headers}
