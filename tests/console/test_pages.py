@@ -6,7 +6,10 @@ import re
 import pytest
 import yaml
 
+from spanguard.config.console import ConsoleSettings
+from spanguard.config.validation import validated
 from spanguard.console import exports
+from spanguard.model.errors import UsageError
 from tests.support.console import ATTACK, CARD, EMAIL, call
 from tests.support.proxy import run
 
@@ -135,3 +138,33 @@ def test_without_a_store_the_pages_say_so_and_the_rest_works(start_console):
     assert "store.enabled" in console.client.get("/findings").text
     assert console.client.get("/try").status_code == 200
     assert console.api("health")["accepted"] == 0
+
+
+def test_pasted_config_lines_keep_the_default_guards_and_earlier_allowances(start_console):
+    config = {"fingerprint_key": "the same in all"}
+    for value in (EMAIL, CARD):
+        console = start_console(**config)
+        console.see(call(value))
+        config |= yaml.safe_load(mark(console, console.findings()[0], "false_alarm").json()["allow_config"])
+        if value == EMAIL:
+            assert len(config["policies"]["default"]["guards"]) == 3
+    console = start_console(**config)
+    console.see(call(EMAIL), call(CARD), call("ines.varga@mailbox.test"))
+    assert len(console.findings()) == 1
+
+
+def test_a_console_behind_kafka_points_to_the_workers(start_console):
+    console = start_console()
+    assert "nothing is forwarded" in console.client.get("/").text
+    console.pipeline.queue_capacity, console.addresses = 0, {}
+    empty = console.client.get("/").text
+    console.see(call())
+    for page in (empty, console.client.get("/").text):
+        assert "each worker's <code>/metrics</code>" in page
+        assert "nothing is forwarded" not in page and "Items accepted" not in page
+    assert "This process receives no OTLP" in empty
+
+
+def test_a_link_template_needs_the_exact_placeholder():
+    with pytest.raises(UsageError, match=r"put \{trace_id\} where"):
+        validated(ConsoleSettings, {"trace_url": "https://apm.example/{trace_id_hex}"})

@@ -3,8 +3,13 @@
 import html
 import os
 import re
+import sqlite3
+from contextlib import closing
+
+import pytest
 
 from tests.support.console import CARD
+from tests.support.proxy import Proxy
 from tests.support.spans import llm_span, span, traces
 from tests.support.waiting import wait_for
 
@@ -42,3 +47,30 @@ def test_from_the_first_span_to_a_whole_waterfall(start_proxy):
 
     proxy.client.post(f"{proxy.http_url}/v1/policies/default/check", json={"input": CARD}).raise_for_status()
     wait_for(lambda: get("/api/v1/overview").json()["kinds"] == {"llm": 3, "inline": 1})
+
+
+@pytest.mark.parametrize("cause", ["file is not a database", "written by a newer spanguard"])
+def test_pages_name_a_store_that_cannot_be_opened_and_recover_with_it(tmp_path, cause):
+    proxy = Proxy(tmp_path)
+    proxy.data_dir.mkdir()
+    path = proxy.data_dir / "findings.db"
+    if "newer" in cause:
+        with closing(sqlite3.connect(path)) as db:
+            db.execute("PRAGMA user_version = 99")
+    else:
+        path.write_text("not a database" * 100)
+
+    def get(page):
+        return proxy.client.get(proxy.console_url + page)
+
+    with proxy:
+        for page in ("/", "/findings", "/coverage", "/cost", "/alerts", "/api/v1/overview", "/api/v1/findings.csv"):
+            response = get(page)
+            assert (response.status_code, cause in response.text, "findings.db" in response.text) == (503, True, True)
+        assert get("/try").status_code == 200
+        assert cause in get("/api/v1/health").json()["store_problem"]
+
+        proxy.send(traces(llm_span(CARD)))
+        path.unlink()
+        wait_for(lambda: get("/api/v1/findings").json().get("findings"))
+        assert get("/api/v1/health").json()["store_problem"] is None

@@ -1,11 +1,13 @@
 import json
 import threading
 import time
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from spanguard.config.console import AlertSettings
+from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
 from spanguard.model.errors import UsageError
 from spanguard.store.writer import StoreWriter
@@ -139,3 +141,36 @@ def test_mistakes_in_an_alert_are_named(values, message):
     with pytest.raises(UsageError, match=message) as error:
         validated(AlertSettings, {"webhook": "https://hooks.example/private-path", **values})
     assert "private-path" not in str(error.value)
+
+
+def test_a_withdrawn_finding_does_not_silence_the_others_of_its_group(start_console, hook):
+    console = start_console(alerts={"security": {"webhook": hook.url}})
+    stays, goes = (call(CARD, "Noted.", "Thanks", conversation_id=name) for name in ("stays", "goes"))
+    console.see(stays, goes, call(CARD, conversation_id="goes"))
+    after(console, 11)
+    groups = hook.posts[0]["groups"]
+    assert {group["finding"]: group["count"] for group in groups} == {each["id"]: 1 for each in console.findings()}
+    assert len(groups) == 2
+
+
+def test_an_alert_that_was_removed_leaves_nothing_waiting(start_console, hook):
+    console = start_console(alerts={"security": {"webhook": hook.url}})
+    console.see(call(CARD))
+    assert console.api("alerts")["alerts"][0]["waiting"] == 1
+    with closing(StoreWriter(console.settings.data_dir, Settings())) as restarted:
+        restarted.maintain()
+    assert console.api("alerts")["alerts"][0]["waiting"] == 0
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0:4319", "[::]:4319"])
+def test_no_link_leads_to_a_wildcard_address(start_console, hook, address):
+    console = start_console(alerts={"security": {"webhook": hook.url}})
+    console.writer.console_url = f"http://{address}"
+    console.see(call(CARD))
+    after(console, 11)
+    assert hook.posts[0]["groups"][0]["url"] is None
+
+
+def test_alerts_without_a_store_are_refused():
+    with pytest.raises(UsageError, match=r"set store\.enabled to true"):
+        validated(Settings, {"alerts": {"a": {"webhook": "https://ops.example"}}, "store": {"enabled": False}})

@@ -1,8 +1,11 @@
 import os
+import time
 
 import pytest
 
 from spanguard.evaluators.pricing import Prices
+from spanguard.store import costs
+from spanguard.store.database import opened
 from tests.support.console import call
 
 OWN_PRICES = {"small": {"input": 2, "output": 10, "cached": 1}}
@@ -64,3 +67,17 @@ def test_absurd_token_counts_are_unknown(start_console):
     console.see(call(input_tokens=-5), call(input_tokens=2**63 - 1), call(input_tokens=2**70), call(input_tokens=3))
     cost = console.api("cost")
     assert (cost["input_tokens"], cost["unmetered_calls"]) == (3, 3)
+
+
+def test_a_quiet_service_has_its_costliest_calls_beside_a_busy_one(start_console, monkeypatch):
+    monkeypatch.setattr(costs, "RECENT_CALLS", 5)
+    console = start_console(prices={"small": {"input": 1, "output": 1}})
+    console.see(call(service="quiet", input_tokens=9, at=time.time() - 60), *(call(input_tokens=1) for _ in range(9)))
+    assert [each["input_tokens"] for each in console.api("cost", service="quiet")["top_calls"]] == [9]
+    assert [each["input_tokens"] for each in console.api("cost")["top_calls"]] == [1] * 5
+
+
+def test_a_trace_is_found_without_reading_every_call(start_console):
+    with opened(start_console().settings.data_dir) as db:
+        (plan,) = db.execute("EXPLAIN QUERY PLAN SELECT * FROM calls WHERE key BETWEEN x'01' AND x'02'")
+    assert "ANY(slot)" in plan["detail"]

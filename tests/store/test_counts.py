@@ -1,5 +1,8 @@
 """Each call is counted once, under the right heading."""
 
+import random
+from collections import Counter
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -169,3 +172,42 @@ def test_endless_names_are_folded_and_still_counted(start_console, monkeypatch):
     console.see(*(call(EMAIL, service=f"pod-{number}") for number in range(10)))
     assert {each["service"]: each["calls"] for each in console.api("overview")["services"]}["(other)"] == 7
     assert len(console.findings(service="(other)")) == 7
+
+
+def test_endless_prompt_versions_cost_nobody_their_service_or_price(start_console, monkeypatch):
+    monkeypatch.setattr(names, "MOST_COMBINATIONS", 10)
+    console = start_console(prices={"large": {"input": 1, "output": 1}})
+    console.see(*(call(prompt_key="reply", prompt_version=str(number)) for number in range(30)))
+    console.see(call(service="search", model="large", input_tokens=10**6))
+    assert console.api("cost", service="search")["cost"] == 1
+    assert console.api("overview", service="shop")["calls"] == 30
+
+
+def test_a_spent_budget_shows_although_another_policy_read_the_call(start_console):
+    console = start_console()
+    seen = call()
+    console.see(seen, lane="fast")
+    unpaid = judged(seen, "SKIPPED", skip_reason="budget", unread=True)
+    console.writer.write([encode_rows([unpaid], lane="slow", key=console.key)])
+    coverage = console.api("coverage")
+    assert (coverage["calls"], coverage["checked"], coverage["shed"]) == (1, 0, 1)
+
+
+def test_any_mix_of_new_and_replayed_calls_in_two_lanes_adds_up(start_console):
+    console = start_console()
+    chance = random.Random(1)
+    calls = [call(input_tokens=number + 1, model=chance.choice("aaab")) for number in range(600)]
+    reported = {"fast": set(), "slow": set()}
+    clean = {lane: judged(calls[0], "PASSED", policy=lane).verdicts for lane in reported}
+    for _ in range(12):
+        lane = chance.choice(list(reported))
+        numbers = chance.choices(range(600), k=chance.randrange(1, 200))
+        reported[lane].update(numbers)
+        console.writer.write([encode_rows([Outcome(calls[n], clean[lane]) for n in numbers], lane=lane, key=b"k")])
+
+    seen = reported["fast"] | reported["slow"]
+    cost = console.api("cost")
+    assert (cost["calls"], cost["input_tokens"]) == (len(seen), sum(seen) + len(seen))
+    assert {each["model"]: each["calls"] for each in cost["models"]} == Counter(calls[n].model for n in seen)
+    policies = {each["policy"]: each["calls"] for each in console.api("overview")["policies"]}
+    assert policies == {lane: len(numbers) for lane, numbers in reported.items()}

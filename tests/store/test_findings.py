@@ -137,3 +137,25 @@ def test_spans_whose_parents_form_a_loop_are_all_in_the_waterfall(start_console)
     console.see(flagged)
     kinds = [row["kind"] for row in console.api(f"findings/{console.findings()[0]['id']}")["waterfall"]]
     assert sorted(kinds) == ["guard"] * 3 + ["llm", "tool"]
+
+
+@pytest.mark.parametrize("sent", [f"chat-with-{EMAIL}", "c" * 200])
+def test_a_masked_or_cut_conversation_is_found_by_the_id_that_the_app_sent(start_console, sent):
+    console = start_console()
+    console.see(call(CARD, conversation_id=sent), call(CARD, conversation_id="other"))
+    (found,) = console.findings(conversation=sent)
+    assert found["conversation"] != sent
+    assert console.findings(conversation=found["conversation"]) == [found]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_another_report_on_the_trace_does_not_unmask_a_span_name(start_console, order):
+    console = start_console(
+        policies={"main": {"guards": ["pii-detector", {"evaluator": "ban-list", "options": {"terms": ["Nightjar"]}}]}}
+    )
+    first = call(answer="Nightjar is late", name="summarise Nightjar")
+    second = call(CARD, trace_id=first.span.trace_id, steps=[first])
+    for each in (first, second)[::order]:
+        console.see(each)
+    names = {row["name"] for row in console.api(f"traces/{first.span.trace_id.hex()}")["waterfall"]}
+    assert "summarise [masked]" in names and "summarise Nightjar" not in names

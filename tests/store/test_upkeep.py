@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from spanguard.config.settings import Settings
 from spanguard.model.errors import UsageError
+from spanguard.store import upkeep
 from spanguard.store.writer import StoreWriter
 from tests.support.console import CARD, EMAIL, call
 
@@ -88,12 +89,15 @@ def test_a_failed_write_stores_nothing_and_can_be_repeated(start_console):
     rows = console.rows(call(), call(CARD, service="new"))
     with closing(sqlite3.connect(console.settings.data_dir / "findings.db")) as db:
         db.execute("CREATE TRIGGER full BEFORE INSERT ON reports BEGIN SELECT raise(FAIL, 'disk full'); END")
-        with pytest.raises(sqlite3.Error):
+        with pytest.raises(UsageError, match=r"findings\.db: disk full$"):
             console.writer.write([rows])
+        assert "disk full" in console.client.get("/findings").text
+        assert "disk full" in console.api("health")["store_problem"]
         assert console.api("overview")["calls"] == 0
         db.execute("DROP TRIGGER full")
     console.writer.write([rows])
     assert (console.api("overview")["calls"], len(console.findings(service="new"))) == (2, 1)
+    assert "disk full" not in console.client.get("/findings").text
 
 
 def test_a_damaged_or_newer_batch_costs_only_itself(start_console, caplog):
@@ -121,3 +125,30 @@ def test_a_file_that_is_no_store_is_named(tmp_path):
     (tmp_path / "findings.db").write_text("not a database" * 100)
     with pytest.raises(UsageError, match=r"findings\.db: file is not a database"):
         StoreWriter(tmp_path, Settings())
+
+
+def test_a_folder_that_cannot_be_made_is_a_usage_error(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(UsageError, match=r"findings\.db: Not a directory$"):
+        StoreWriter(tmp_path / "file" / "data", Settings())
+
+
+def test_expiry_goes_on_in_steps_until_it_is_done(start_console, monkeypatch):
+    monkeypatch.setattr(upkeep, "_ROWS_PER_STEP", 20)
+    console = start_console(store={"retention": "2d"})
+    console.see(*(call(EMAIL if n < 9 else "Hello", at=time.time() - 3 * DAY) for n in range(70)), call())
+    for _ in range(6):
+        console.writer.maintain()
+    assert [rows_in(console, table) for table in ("calls", "findings", "call_counts")] == [1, 0, 1]
+
+
+def test_an_idle_store_is_left_alone(start_console):
+    console = start_console()
+    console.see(call())
+    console.writer.maintain()
+    with closing(sqlite3.connect(console.settings.data_dir / "findings.db")) as db:
+        db.execute("DROP TABLE calls")  # any look at it would now fail
+    for seconds in range(0, 600, 5):
+        console.writer.maintain(time.time() + seconds)
+    with pytest.raises(UsageError, match="no such table"):
+        console.writer.maintain(time.time() + 1000)

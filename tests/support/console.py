@@ -46,9 +46,10 @@ class Console:
         token = self.settings.console.token
         self.console_token = token and token.get_secret_value()
         self.addresses = {"http": Address("0.0.0.0", 14318), "grpc": Address("127.0.0.1", 14317)}
+        self.pipeline = Health(0, 0, 0, 1 << 30, [], [])
 
     def health(self):
-        return Health(0, 0, 0, 1 << 30, [], [])
+        return self.pipeline
 
     def rows(self, *calls, lane=None, **options):
         return encode_rows(self.policies.evaluate(calls, lane=lane, **options), lane=lane, key=self.key)

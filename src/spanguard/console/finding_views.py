@@ -1,19 +1,24 @@
 """The data of the findings, finding and trace pages."""
 
 import json
+from collections.abc import Mapping
+from functools import partial
 
+from spanguard.config.policies import PolicySettings, default_policies
 from spanguard.console.visit import Json, NotFoundError, Visit
 from spanguard.guards.fingerprints import load_key
 from spanguard.model.errors import UsageError
 from spanguard.store import findings, marks
 from spanguard.store.costs import calls_of_trace
 from spanguard.store.findings import Filter
-from spanguard.store.labels import user_hash
+from spanguard.store.labels import conversation_label, user_hash
 from spanguard.store.waterfall import waterfall
 
 STATUSES = ("FAILED", "ERROR", "HISTORY")
 SEVERITIES = ("high", "medium", "low")
 _PAGE = 50
+# JSON strings are YAML strings too, so no name can change what config lines mean.
+_quoted = partial(json.dumps, ensure_ascii=False)
 
 
 def wanted(visit: Visit) -> Filter:
@@ -29,7 +34,7 @@ def wanted(visit: Visit) -> Filter:
         guard=visit.text("guard"),
         status=visit.choice("status", STATUSES),
         severity=visit.choice("severity", SEVERITIES),
-        conversation=visit.text("conversation"),
+        conversation=_conversation(visit),
         user=visit.text("user"),
         trace_id=trace_id,
         repeat=None if repeat is None else int.from_bytes(repeat),
@@ -58,7 +63,7 @@ def finding(visit: Visit) -> Json:
         "apm_url": None if found["kind"] == "inline" else _apm_url(visit, found["trace_id"], found["span_id"]),
         "waterfall": waterfall(visit.db, bytes.fromhex(found["trace_id"])),
         "precision": marks.precisions(visit.db).get((found["policy"], found["guard"])),
-        "allow_config": _allow_config(found),
+        "allow_config": _allow_config(visit.backend.settings.policies, found),
     }
 
 
@@ -97,6 +102,14 @@ def hashed_user(visit: Visit) -> Json:
     return {"user": user_hash(load_key(visit.backend.settings), user_id)}
 
 
+def _conversation(visit: Visit) -> str | None:
+    """It may be given as the console shows it or as the app sent it, which differ if the id was masked or cut."""
+    given = visit.text("conversation")
+    if given is None or findings.has_conversation(visit.db, given):
+        return given
+    return conversation_label(load_key(visit.backend.settings), given)
+
+
 def _finding(visit: Visit) -> Json:
     found = findings.read_finding(visit.db, visit.number("id") or 0)
     if found is None:
@@ -111,14 +124,17 @@ def _apm_url(visit: Visit, trace_id: str, span_id: str) -> str | None:
     return url or None
 
 
-def _allow_config(found: Json) -> str | None:
-    """JSON strings are YAML strings too, so no name can change what the lines mean."""
+def _allow_config(policies: Mapping[str, PolicySettings], found: Json) -> str | None:
+    """Lines that can be pasted without taking back an earlier allowance or turning off a default guard."""
     if not found["fingerprint"]:
         return None
-    policy, guard, evaluator, fingerprint = (
-        json.dumps(found[name], ensure_ascii=False) for name in ("policy", "guard", "evaluator", "fingerprint")
-    )
-    lines = ["policies:", f"  {policy}:", "    guards:", f"      - evaluator: {evaluator}"]
-    if guard != evaluator:
-        lines.append(f"        name: {guard}")
-    return "\n".join([*lines, f"        allow_fingerprints: [{fingerprint}]"])
+    guards = policies[found["policy"]].guards if found["policy"] in policies else []
+    allowed = [each for guard in guards if guard.label == found["guard"] for each in guard.allow_fingerprints]
+    lines = ["policies:", f"  {_quoted(found['policy'])}:", "    guards:"]
+    lines.append(f"      - evaluator: {_quoted(found['evaluator'])}")
+    if found["guard"] != found["evaluator"]:
+        lines.append(f"        name: {_quoted(found['guard'])}")
+    lines.append(f"        allow_fingerprints: {_quoted(list(dict.fromkeys([*allowed, found['fingerprint']])))}")
+    if policies == default_policies():
+        lines += [f"      - evaluator: {_quoted(each.evaluator)}" for each in guards if each.label != found["guard"]]
+    return "\n".join(lines)

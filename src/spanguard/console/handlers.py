@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -19,7 +19,7 @@ from spanguard.console.exports import CONTENT_TYPES, Chunk
 from spanguard.console.visit import Json, NotFoundError, Visit
 from spanguard.evaluators.pricing import Prices
 from spanguard.model.errors import UsageError
-from spanguard.store.database import opened
+from spanguard.store.database import StoreError, opened, write_problems
 
 Result = TypeVar("Result")
 View = Callable[[Visit], Json]
@@ -47,19 +47,20 @@ class Handlers:
             return await self._error(request, *refused)
         try:
             return await handler(request)
+        except StoreError as error:
+            return await self._error(request, 503, f"{error}. Telemetry is still forwarded and checked.")
         except UsageError as error:
             return await self._error(request, 404 if isinstance(error, NotFoundError) else 400, str(error))
         except web.HTTPNotFound:
             return await self._error(request, 404, "There is nothing at this address.")
         except web.HTTPRequestEntityTooLarge:
             return await self._error(request, 413, "The request is larger than 1 MiB.")
-        except sqlite3.Error as error:
-            return await self._error(request, 503, f"The store cannot be used just now: {error}.")
 
     def page(self, view: View, template: str, *, slow: bool = False) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             def show(visit: Visit) -> web.Response:
-                return _html(template, path=request.path, given=visit.given, data=view(visit))
+                problem = write_problems.get(self._backend.settings.data_dir)
+                return _html(template, path=request.path, given=visit.given, data=view(visit), store_problem=problem)
 
             return await self._run(request, show, slow=slow)
 
@@ -116,14 +117,16 @@ class Handlers:
         if settings.prices is not self._priced_by:
             self._priced_by, self._prices = settings.prices, Prices(settings.prices)
         given = await _parameters(request)
-        visit = Visit(self._backend, self._prices, security.host_name(request), given)
 
         def with_store() -> Result:
-            with opened(settings.data_dir) if settings.store.enabled and not slow else nullcontext() as db:
-                if db and request.method == "GET":
+            def open_store() -> sqlite3.Connection:
+                db = closers.enter_context(opened(settings.data_dir))
+                if request.method == "GET":
                     db.execute("BEGIN")  # all of a page's queries see one state of the store
-                visit.store = db
-                return work(visit)
+                return db
+
+            with ExitStack() as closers:
+                return work(Visit(self._backend, self._prices, security.host_name(request), given, open_store))
 
         return await self._off_loop(with_store, slow=slow)
 

@@ -49,4 +49,6 @@ _templates.globals.update(
 
 
 def render(template: str, **context: Any) -> str:
-    return _templates.get_template(f"{template}.html").render({"path": "", "given": {}} | context)
+    return _templates.get_template(f"{template}.html").render(
+        {"path": "", "given": {}, "store_problem": None} | context
+    )

@@ -6,6 +6,7 @@ import msgspec
 
 from spanguard.console.visit import Json, Visit
 from spanguard.store import costs, marks, scores, summaries
+from spanguard.store.database import write_problems
 from spanguard.store.findings import Filter, count_findings
 
 _UNMARKED = {"confirmed": 0, "false_alarms": 0, "precision": None}
@@ -36,7 +37,8 @@ def cost(visit: Visit) -> Json:
 
 
 def health(visit: Visit) -> Json:
-    return dict(msgspec.to_builtins(visit.backend.health(), enc_hook=int))  # a size from the config is an int subclass
+    pipeline = msgspec.to_builtins(visit.backend.health(), enc_hook=int)  # a size from the config is an int subclass
+    return {**pipeline, "store_problem": write_problems.get(visit.backend.settings.data_dir)}
 
 
 def _scope(visit: Visit) -> Json:

@@ -2,9 +2,10 @@
 
 import sqlite3
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from spanguard.console.backend import Backend
@@ -26,14 +27,15 @@ class Visit:
     prices: Prices
     host: str  # the name by which the browser reached us
     given: Mapping[str, Any]  # from the path, the query and the body
-    store: sqlite3.Connection | None = None
+    open_store: Callable[[], sqlite3.Connection]
     now: float = field(default_factory=time.time)
 
-    @property
+    @cached_property
     def db(self) -> sqlite3.Connection:
-        if self.store is None:
+        """Opened on use, so that views without it work whatever state it is in."""
+        if not self.backend.settings.store.enabled:
             raise NotFoundError("The store is turned off. Set store.enabled to true to keep findings and counts.")
-        return self.store
+        return self.open_store()
 
     def text(self, name: str) -> str | None:
         """None if it is absent or blank, as an unused field of a form is."""

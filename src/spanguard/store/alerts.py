@@ -35,6 +35,7 @@ class Alerter:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._progress: dict[str, _Progress] = {}
+        self._alerts: Mapping[str, AlertSettings] | None = None
 
     def note(self, alerts: Mapping[str, AlertSettings], found: Sequence[NewFinding]) -> None:
         """Adds new findings to the backlogs, inside the transaction that stores them."""
@@ -58,9 +59,11 @@ class Alerter:
 
     def tick(self, alerts: Mapping[str, AlertSettings], console_url: str, now: float) -> None:
         """Starts what is due and collects what has ended. It never waits for a webhook."""
-        for name in self._progress.keys() - alerts.keys():
-            del self._progress[name]
-            self._db.execute("DELETE FROM alert_backlog WHERE alert = ?", (name,))
+        if alerts is not self._alerts:  # at the start and after a reload
+            names = [name for name, alert in alerts.items() if alert.failure_rate is None]
+            self._db.execute(f"DELETE FROM alert_backlog WHERE alert NOT IN ({', '.join('?' * len(names))})", names)
+            self._progress = {name: progress for name, progress in self._progress.items() if name in alerts}
+            self._alerts = alerts
         for name, alert in alerts.items():
             progress = self._progress.setdefault(name, _Progress())
             if progress.delivery:
@@ -98,15 +101,27 @@ class Alerter:
         with transaction(self._db):
             for facet, type, count, example, _ in rows:
                 finding = read_finding(self._db, example)
+                withdrawn = finding is None
+                finding = finding or self._other_example(facet, type, count)
                 if finding and not is_muted(mutes, finding):
                     shown = (*SCOPE, "severity", "type", "target", "evidence", "trace_id")
-                    groups.append({key: finding[key] for key in shown} | {"count": count, "finding": example})
+                    group = {key: finding[key] for key in shown}
+                    groups.append(group | {"count": count - withdrawn, "finding": finding["id"]})
                     told.append((count, facet, type))
                 else:
                     gone = "DELETE FROM alert_backlog WHERE alert = ? AND facet = ? AND type = ?"
                     self._db.execute(gone, (name, facet, type))
         progress.told = told
         return groups
+
+    def _other_example(self, facet: int, type: str, count: int) -> Json | None:
+        """A finding can be withdrawn while it waits, which must not silence the others of its group."""
+        if count > 1:
+            query = "SELECT id FROM findings WHERE facet = ? ORDER BY id DESC LIMIT 100"
+            for (finding_id,) in self._db.execute(query, (facet,)).fetchall():
+                if (finding := read_finding(self._db, finding_id)) and finding["type"] == type:
+                    return finding
+        return None
 
     def _high_rates(self, alert: AlertSettings, limit: float, now: float) -> list[Json]:
         rows = self._db.execute(

@@ -17,8 +17,8 @@ STATUSES = ("", "SKIPPED", "PASSED", "ERROR", "FAILED")
 FAST_LANE, SLOW_LANE = 1, 2
 # A call in `Group.calls`: its time slot, its key, and its input, output and cached tokens.
 CALL_WIDTH = 5
-# A slot is the four seconds in which a call ended. Keyed by it, new rows land on the same few pages.
-SLOT_SHIFT = 32
+# A slot is the second or so in which a call ended. Keyed by it, new rows land on the same few pages.
+SLOT_SHIFT = 30
 UNMETERED = -1  # the size of a call without token counts
 MOST_STEPS = 60  # in the outline of a trace
 

@@ -15,6 +15,7 @@ from spanguard.store.summaries import sources_by_id
 Json = dict[str, Any]
 
 RECENT_CALLS = 5_000
+_MOST_CALLS_SEARCHED = 200_000
 _TOP = 10
 _MOST_CALLS_OF_A_TRACE = 500
 _CALL_COLUMNS = "key, at, source, coverage, status, size, input_tokens, output_tokens, cached_tokens"
@@ -72,14 +73,8 @@ def costs(db: sqlite3.Connection, prices: Prices, period: Period, service: str |
 
 def calls_of_trace(db: sqlite3.Connection, prices: Prices, trace_id: bytes) -> Json:
     """The trace's calls of the last 24 hours, and what they cost together."""
-    # Calls are ordered by slot and then by trace, so this takes two look-ups a slot and needs no index.
-    rows = db.execute(
-        f"""WITH RECURSIVE slots (each) AS (
-            SELECT min(slot) FROM calls UNION ALL
-            SELECT (SELECT min(slot) FROM calls WHERE slot > each) FROM slots WHERE each IS NOT NULL)
-        SELECT {_CALL_COLUMNS} FROM slots CROSS JOIN calls WHERE slot = each AND key BETWEEN ? AND ?""",
-        (trace_id, trace_id + b"\xff" * 16),
-    )
+    query = f"SELECT {_CALL_COLUMNS} FROM calls WHERE key BETWEEN ? AND ?"
+    rows = db.execute(query, (trace_id, trace_id + b"\xff" * 16))
     sources = sources_by_id(db)
     total = Spend()
     calls: list[Json] = []
@@ -104,13 +99,13 @@ def _priced(prices: Prices, source: Source, size: int, calls: int, read: int, wr
 
 
 def _costliest_recent(db: sqlite3.Connection, prices: Prices, sources: dict[int, Source], since: int) -> Json:
-    """The costliest calls and traces among the latest calls."""
-    rows = db.execute(f"SELECT {_CALL_COLUMNS} FROM calls ORDER BY slot DESC LIMIT {RECENT_CALLS}")
-    priced = [
-        (_priced(prices, sources[row[2]], row[5], 1, *row[6:]), row)
-        for row in rows
-        if row[2] in sources and row[1] >= since and row[5] != UNMETERED
-    ]
+    """The costliest calls and traces among the latest calls from these sources."""
+    rows = db.execute(
+        f"""SELECT * FROM (SELECT {_CALL_COLUMNS} FROM calls ORDER BY slot DESC LIMIT {_MOST_CALLS_SEARCHED})
+        WHERE at >= ? AND size != {UNMETERED} AND source IN ({", ".join(map(str, sources))}) LIMIT {RECENT_CALLS}""",
+        (since,),
+    )
+    priced = [(_priced(prices, sources[row[2]], row[5], 1, *row[6:]), row) for row in rows]
     traces: dict[tuple[bytes, str], Spend] = defaultdict(Spend)
     services: dict[bytes, str] = {}
     for spend, row in priced:

@@ -72,6 +72,10 @@ def reports_of_trace(db: sqlite3.Connection, trace_id: bytes, most: int) -> list
     return [decode_report(body) for (body,) in rows]
 
 
+def has_conversation(db: sqlite3.Connection, name: str) -> bool:
+    return db.execute("SELECT 1 FROM findings WHERE conversation = ?", (name,)).fetchone() is not None
+
+
 def facet_choices(db: sqlite3.Connection) -> dict[str, list[str]]:
     rows = db.execute("SELECT service, policy, guard FROM facets").fetchall()
     return {name: sorted({row[name] for row in rows} - {""}) for name in FACETS[:3]}

@@ -36,5 +36,11 @@ def keyed_hash(key: bytes, *parts: object) -> bytes:
     return hashlib.blake2b(key + ascii(parts).encode(), digest_size=8).digest()
 
 
+def conversation_label(key: bytes, conversation_id: str, matched: Iterable[str] = ()) -> str:
+    """Masking must not merge two conversations, so an id that it changes gets a hash."""
+    name = label_without(matched, conversation_id)
+    return name if name == conversation_id else f"{name}#{keyed_hash(key, conversation_id).hex()[:8]}"
+
+
 def user_hash(key: bytes, user_id: str) -> str:
     return keyed_hash(key, "user", user_id).hex() if user_id else ""

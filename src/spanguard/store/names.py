@@ -7,13 +7,16 @@ from spanguard.store.batch import Source
 
 OTHER = "(other)"
 MOST_COMBINATIONS = 5000
+# One app with a new prompt version for each call must not cost the others their service names and their prices.
+_FOLDED_FIRST = ("version", "prompt", "prompt_version")
+_FOLDED_LAST = ("service", "model", "provider", "library")
 
 
 class NameTable:
-    """A table of unique rows. Once it is full, new rows lose their span-supplied names, so no sender can bloat it."""
+    """A table of unique rows. As it fills, new rows lose their span-supplied names, so no sender can bloat it."""
 
-    def __init__(self, db: sqlite3.Connection, table: str, columns: Sequence[str], supplied: Sequence[str]) -> None:
-        self._db, self._table, self._columns, self._supplied = db, table, columns, supplied
+    def __init__(self, db: sqlite3.Connection, table: str, columns: Sequence[str]) -> None:
+        self._db, self._table, self._columns = db, table, columns
         self.reload()
 
     def reload(self) -> None:
@@ -22,9 +25,10 @@ class NameTable:
 
     def find(self, names: tuple[str, ...]) -> tuple[int, tuple[str, ...]]:
         """The row's id, and the names under which it is stored."""
-        if names not in self._ids and len(self._ids) >= MOST_COMBINATIONS:
+        if names not in self._ids and len(self._ids) >= MOST_COMBINATIONS - MOST_COMBINATIONS // 5:
+            folded = _FOLDED_FIRST + _FOLDED_LAST * (len(self._ids) >= MOST_COMBINATIONS)
             pairs = zip(self._columns, names, strict=True)
-            names = tuple(OTHER if column in self._supplied else name for column, name in pairs)
+            names = tuple(OTHER if name and column in folded else name for column, name in pairs)
         if names not in self._ids:
             added = self._db.execute(f"INSERT INTO {self._table} VALUES (NULL{', ?' * len(names)})", names)
             self._ids[names] = added.lastrowid or 0
@@ -32,8 +36,8 @@ class NameTable:
 
 
 def source_table(db: sqlite3.Connection) -> NameTable:
-    return NameTable(db, "sources", Source.__struct_fields__, supplied=Source.__struct_fields__[1:])
+    return NameTable(db, "sources", Source.__struct_fields__)
 
 
 def facet_table(db: sqlite3.Connection) -> NameTable:
-    return NameTable(db, "facets", ("service", "policy", "guard", "status", "severity"), supplied=("service",))
+    return NameTable(db, "facets", ("service", "policy", "guard", "status", "severity"))

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from spanguard.store.batch import CALL_WIDTH, FAST_LANE, MOST_STEPS, Batch, Group, Item, Outline, Report
+from spanguard.store.batch import CALL_WIDTH, MOST_STEPS, Batch, Group, Item, Outline, Report
 from spanguard.store.counts import Tally
 from spanguard.store.names import facet_table, source_table
 
@@ -29,7 +29,9 @@ class NewFinding(msgspec.Struct):
 
 @cache
 def _insert_calls(count: int) -> str:
-    return f"INSERT INTO calls SELECT *, ?, ?, ?, ?, ?, ? FROM (VALUES {', '.join(['(?, ?, ?, ?, ?)'] * count)})"
+    # OR FAIL keeps the rows before a conflict, which spares SQLite a copy of each page that the statement changes.
+    rows = ", ".join(["(?, ?, ?, ?, ?)"] * count)
+    return f"INSERT OR FAIL INTO calls SELECT *, ?, ?, ?, ?, ?, ? FROM (VALUES {rows})"
 
 
 class Recorder:
@@ -64,35 +66,36 @@ class Recorder:
     def _add_calls(self, group: Group, source: int, lane: int, tally: Tally) -> int:
         """How many of the group's calls this lane had not reported before."""
         state = (source, group.coverage, group.status, group.size)
-        new = 0
-        stride = CALL_WIDTH * (_CALLS_PER_STATEMENT if lane == FAST_LANE else 1)
-        for start in range(0, len(group.calls), stride):
-            new += self._add_some(group.calls[start : start + stride], group.second, state, lane, tally)
+        new = done = 0
+        total, most = len(group.calls) // CALL_WIDTH, _CALLS_PER_STATEMENT
+        while done < total:
+            # Powers of two, as each length is a statement of its own to compile.
+            count = min(most, 1 << (total - done).bit_length() - 1)
+            calls: list[Any] = group.calls[done * CALL_WIDTH : (done + count) * CALL_WIDTH]
+            changes = self._db.total_changes
+            try:
+                self._db.execute(_insert_calls(count), [group.second, *state, lane, *calls])
+            except sqlite3.IntegrityError:
+                count = self._db.total_changes - changes
+                end = count * CALL_WIDTH
+                new += self._merge(calls[end : end + 2], state, lane, tally)
+                calls, done, most = calls[:end], done + 1, 1  # the next are probably known too
+            if count:
+                sums = (count, sum(calls[2::CALL_WIDTH]), sum(calls[3::CALL_WIDTH]), sum(calls[4::CALL_WIDTH]))
+                tally.add_calls(group.second, state, sums)
+                new, done = new + count, done + count
         return new
 
-    def _add_some(self, calls: list[Any], second: int, state: tuple[int, ...], lane: int, tally: Tally) -> int:
-        count = len(calls) // CALL_WIDTH
-        try:
-            self._db.execute(_insert_calls(count), [second, *state, lane, *calls])
-        except sqlite3.IntegrityError:  # one of them is there already, and the statement added none
-            if count == 1:
-                return self._merge(calls, state, lane, tally)
-            starts = range(0, len(calls), CALL_WIDTH)
-            return sum(self._add_some(calls[at : at + CALL_WIDTH], second, state, lane, tally) for at in starts)
-        sums = (count, sum(calls[2::CALL_WIDTH]), sum(calls[3::CALL_WIDTH]), sum(calls[4::CALL_WIDTH]))
-        tally.add_calls(second, state, sums)
-        return count
-
-    def _merge(self, call: list[Any], state: tuple[int, ...], lane: int, tally: Tally) -> bool:
+    def _merge(self, key: list[Any], state: tuple[int, ...], lane: int, tally: Tally) -> bool:
         """Joins another view to a stored call, and moves its counts. False if this lane has reported it before."""
-        row = self._db.execute("SELECT * FROM calls WHERE slot = ? AND key = ?", call[:2]).fetchone()
+        row = self._db.execute("SELECT * FROM calls WHERE slot = ? AND key = ?", key).fetchone()
         _, _, *tokens, second, source, coverage, status, size, lanes = row
         worst = (max(coverage, state[1]), max(status, state[2]))
         if lanes & lane and worst[1] == status:
             return False
         self._db.execute(
             "UPDATE calls SET coverage = ?, status = ?, lanes = ? WHERE slot = ? AND key = ?",
-            (*worst, lanes | lane, *call[:2]),
+            (*worst, lanes | lane, *key),
         )
         tally.add_calls(second, (source, coverage, status, size), [-each for each in (1, *tokens)])
         tally.add_calls(second, (source, *worst, size), (1, *tokens))
@@ -116,7 +119,7 @@ class Recorder:
             facet, _ = self._facets.find((service, item.policy, item.guard, item.status, item.severity))
             repeat = hashlib.blake2b(f"{facet} {item.fingerprint or item.type}".encode(), digest_size=6).digest()
             self._db.execute(
-                "INSERT INTO findings (id, facet, repeat, conversation, user) VALUES (?, ?, ?, ?, ?)",
+                "INSERT OR FAIL INTO findings (id, facet, repeat, conversation, user) VALUES (?, ?, ?, ?, ?)",
                 (finding_id, facet, int.from_bytes(repeat), report.conversation or None, report.user or None),
             )
             found.append(NewFinding(finding_id, facet, service, item))

@@ -6,7 +6,7 @@ from spanguard.model.interaction import SpanRef
 from spanguard.model.text import well_formed
 from spanguard.model.verdict import GuardVerdict, Outcome
 from spanguard.store.batch import GuardRun, Item, Report, Source
-from spanguard.store.labels import keyed_hash, label, label_without, user_hash
+from spanguard.store.labels import conversation_label, keyed_hash, label, user_hash
 from spanguard.store.outlines import outline_of
 
 _TEXT_LENGTH = 1200
@@ -24,9 +24,7 @@ def report_on(outcome: Outcome, span: SpanRef, source: Source, key: bytes) -> Re
             runs.append(GuardRun(verdict.policy, guard.name, guard.status, guard.duration_ms))
             if guard.findings or guard.status in ("FAILED", "ERROR"):
                 items += _items(verdict.policy, guard, scope, key)
-    conversation = label_without(matched, call.conversation_id)
-    if conversation != call.conversation_id:  # masking must not merge two conversations
-        conversation += "#" + keyed_hash(key, call.conversation_id).hex()[:8]
+    conversation = conversation_label(key, call.conversation_id, matched)
     user = user_hash(key, call.user_id)
     return Report(span.trace_id, span.span_id.hex(), source, conversation, user, items, runs, outline_of(call, matched))
 

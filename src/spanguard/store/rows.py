@@ -3,14 +3,16 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from spanguard.model.interaction import SpanRef
-from spanguard.model.verdict import GuardVerdict, Lane, Outcome
+from spanguard.model.telemetry import Tenant
+from spanguard.model.verdict import Lane, Outcome
 from spanguard.store.batch import (
     BATCH_VERSION,
     COVERAGES,
@@ -34,10 +36,12 @@ _MOST_TOKENS = 1 << 31
 # Sums of tokens are priced later. Long prompts cost more per token, from some multiple of 8,000 tokens on.
 _SHORT_PROMPT, _SIZE_CLASS = 32_000, 8_000
 _guard_traits = attrgetter("name", "status", "score", "skip_reason")
+_findings = attrgetter("findings")
 
 
-class _Guards(NamedTuple):
-    """What counts of a policy's guard verdicts."""
+@dataclass(frozen=True, slots=True, eq=False)
+class _Guards:
+    """What counts of a policy's guard verdicts. Equal ones come from one cache, so they hash quickly by identity."""
 
     verdicts: tuple[tuple[str, str, float | None], ...]  # name, status, binned score
     unread: Coverage | None
@@ -46,9 +50,9 @@ class _Guards(NamedTuple):
 
 def encode_rows(outcomes: Sequence[Outcome], *, lane: Lane | None, key: bytes) -> bytes:
     """One batch for `StoreWriter.write`, empty if there is no news. `key` keys the hashes of user ids and tenants."""
+    groups: list[Group] = []
     alike: dict[tuple[Any, ...], Group] = {}
-    reported: list[Group] = []
-    digested: dict[int, tuple[_Guards, bool]] = {}  # clean calls share one sequence of guard verdicts
+    last: object = None
     for outcome in outcomes:
         call = outcome.interaction
         span = call.span or SpanRef(os.urandom(16), os.urandom(8), end_ns=time.time_ns())
@@ -58,40 +62,51 @@ def encode_rows(outcomes: Sequence[Outcome], *, lane: Lane | None, key: bytes) -
         else:
             size = 0 if read <= _SHORT_PROMPT else (read - 1) // _SIZE_CLASS
         # fmt: off
-        names = (
+        traits: tuple[Any, ...] = (
+            span.arrival_ns // 60_000_000_000, size, outcome.unchecked,
             call.kind, call.service, call.service_version, call.response_model or call.model, call.provider,
             call.prompt_key, call.prompt_version, call.dialect, call.library,
         )
         # fmt: on
-        verdicts: tuple[Any, ...] = ()
-        notable = False
+        # Most calls are like the one before, and clean ones share one sequence of guard verdicts.
+        look = traits
         for verdict in outcome.verdicts:
-            guards, has_news = digested.get(id(verdict.guards)) or _digest(verdict.guards, digested)
-            partial = verdict.partial or (guards.went_wrong and bool(call.missing))
-            verdicts += ((verdict.policy, verdict.status, verdict.would_block, partial, guards),)
-            notable |= has_news
-        traits = (span.arrival_ns // 60_000_000_000, size, names, verdicts, outcome.unchecked)
-        group = None if notable else alike.get(traits)
-        if group is None:
-            group = _new_group(span, *traits[1:])
-            if notable:
-                group.report = report_on(outcome, span, group.source, key)
-                reported.append(group)
+            look += (verdict.policy, verdict.status, verdict.would_block, verdict.partial, id(verdict.guards))
+        if look != last:
+            verdicts, notable = _digest(outcome)
+            last = None if notable else look
+            if notable or (traits, verdicts) not in alike:
+                group = _new_group(span, size, traits[3:], verdicts, outcome.unchecked)
+                groups.append(group)
+                if notable:
+                    group.report = report_on(outcome, span, group.source, key)
+                else:
+                    alike[traits, verdicts] = group
             else:
-                alike[traits] = group
+                group = alike[traits, verdicts]
         call_key = span.trace_id + span.span_id
         if call.tenant or call.kind != "llm":
-            call_key += keyed_hash(key, call.tenant, call.kind)[:4]
+            call_key += _scope_key(key, call.tenant, call.kind)
         group.calls += span.end_ns >> SLOT_SHIFT, call_key, read, written, cached  # type: ignore[arg-type]
-    batch = Batch(SLOW_LANE if lane == "slow" else FAST_LANE, [*alike.values(), *reported], late_outlines())
+    batch = Batch(SLOW_LANE if lane == "slow" else FAST_LANE, groups, late_outlines())
     return bytes([BATCH_VERSION]) + msgspec.msgpack.encode(batch) if batch.groups or batch.outlines else b""
 
 
-def _digest(verdicts: Sequence[GuardVerdict], digested: dict[int, tuple[_Guards, bool]]) -> tuple[_Guards, bool]:
-    """The guards' part in a call's counts, and whether the call needs a report."""
-    guards = _guards(tuple(map(_guard_traits, verdicts)))
-    digested[id(verdicts)] = digest = guards, guards.went_wrong or any(verdict.findings for verdict in verdicts)
-    return digest
+@lru_cache(maxsize=256)
+def _scope_key(key: bytes, tenant: Tenant, kind: str) -> bytes:
+    return keyed_hash(key, tenant, kind)[:4]
+
+
+def _digest(outcome: Outcome) -> tuple[tuple[Any, ...], bool]:
+    """The verdicts' part in a call's counts, and whether the call needs a report."""
+    verdicts = []
+    notable = False
+    for verdict in outcome.verdicts:
+        guards = _guards(tuple(map(_guard_traits, verdict.guards)))
+        partial = verdict.partial or (guards.went_wrong and bool(outcome.interaction.missing))
+        verdicts.append((verdict.policy, verdict.status, verdict.would_block, partial, guards))
+        notable = notable or guards.went_wrong or any(map(_findings, verdict.guards))
+    return tuple(verdicts), notable
 
 
 @lru_cache(maxsize=1024)
@@ -101,7 +116,7 @@ def _guards(verdicts: tuple[tuple[str, str, float | None, str], ...]) -> _Guards
     # A finding in the input does not make up for an output that nobody read.
     causes: dict[Coverage, bool] = {
         "error": "ERROR" in statuses,
-        "shed": "overload" in reasons,
+        "shed": not reasons.isdisjoint(("overload", "budget")),
         "no_content": "no_content" in reasons,
         "sampled_out": reasons == {"sampled_out"},
     }

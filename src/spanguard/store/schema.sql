@@ -15,6 +15,10 @@ CREATE TABLE calls (
     PRIMARY KEY (slot, key)
 ) WITHOUT ROWID;
 
+-- Told that a slot holds many calls, SQLite finds a trace by skipping from slot to slot, so it needs no index.
+ANALYZE sqlite_schema;
+INSERT INTO sqlite_stat1 VALUES ('calls', 'calls', '1000000 1000 1');
+
 CREATE TABLE call_counts (
     at INTEGER, source INTEGER, coverage INTEGER, status INTEGER, size INTEGER,
     calls INTEGER, input_tokens INTEGER, output_tokens INTEGER, cached_tokens INTEGER,

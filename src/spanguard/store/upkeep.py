@@ -5,6 +5,7 @@ import sqlite3
 from spanguard.config.console import StoreSettings
 from spanguard.store.batch import SLOT_SHIFT
 from spanguard.store.counts import COUNT_TABLES
+from spanguard.store.database import transaction
 from spanguard.store.recorder import IDS_PER_SECOND
 
 HOUR = 3600
@@ -12,6 +13,7 @@ CALL_RETENTION = 24 * HOUR
 # Counts older than the first number of seconds are kept in steps of the second.
 _RESOLUTIONS = ((2 * HOUR, HOUR), (26 * HOUR, 6 * HOUR))
 _ROWS_PER_STEP = 20_000
+_PAGES_PER_STEP = 2000
 
 
 def roll_up(db: sqlite3.Connection, settings: StoreSettings, now: float) -> None:
@@ -32,23 +34,27 @@ def roll_up(db: sqlite3.Connection, settings: StoreSettings, now: float) -> None
     db.execute("DELETE FROM facets WHERE NOT EXISTS (SELECT 1 FROM findings WHERE facet = facets.id)")
 
 
-def trim(db: sqlite3.Connection, settings: StoreSettings, now: float) -> bool:
-    """Deletes some rows that are too old or do not fit. True if there may be more."""
+def expire(db: sqlite3.Connection, settings: StoreSettings, now: float) -> bool:
+    """Deletes some findings and calls that are too old. True if there may be more."""
     cutoff = int(now - min(CALL_RETENTION, settings.retention))
-    deleted = _drop_reports(db, int(now - settings.retention) * IDS_PER_SECOND, _ROWS_PER_STEP // 10)
+    reports = _drop_reports(db, int(now - settings.retention) * IDS_PER_SECOND, _ROWS_PER_STEP // 10)
     # A sender's clock may be wrong either way, so a call goes by when it arrived. The slots only narrow the search.
-    deleted += _drop_calls(db, f"slot < {_slot(cutoff)} AND at < {cutoff}", _ROWS_PER_STEP)
-    deleted += _drop_calls(db, f"slot > {_slot(now + HOUR)} AND at < {cutoff}", _ROWS_PER_STEP)
-    if not deleted and used_bytes(db) > settings.max_size:
-        deleted = _make_room(db, settings.max_size)
-    return deleted > 0
+    calls = _drop_calls(db, f"slot <= {_slot(cutoff)} AND at < {cutoff}", _ROWS_PER_STEP)
+    calls += _drop_calls(db, f"slot > {_slot(now + HOUR)} AND at < {cutoff}", _ROWS_PER_STEP)
+    return reports * 10 + calls >= _ROWS_PER_STEP
 
 
-def used_bytes(db: sqlite3.Connection) -> int:
+def fit(db: sqlite3.Connection, max_size: int) -> bool:
+    """Deletes some rows that do not fit, or shrinks the file by some free pages. True if there may be more."""
     pages, free, size = (
         db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
     )
-    return int((pages - free) * size)
+    if (pages - free) * size > max_size:
+        with transaction(db):
+            if _make_room(db, max_size):
+                return True
+    db.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
+    return bool(free > _PAGES_PER_STEP)
 
 
 def _make_room(db: sqlite3.Connection, max_size: int) -> int:

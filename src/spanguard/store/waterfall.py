@@ -15,7 +15,8 @@ def waterfall(db: sqlite3.Connection, trace_id: bytes) -> list[dict[str, Any]]:
     steps: dict[str, Step] = {}
     guards: dict[str, list[GuardRun]] = defaultdict(list)
     for report in reports_of_trace(db, trace_id, _MOST_REPORTS):
-        steps |= {step.span_id: step for step in report.steps}
+        for step in report.steps:  # each report masks only the values that the guards matched in its own call
+            steps[step.span_id] = max(step, steps.get(step.span_id, step), key=lambda it: it.name.count("[masked"))
         guards[report.span_id] += [run for run in report.guards if run not in guards[report.span_id]]
     in_order = sorted(steps.values(), key=lambda step: (step.start_ns, -step.end_ns))
     children = defaultdict(list)

@@ -4,7 +4,7 @@ import html
 import threading
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from spanguard.config.console import AlertSettings
 from spanguard.model.retry_after import retry_after_seconds
@@ -43,7 +43,7 @@ def message(name: str, alert: AlertSettings, groups: Sequence[Json], console_url
 
 
 def _link(group: Json, console_url: str) -> str | None:
-    if not console_url:
+    if urlsplit(console_url).hostname in (None, "0.0.0.0", "::"):  # no browser could follow it
         return None
     if "finding" in group:
         return f"{console_url}/findings/{group['finding']}"

@@ -11,13 +11,13 @@ from spanguard.config.settings import Settings
 from spanguard.store import upkeep
 from spanguard.store.alerts import Alerter
 from spanguard.store.batch import BATCH_VERSION, Batch
-from spanguard.store.database import open_for_writing, transaction
+from spanguard.store.database import open_for_writing, transaction, writing
 from spanguard.store.recorder import Recorder
 
 log = logging.getLogger(__name__)
 
-_TRIM_EVERY = 5.0
-_ROLL_UP_EVERY = 900.0
+_FIT_EVERY = 5.0
+_EXPIRE_EVERY = 900.0
 
 
 class StoreWriter:
@@ -26,41 +26,49 @@ class StoreWriter:
     def __init__(self, data_dir: Path, settings: Settings) -> None:
         self.settings = settings
         self.console_url = ""  # for links in alerts, unless `console.url` is set
+        self._data_dir = data_dir
         self._db = open_for_writing(data_dir)
-        self._recorder = Recorder(self._db)
+        with writing(data_dir):
+            self._recorder = Recorder(self._db)
         self._alerter = Alerter(self._db)
         self._decoder = msgspec.msgpack.Decoder(Batch)
-        self._trim_at = self._roll_up_at = 0.0
+        self._fit_at = self._expire_at = 0.0
+        self._has_changed = True  # since the file was last fitted to its size
 
     def write(self, blobs: Sequence[bytes]) -> None:
         """Stores all of the batches from `encode_rows`, or none. What is stored already is left out."""
-        try:
-            with transaction(self._db):
-                found = self._recorder.record(list(self._decoded(blobs)))
-                self._alerter.note(self.settings.alerts, found)
-        except BaseException:
-            self._recorder.reload()
-            raise
+        self._has_changed = True
+        with writing(self._data_dir):
+            try:
+                with transaction(self._db):
+                    found = self._recorder.record(list(self._decoded(blobs)))
+                    self._alerter.note(self.settings.alerts, found)
+            except BaseException:
+                self._recorder.reload()
+                raise
 
     def maintain(self, now: float | None = None) -> None:
         """Retention, roll-up and alerts. To be called about once a second."""
         now = now or time.time()
-        self._alerter.tick(self.settings.alerts, self.settings.console.url or self.console_url, now)
-        if now >= self._trim_at:
-            with transaction(self._db):
-                unfinished = upkeep.trim(self._db, self.settings.store, now)
-            self._db.executescript("PRAGMA incremental_vacuum(2000)")
-            if not unfinished:
-                self._trim_at = now + _TRIM_EVERY
-        if now >= self._roll_up_at:
-            with transaction(self._db):
-                upkeep.roll_up(self._db, self.settings.store, now)
-            self._recorder.reload()
-            self._roll_up_at = now + _ROLL_UP_EVERY
+        with writing(self._data_dir):
+            self._alerter.tick(self.settings.alerts, self.settings.console.url or self.console_url, now)
+            if now >= self._expire_at:
+                self._expire(now)
+            if self._has_changed and now >= self._fit_at and not upkeep.fit(self._db, self.settings.store.max_size):
+                self._has_changed, self._fit_at = False, now + _FIT_EVERY
 
     def close(self) -> None:
         self._alerter.close()
         self._db.close()
+
+    def _expire(self, now: float) -> None:
+        self._has_changed = True
+        with transaction(self._db):
+            if upkeep.expire(self._db, self.settings.store, now):
+                return
+            upkeep.roll_up(self._db, self.settings.store, now)
+        self._recorder.reload()
+        self._expire_at = now + _EXPIRE_EVERY
 
     def _decoded(self, blobs: Sequence[bytes]) -> Iterator[Batch]:
         for blob in filter(None, blobs):
