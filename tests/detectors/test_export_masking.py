@@ -7,11 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spanguard.config.masking import MaskSettings
+from spanguard.config.policies import ResultSettings
 from spanguard.detectors.export_masking import RequestMasker
 from spanguard.detectors.masker import Masker
 from spanguard.otlp.files import read_requests
 from spanguard.otlp.schema import LENIENT, PUBLISHED, SHALLOW
 from spanguard.otlp.wire import delimited
+from spanguard.results.encoder import ResultEncoder
+from tests.support.guards import call, policy_set
 from tests.support.spans import any_value, attributes, key_values, llm_span, logs, span, traces
 
 EMAIL = "ana.ruiz@example.com"
@@ -54,8 +57,8 @@ def everywhere(signal, text):
             [{"description": text, "metadata": held, kind: kinds[kind]} for kind in kinds],
         ),
     }[signal]
-    scope = {"scope": {"name": "app", "attributes": held}, field: items, "schema_url": "https://example.com/1"}
-    resource = {"resource": {"attributes": held}, f"scope_{name}": [scope, scope]}
+    scope = {"scope": {"name": text, "version": text, "attributes": held}, field: items, "schema_url": text}
+    resource = {"resource": {"attributes": held}, f"scope_{name}": [scope, scope], "schema_url": text}
     return PUBLISHED[signal](**{f"resource_{name}": [resource, resource]})
 
 
@@ -184,3 +187,160 @@ def test_a_masker_gives_the_same_result_each_time():
     masker, body = RequestMasker(MaskSettings()), traces(llm_span(json.dumps({"to": EMAIL})), span(values={"a": EMAIL}))
     first = masker.mask("traces", body)
     assert first == masker.mask("traces", body) == masker.mask("traces", first) != body
+
+
+PASSWORD = "Tr4il-mix-88x"
+
+
+@pytest.mark.parametrize(
+    "dump", [json.dumps, repr, lambda v: json.dumps(json.dumps(v, indent=1)), lambda v: json.dumps(repr(v))]
+)
+@pytest.mark.parametrize(
+    ("fields", "type"),
+    [
+        (lambda v: {"Authorization": v, "Accept": "*/*"}, "bearer_token"),
+        (lambda v: {"Proxy-Authorization": [v], "Accept": ["*/*"]}, "bearer_token"),
+        (lambda v: [["host", "shop"], ["x-auth-token", v]], "bearer_token"),
+        (lambda v: [{"name": "Authorization", "value": v}], "bearer_token"),
+        (lambda v: {"app": {"token": v}, "max_tokens": 5}, "bearer_token"),
+        (lambda v: {"cookie": v}, "cookie"),
+        (lambda v: {"Set-Cookie": [v, v]}, "cookie"),
+        (lambda v: {"cookies": {"theme": "dark", "sid": v}}, "cookie"),
+        (lambda v: {"openaiApiKey": v}, "api_key"),
+        (lambda v: {"db.password": {"type": "plain", "value": v}}, "password"),
+    ],
+)
+def test_a_secret_field_is_masked_in_a_dump(dump, fields, type):
+    for value in (PASSWORD, f"sid={PASSWORD}"):
+        assert masked_attributes({"dump": dump(fields(value))}) == {"dump": dump(fields(f"[masked:{type}]"))}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "GET / HTTP/1.1\r\nAuthorization: Basic {}\r\nHost: shop",
+        "GET / HTTP/1.1\r\nCookie: theme=dark; sid={}\r\nHost: shop",
+        "curl -H 'X-Api-Key: {}' shop",
+        "[(b'authorization', b'Token {}'), (b'host', b'shop')]",
+        "map[Authorization:[Bearer {}] Host:[shop]]",
+        "{{ authorization: 'Custom {}', host: 'shop' }}",
+        "Client(api_key='{}', host='shop')",
+        '{{"cookie": "a=\\"b\\"; sid={}", "host": "shop"}}',
+        "/login?token={}&next=shop",
+        '{{"host": "shop", "Authorization": "Custom {}',
+    ],
+)
+def test_a_secret_header_is_masked_however_it_is_printed(text):
+    masked = masked_attributes({"dump": text.format(PASSWORD)})["dump"]
+    assert "Tr4il" not in masked and "88x" not in masked and "shop" in masked
+    assert masked_attributes({"dump": masked})["dump"] == masked
+
+
+_PIECES = st.lists(
+    st.sampled_from(["password", "cookie", "token", PASSWORD, "a", *"\"':=,[]{}( \\\n"]), max_size=9
+).map("".join)
+
+
+@given(
+    st.recursive(
+        _PIECES,
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_PIECES, inner, max_size=3) | inner.map(json.dumps),
+        max_leaves=6,
+    )
+)
+def test_json_stays_valid_around_secret_names(value):
+    masked = json.loads(masked_attributes({"dump": json.dumps(value)})["dump"])
+    assert type(masked) is type(value)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "openaiApiKey",
+        "OpenAIAPIKey",
+        "dbPassword",
+        "PGPASSWORD",
+        "password.0",
+        "passwords[1]",
+        "db.password.value",
+        "password_confirmation",
+        "app.token",
+        "githubToken",
+        "http.request.header.x-amz-security-token",
+        "request.cookies.sid",
+        "db.pwd",
+        "aws.credentials",
+    ],
+)
+def test_a_secret_is_known_by_any_spelling_of_its_key(key):
+    assert re.fullmatch(r"\[masked:\w+\]", masked_attributes({key: PASSWORD})[key])
+
+
+def test_a_key_speaks_for_what_is_nested_under_it():
+    values = {
+        "db.password": {"value": "tulip", "source": "vault"},
+        "secrets": [{"stripe": PASSWORD, "name": "Shop-keys-2026"}],
+        "user.phone": {"value": "4155550132"},
+        "user.ssn.0": "536221847",
+        "client": {"address": "93.184.216.34"},
+    }
+    assert masked_attributes(values) == {
+        **values,
+        "db.password": {"value": "[masked:password]", "source": "vault"},
+        "secrets": [{"stripe": "[masked:api_key]", "name": "Shop-keys-2026"}],
+        "user.phone": {"value": "[masked:PHONE]"},
+        "user.ssn.0": "[masked:US_SSN]",
+    }
+
+
+ORDINARY = {
+    "llm.token_count.total": "12345678",
+    "usage.token": 12345678,
+    "usage.totalTokens": "1500",
+    "logprobs.0.token": "Information",
+    "tokenizer.eos_token": "<|end_of_text|>",
+    "nextPageToken": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA",
+    "auth.token.expires_at": "2026-03-01T10:00:00Z",
+    "auth.token.issued": "2026-03-01T10:00:00Z",
+    "auth.token.issuer": "https://id.example.com/Realm1",
+    "auth.user": "Svc-reader-01",
+    "k8s.secret.name": "Shop-keys-2026",
+    "cache.key": "Cart-9f3a-77Qx",
+    "process.env.PWD": "/srv/App-2",
+    "http.route": "/users/{id}/password",
+    "url.full": "https://shop.example.com/orders/8841234567?page=2&pageToken=CiAKGjBpNDd2Nmp2&ts=1767225600000",
+    "db.query.text": "UPDATE users SET password = $1, token = ?, api_key = :api_key_1, secret = '?' WHERE id = 4155",
+    "db.statement": "SELECT * FROM t WHERE token = %(token_1)s AND password=@p0 OR at > '2026-01-31 10:00:00.123456'",
+    "session.id": "3f2b8c1e-7a44-4d0b-9c55-120394857612",
+    "request.id": "req_8Kq2LmZx91Ab",
+    "messaging.message.id": "1767225600000-0",
+    "start_ns": 1767225600123456789,
+    "event.time": "2026-01-31 10:15:00.123456+01:00",
+    "container.id": "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+    "k8s.pod.name": "checkout-7d9c6b5f4-x2x9z",
+    "code.stacktrace": "File \"auth.py\", line 41, in login\n    token = make_token(user_2)\nKeyError: 'password'",
+    "tool": json.dumps({"required": ["password", "user_name"], "password": {"type": "string", "title": "Own"}}),
+    "template": '{"Authorization": "${TOKEN}", "password": "", "max_tokens": 100, "token": null}',
+    "prose": "Authorization: the act of granting access. Cookie: chocolate chip.",
+}
+
+
+@pytest.mark.parametrize("key", ORDINARY)
+def test_ordinary_attributes_are_not_damaged(key):
+    assert masked_attributes({key: ORDINARY[key]}) == {key: ORDINARY[key]}
+
+
+def test_a_scope_keeps_a_version_that_looks_like_an_address():
+    request = PUBLISHED["traces"].FromString(traces(span()))
+    request.resource_spans[0].scope_spans[0].scope.version = "24.11.30.2"
+    assert mask(body := request.SerializeToString()) is body
+
+
+@pytest.mark.parametrize("results", [{}, {"detail": "full", "include_input": True}])
+def test_result_spans_pass_unchanged(results):
+    dump = json.dumps({"Authorization": PASSWORD, "password": PASSWORD + "2", "cookie": "sid=8Kq2LmZx91Ab7Tw3Yc5R"})
+    calls = [call("hello"), call(f"{EMAIL} 4539801277456318, phone 4155550132"), call(dump), call(f"Cookie: {dump}")]
+    requests = ResultEncoder(ResultSettings(**results)).encode(policy_set(results=results).evaluate(calls))
+    assert any(b"FAILED" in body for _, _, body, _ in requests)
+    for _, signal, body, _ in requests:
+        assert mask(body, signal) == body

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from spanguard.detectors.placeholders import UNREADABLE
+from spanguard.detectors.secrets.names import nested
 from spanguard.otlp.schema import LENIENT, Schema
 from spanguard.otlp.wire import delimited
 
@@ -28,7 +29,7 @@ def mask_attribute(serialized: bytes, mask: MaskText, is_kept: Callable[[bytes],
     """`serialized` itself if there is nothing to mask. If masking fails, the whole value is replaced."""
     try:
         attribute = KeyValue.FromString(serialized)
-        if (is_kept and is_kept(attribute.key)) or not _mask_pair(attribute, mask):
+        if (is_kept and is_kept(attribute.key)) or not _mask_pair(attribute, b"", mask):
             return serialized
         return bytes(attribute.SerializeToString())
     except Exception:
@@ -43,9 +44,9 @@ def mask_body(serialized: bytes, mask: MaskText) -> bytes:
         return _UNREADABLE_VALUE
 
 
-def mask_string(text: bytes, mask: MaskText) -> bytes:
+def mask_string(text: bytes, mask: MaskText, key: bytes = b"") -> bytes:
     try:
-        return mask(text, b"")
+        return mask(text, key)
     except Exception:
         return UNREADABLE.encode()
 
@@ -57,9 +58,9 @@ def _readable_key(serialized: bytes, mask: MaskText) -> bytes:
         return UNREADABLE.encode()
 
 
-def _mask_pair(pair: Any, mask: MaskText) -> bool:
+def _mask_pair(pair: Any, outer_key: bytes, mask: MaskText) -> bool:
     key = pair.key
-    changed = _mask_value(pair.value, key, mask)
+    changed = _mask_value(pair.value, nested(outer_key, key), mask)
     if (masked_key := mask(key, b"")) is key:
         return changed
     pair.key = masked_key
@@ -79,7 +80,7 @@ def _mask_value(value: Any, key: bytes, mask: MaskText) -> bool:
     elif kind == "array_value":
         return sum(_mask_value(item, key, mask) for item in value.array_value.values) > 0
     elif kind == "kvlist_value":
-        return sum(_mask_pair(pair, mask) for pair in value.kvlist_value.values) > 0
+        return sum(_mask_pair(pair, key, mask) for pair in value.kvlist_value.values) > 0
     else:
         return False
     if (masked := mask(text, key)) is text:

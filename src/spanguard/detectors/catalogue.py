@@ -6,7 +6,7 @@ from functools import cache
 from spanguard.detectors.pii import cards, emails, ibans, ip_addresses, national_ids, phones, ssns
 from spanguard.detectors.placeholders import placeholder_rules
 from spanguard.detectors.rules import RuleSet
-from spanguard.detectors.secrets import assignments, credentials, private_keys, providers
+from spanguard.detectors.secrets import assignments, credentials, fields, private_keys, providers
 from spanguard.model.errors import UsageError, did_you_mean
 
 _PII = tuple(rule for kind in (emails, cards, ibans, ssns, national_ids, ip_addresses, phones) for rule in kind.RULES)
@@ -50,6 +50,6 @@ def types_named(names: Iterable[str], among: frozenset[str]) -> frozenset[str]:
 
 
 @cache
-def rule_set(types: frozenset[str], *, placeholders: bool = False) -> RuleSet:
-    rules = [rule for rule in (*_SECRETS, *_PII) if rule.type in types]
+def rule_set(types: frozenset[str], *, placeholders: bool = False, for_masking: bool = False) -> RuleSet:
+    rules = [rule for rule in (*_SECRETS, *_PII, *(fields.RULES if for_masking else ())) if rule.type in types]
     return RuleSet(rules + (placeholder_rules(sorted(types)) if placeholders else []))

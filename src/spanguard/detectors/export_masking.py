@@ -14,9 +14,9 @@ from spanguard.detectors.attribute_masking import KeyValue, MaskText, mask_attri
 from spanguard.detectors.copies import Copies
 from spanguard.detectors.masker import Masker
 from spanguard.detectors.patterns import Pattern, to_utf8
-from spanguard.detectors.placeholders import is_placeholder
-from spanguard.detectors.request_pieces import Changes, Kind, Pieces, pieces_of, with_changes
+from spanguard.detectors.request_pieces import KINDS, Changes, Kind, Pieces, pieces_of, with_changes
 from spanguard.detectors.rules import CUED, Hit
+from spanguard.detectors.secrets.names import LONGEST_NAME, meaning, secret_type, stem
 from spanguard.model.telemetry import Signal
 
 # An APM builds its service map from these, and a version can look like an address.
@@ -25,15 +25,6 @@ _NETWORK_KEY = Pattern(
     r"|host\.(?:ip|name)|k8s\.(?:pod|node)\.ip|peer\.(?:ipv[46]|address|hostname|service)|http\.(?:client_ip|host|server_name"
     r"|user_agent)|user_agent\.original|(?:.*[._])?version)\z"
 )
-_SECRET_KEYS = {
-    type: Pattern(rf"(?i)(?:\A|[._-])(?:{names})\z")
-    for type, names in {
-        "bearer_token": r"authorization|(?:access|auth|refresh|id|session|api|bearer|security|[cx]srf)[._-]?token",
-        "api_key": r"(?:api|secret|private|secret[_-]access|subscription)[._-]?key|(?:client)?secret",
-        "password": r"pass(?:word|wd|phrase)",
-        "cookie": r"cookies?",
-    }.items()
-}
 
 _LONGEST_REMEMBERED = 256  # bytes
 _MOST_REMEMBERED = 10_000
@@ -46,7 +37,7 @@ class RequestMasker:
         self._masker = Masker(settings)
         kept = [to_utf8(pattern) for pattern in settings.keep_attributes]
         self._is_kept = (lambda key: any(fnmatchcase(key, pattern) for pattern in kept)) if kept else None
-        self._clean: Pieces = {"attribute": set(), "body": set(), "string": set()}
+        self._clean: Pieces = {kind: set() for kind in KINDS}
 
     def mask(self, signal: Signal, body: bytes) -> bytes:
         """`body` itself if there is nothing to mask. Raises DecodeError if it is not a request."""
@@ -79,22 +70,24 @@ class RequestMasker:
                 suspects.append(serialized)
                 continue
             key, text = attribute.key, attribute.value.string_value
-            if not text or len(key) > _LONGEST_REMEMBERED or _role_of(key) or may_hold_value(key + b": " + text):
+            if not text or len(key) > LONGEST_NAME or _tells_more(key) or may_hold_value(key + b": " + text):
                 suspects.append(serialized)
         return suspects
 
     def _piece_masker(self, kind: Kind, mask: MaskText) -> Callable[[bytes], bytes]:
         if kind == "attribute":
             return lambda piece: mask_attribute(piece, mask, self._is_kept)
+        if kind == "version":
+            return partial(mask_string, mask=mask, key=b"version")
         return partial(mask_body if kind == "body" else mask_string, mask=mask)
 
     def _mask_text(self, copies: Copies, text: bytes, key: bytes) -> bytes:
-        role = _role_of(key) if len(key) <= _LONGEST_REMEMBERED else ""
-        if role in self._masker.types and text and not is_placeholder(text):
-            hits = [Hit(0, len(text), role, CUED)]
+        if (type := secret_type(key, text)) in self._masker.types:
+            hits = [Hit(0, len(text), type, CUED)]
         else:
+            key = stem(key)
             hits = self._masker.find(text, key)
-            if role == "network":
+            if hits and _NETWORK_KEY.occurs_in(key):
                 hits = [hit for hit in hits if hit.type != "IP_ADDRESS"]
         copies.note(text, hits)
         return self._masker.replace(text, hits)
@@ -109,8 +102,6 @@ class RequestMasker:
 
 
 @lru_cache(maxsize=4096)
-def _role_of(key: bytes) -> str:
-    """`network`, the type of secret that the key names, or nothing."""
-    if _NETWORK_KEY.occurs_in(key):
-        return "network"
-    return next((type for type, names in _SECRET_KEYS.items() if names.occurs_in(key)), "")
+def _tells_more(key: bytes) -> bool:
+    """Whether the key says something that the screens would not see in it."""
+    return bool(meaning(key)) or stem(key) != key

@@ -24,7 +24,7 @@ class Masker:
     def __init__(self, settings: MaskSettings | None = None) -> None:
         settings = settings or MaskSettings()
         self.types = ALL_TYPES if settings.entities is None else types_named(settings.entities, ALL_TYPES)
-        self.rules = rule_set(self.types)
+        self.rules = rule_set(self.types, for_masking=True)
         self._key = to_utf8(settings.hash_key.get_secret_value()) if settings.hash_key else None
         # A text with many findings is asked for many excerpts in a row.
         self._last_scan: tuple[str, list[Hit]] = ("", [])

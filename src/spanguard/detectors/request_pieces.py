@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto
 
@@ -10,7 +10,8 @@ from spanguard.model.telemetry import Signal
 from spanguard.otlp.schema import SHALLOW, Schema
 from spanguard.otlp.wire import varint
 
-Kind = Literal["attribute", "body", "string"]
+Kind = Literal["attribute", "body", "version", "string"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 Pieces = dict[Kind, set[bytes]]
 Changes = dict[Kind, dict[bytes, bytes]]
 
@@ -19,13 +20,14 @@ _KINDS: dict[str, Kind] = {
     "filtered_attributes": "attribute",
     "metadata": "attribute",
     "body": "body",
+    "version": "version",
 }
-_NOT_TEXT = frozenset({"trace_id", "span_id", "parent_span_id", "version", "schema_url"})
+_NOT_TEXT = frozenset({"trace_id", "span_id", "parent_span_id"})
 
 
 def _leave_pieces_serialized(message: DescriptorProto) -> None:
     for field in message.field:
-        if field.name in _KINDS:
+        if field.name in _KINDS and field.type == FieldDescriptorProto.TYPE_MESSAGE:
             field.type = FieldDescriptorProto.TYPE_BYTES
             field.ClearField("type_name")
 
@@ -60,7 +62,7 @@ def _fields(descriptor: Any) -> list[tuple[str, Kind | None]]:
 
 
 def pieces_of(signal: Signal, body: bytes) -> Pieces:
-    pieces: Pieces = {"attribute": set(), "body": set(), "string": set()}
+    pieces: Pieces = {kind: set() for kind in KINDS}
     messages = [_MERGED.requests[signal].FromString(body)]
     for message in messages:
         for name, kind in _fields(message.DESCRIPTOR):
@@ -82,12 +84,18 @@ def with_changes(signal: Signal, body: bytes, changes: Changes) -> bytes:
         message = message_class.FromString(serialized)
         return bytes(message.SerializeToString()) if _apply(message, changes) else serialized
 
+    def rewrite_schema_url(group: Any) -> None:
+        if group.schema_url in changes["string"]:
+            group.schema_url = changes["string"][group.schema_url]
+
     def scope_parts(scope: Any) -> list[bytes]:
+        rewrite_schema_url(scope)
         if scope.scope:
             scope.scope = rewrite(_Scope, scope.scope)
         return _parts(scope, "items", lambda item: [rewrite(_ITEMS[signal], item)])
 
     def resource_parts(resource: Any) -> list[bytes]:
+        rewrite_schema_url(resource)
         if resource.resource:
             resource.resource = rewrite(_Resource, resource.resource)
         return _parts(resource, "scopes", scope_parts)

@@ -54,7 +54,7 @@ def _key(text: bytes, start: int, end: int) -> Found:
     ):
         return None
     name = text[max(0, start - 40) : start]
-    is_harmless = _HARMLESS_NAME.occurs_in(name) or _HARMLESS_ENDING.occurs_in(name)
+    is_harmless = opens_nothing(name) or _HARMLESS_ENDING.occurs_in(name)
     return None if is_harmless else (start, start + len(value), CUED)
 
 
@@ -64,18 +64,27 @@ def _any_key(text: bytes, start: int, end: int) -> Found:
     return None if value.islower() or value.isupper() else _key(text, start, end)
 
 
-def _password(text: bytes, start: int, end: int) -> Found:
+def opens_nothing(name: bytes) -> bool:
+    return _HARMLESS_NAME.occurs_in(name)
+
+
+def is_password(value: bytes) -> bool:
+    """Whether someone may have chosen or generated this, as against a slot, a path or a name."""
+    if len(value) < 8 or is_variable(value) or is_placeholder(value) or not is_strong(value):
+        return False
+    if _NOT_A_PASSWORD.occurs_in(value):
+        return False
+    is_generated = len(value) >= 16 and value.isalnum() and is_random(value)
+    return not _NAMES_ITSELF.occurs_in(value) or is_generated or _CHOSEN.occurs_in(value)
+
+
+def password_at(text: bytes, start: int, end: int) -> Found:
     value = text[start:end]
     if text[start - 1] not in b"\"'`>":
         value = value[: (_NEXT_PARAMETER.search(value) or (None,))[0]].rstrip(b".:)*&")
-        if _EXPRESSION.occurs_in(value) or value.isalpha():
+        if value.isalpha() or _EXPRESSION.occurs_in(value):
             return None
-    if len(value) < 8 or is_variable(value) or is_placeholder(value) or not is_strong(value):
-        return None
-    if _NOT_A_PASSWORD.occurs_in(value) or _HARMLESS_ENDING.occurs_in(text[max(0, start - 40) : start]):
-        return None
-    is_generated = len(value) >= 16 and value.isalnum() and is_random(value)
-    if _NAMES_ITSELF.occurs_in(value) and not (is_generated or _CHOSEN.occurs_in(value)):
+    if not is_password(value) or _HARMLESS_ENDING.occurs_in(text[max(0, start - 40) : start]):
         return None
     return start, start + len(value), CUED
 
@@ -116,7 +125,7 @@ RULES = [
     Rule(
         "password",
         rf"{_passed(_PASSWORD_NAME)}([^\s\"']{{8,200}})[\"']",
-        _password,
+        password_at,
         screen=_passed_screen(_PASSWORD_NAME),
     ),
     Rule(
@@ -125,27 +134,27 @@ RULES = [
     Rule(
         "password",
         rf"{_assigned(_PASSWORD_NAME)}b?[\"'`]([^\s\"'`]{{8,200}})[\"'`]",
-        _password,
+        password_at,
         screen=_screen(_PASSWORD_NAME),
         in_urls=True,
     ),
     Rule(
         "password",
         rf"{_assigned(_PASSWORD_NAME)}[\"']?({_BARE}{{8,}})",
-        _password,
+        password_at,
         screen=_screen(_PASSWORD_NAME),
         in_urls=True,
     ),
     Rule(
         "password",
         rf"(?:--password|IDENTIFIED BY|PASSWORD|login \S+ password) [\"']?({_BARE}{{8,}})",
-        _password,
+        password_at,
         screen="--password |IDENTIFIED BY |PASSWORD |login \\S+ password ",
     ),
     Rule(
         "password",
         r"(?i:secret(?:[_-]?key)?)[\"']? ?[:=] ?[\"']([^\s\"']{12,200})[\"']",
-        _password,
+        password_at,
         screen=_screen(_KEY_NAME),
     ),
     Rule(

@@ -1,0 +1,115 @@
+"""Fields that are named like a secret, in dumps of headers, config and objects.
+
+Only the masker runs these rules. It hides `"password": "tulip"` in a text as it would in an attribute,
+where a guard needs more evidence to raise an alarm.
+"""
+
+from collections.abc import Iterator
+from string import ascii_letters, digits
+
+from spanguard.detectors.patterns import Pattern, Span
+from spanguard.detectors.rules import CUED, Found, Hit, Rule
+from spanguard.detectors.secrets.assignments import password_at
+from spanguard.detectors.secrets.credentials import RAW_GAP
+from spanguard.detectors.secrets.names import LONGEST_NAME, NAME_ENDINGS, meaning, nested, secret_type
+from spanguard.detectors.secrets.randomness import is_variable, is_words
+
+_NAME_CHARACTERS = (ascii_letters + digits + "._-").encode()
+_QUOTE = r"b?[\"']"
+_INDEX = r"(?:[._]\d+|[._]value)?"
+# From the end of a name to its value: `name: `, `name=`, `{"name": name, "value": ` and `(name, `.
+_SIGN = Pattern(r"\A(?:[\"']?\]?[ \t]*(?:=>|[:=])[ \t]*|[\"'],\s*[\"']value[\"']:\s*|[\"'],\s*)")
+_OPENING = Pattern(rf"\A{_QUOTE}")
+_FIRST_ITEM = Pattern(rf"\A\[\s*{_QUOTE}")
+_NEXT_ITEM = Pattern(rf"\A[\"'],\s*{_QUOTE}")
+_ENTRY = Pattern(rf"\A(?:\{{|[\"'],)\s*[\"']([\w.$-]+)[\"']:\s*{_QUOTE}")
+# Decoding has made all quotes alike. Whatever may end a JSON string ends a value, so that JSON stays valid.
+_JSON_END = r"\"\s*(?:[,:\]}]|\z)|[\r\n]|\z"
+_CLOSING = {ord(quote): Pattern(rf"{quote}(?:[\s,:)\]}}>/]|;?(?:\n|\z))|{_JSON_END}") for quote in "\"'"}
+_NO_VALUE = Pattern(r"\A(?:\s*(?:[,:\]}]|\z)|\W*\z|(?:\w+ )?\[masked)")
+_STOPS = r"\s\"'`,;<>{}\[\]\\"
+_BARE = Pattern(rf"\A\[?(?:(?i:basic|bearer|token|apikey|key|bot) )?([^{_STOPS}]+)")
+_WORD_END = Pattern(rf"[{_STOPS}]|&[\w.-]+=")
+_FIELD_NAME = Pattern(r"\A[A-Za-z_]+\z")
+_LONGEST_LEAD = 300
+
+
+class _Fields(Rule):
+    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
+        hits: list[Hit] = []
+        position = 0
+        while named := self.pattern.search(text, position):
+            position = named[1]
+            window = text[max(0, position - LONGEST_NAME) : position]
+            name = window[len(window.rstrip(_NAME_CHARACTERS)) :]
+            meant, sign = meaning(name), _SIGN.search(text[position : position + _LONGEST_LEAD])
+            if not meant or meant[0] != self.type or not sign:
+                continue
+            is_pair = text[position : position + sign[1]].rstrip().endswith(b",")
+            if is_pair and not window[: -len(name) - 1].removesuffix(b"b").rstrip().endswith((b"(", b"[")):
+                continue
+            position += sign[1]
+            for field, start, end in _values(text, position, name):
+                position, value = end, text[start:end]
+                # `["password", "email"]` lists names.
+                is_name = is_pair and (_FIELD_NAME.occurs_in(value) or (value.islower() and is_words(value)))
+                if not (is_name or _NO_VALUE.occurs_in(value) or is_variable(value)) and secret_type(field, value):
+                    hits.append(Hit(start, end, self.type, CUED))
+        return hits
+
+
+def _values(text: bytes, position: int, name: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The value at this place, or the strings with which a list or a map begins. Each comes with its name."""
+    ahead = text[position : position + _LONGEST_LEAD]
+    if opening := _OPENING.search(ahead):
+        yield name, position + opening[1], _end_of_string(text, position + opening[1])
+    elif item := _FIRST_ITEM.search(ahead):
+        while item:
+            start = position + item[1]
+            position = _end_of_string(text, start)
+            yield name, start, position
+            item = _NEXT_ITEM.search(text[position : position + _LONGEST_LEAD])
+    elif ahead.startswith(b"{"):
+        while key := _ENTRY.search(ahead):
+            start = position + key[1] + 1
+            start += len(rest := ahead[key[1] + 1 :]) - len(rest.lstrip(b": \t\r\n\fb")) + 1
+            position = _end_of_string(text, start)
+            yield nested(name, ahead[key[0] : key[1]]), start, position
+            ahead = text[position : position + _LONGEST_LEAD]
+    elif (bare := _BARE.search(ahead)) and password_at(text, position + bare[0], position + bare[1]):
+        start = position + bare[0]
+        yield name, start, _end_of_word(text, start)
+
+
+def _end_of_word(text: bytes, start: int) -> int:
+    end = (_WORD_END.search(text, start) or (len(text),))[0]
+    return start + len(text[start:end].rstrip(b".:)*&"))
+
+
+def _end_of_string(text: bytes, start: int) -> int:
+    if text[start : start + 1] in (b",", b":", b"]", b"}"):  # that quote closed a string
+        return start
+    return (_CLOSING[text[start - 1]].search(text, start) or (len(text),))[0]
+
+
+def _cookie_header(text: bytes, start: int, end: int) -> Found:
+    return None if b"[masked" in text[start : end + 7] else (start, end, CUED)
+
+
+_COOKIE = r"[\w.-]+=[^\s\"';,\[\]{}\\]+"
+RULES = [
+    *(
+        _Fields(
+            type,
+            rf"({ending}{_INDEX})(?:[\"']?\]?[ \t]*[:=]|[\"'],)",
+            screen=rf"{ending}{_INDEX}(?:{RAW_GAP}[:=]|\\*[\"'],)",
+        )
+        for type, ending in NAME_ENDINGS.items()
+    ),
+    Rule(
+        "cookie",
+        rf"(?i:cookie)[:=] ?\[?({_COOKIE}(?:; ?{_COOKIE})*)",
+        _cookie_header,
+        screen=r"(?i:cookie)[:=]",
+    ),
+]
