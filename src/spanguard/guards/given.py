@@ -4,13 +4,19 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from spanguard.genai.shapes.json_text import without_data_urls
+from msgspec.structs import replace
+
+from spanguard.genai.shapes.json_text import parse, without_data_urls
 from spanguard.genai.shapes.messages import Reading
 from spanguard.genai.shapes.parts import read_tool_call
+from spanguard.guards.extra_fields import extra_fields
 from spanguard.model.interaction import Interaction, Message, ToolCall, ToolResult
 from spanguard.model.text import well_formed
 
 _CALL_KEYS = frozenset({"function", "arguments", "input", "args"})
+_CALL_LABELS = frozenset(
+    {"name", "toolName", "tool_name", "type", "id", "call_id", "toolCallId", "toolUseId", "index", "status"}
+)
 _RESULT_KEYS = frozenset({"content", "name", "role", "type", "id", "tool_call_id", "tool_use_id"})
 _ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
 _PART_TYPES = ("text", "input_text", "output_text", "tool_use", "tool_result", "function_call", "function_call_output")
@@ -41,7 +47,8 @@ def interaction_from(
     the providers' shapes. Any other JSON value is judged as its JSON text.
     """
     sent = _messages(system, "system") + _messages(messages, "user", is_conversation=True)
-    received = _messages(output, "assistant")
+    # Guards trust the system prompt, and an answer cannot claim to be one.
+    received = [replace(m, role="assistant") if m.role == "system" else m for m in _messages(output, "assistant")]
     if input is None and output is None and not tool_results:
         # A conversation that ends in an answer is given to have that answer judged.
         while sent and sent[-1].role == "assistant":
@@ -79,8 +86,19 @@ def _messages(value: Any, role: str, *, is_conversation: bool = False) -> list[M
         return list(value)
     text = as_text(value)
     if (is_conversation or _is_provider_shape(value)) and (messages := Reading().read(text, role).messages):
-        return messages
+        return _with_extra_fields(messages, parse(text)[0], role)
     return [Message(role, text)]
+
+
+def _with_extra_fields(messages: list[Message], value: Any, role: str) -> list[Message]:
+    if not (extra := "\n".join(map(as_text, extra_fields(value)))):
+        return messages
+    # Like a model's reasoning, an answer's other fields are scanned, but are no part of its text.
+    added = Message(role, reasoning=extra) if role == "assistant" else Message(role, extra)
+    place = len(messages)
+    while place and messages[place - 1].role == "assistant":
+        place -= 1
+    return [*messages[:place], added, *messages[place:]]
 
 
 def _is_provider_shape(value: Any) -> bool:
@@ -108,9 +126,15 @@ def _holds_messages(value: Any) -> bool:
 def _tool_call(value: Any) -> ToolCall:
     if isinstance(value, ToolCall):
         return value
-    if isinstance(value, dict) and not _CALL_KEYS.isdisjoint(value):
+    if isinstance(value, dict) and _is_only_a_call(value):
         return read_tool_call(json.loads(well_formed(json.dumps(value, ensure_ascii=False, default=str))))
     return ToolCall(as_text(value.get("name", "")) if isinstance(value, dict) else "", as_text(value))
+
+
+def _is_only_a_call(value: dict[str, Any]) -> bool:
+    """Any other field may be an argument, and then the whole value is read."""
+    keys = {key for key, each in value.items() if each is not None}
+    return len(keys & _CALL_KEYS) == 1 and keys <= _CALL_KEYS | _CALL_LABELS
 
 
 def _tool_result(value: Any) -> ToolResult:
