@@ -31,12 +31,16 @@ class Consumer(threading.Thread, ABC):
         """Called once the backlog is drained."""
 
     def run(self) -> None:
+        failed = False
         while True:
             draining = self.draining.is_set()
             try:
                 if draining and self._others_go_on:
                     self.reader.close()
                     return
+                if failed:
+                    self.recover()
+                    failed = False
                 if not self.step(0 if draining else 0.25) and draining:
                     self.finish()
                     return
@@ -47,5 +51,5 @@ class Consumer(threading.Thread, ABC):
                 log.warning("%s waits: %s", self.name, error)
             except Exception:
                 log.exception("%s failed and starts again from its last position", self.name)
+            failed = True
             time.sleep(0.5)
-            self.recover()

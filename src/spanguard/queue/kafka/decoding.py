@@ -44,7 +44,15 @@ class Decoder:
         self._tidies = subscription.consumer == f"{LANE_PREFIX}fast"
         self._to_pass_on: list[Message] = []
 
-    def decode(self, message: Any) -> Record | None:
+    @property
+    def topics_with_a_past(self) -> set[str]:
+        """Those that can hold what others delivered or judged before this group began."""
+        if self._subscription.stream != "inbound":
+            return set()
+        return self.topics.keys() - (self._keyed_topics if self._tidies else ())
+
+    def decode(self, message: Any, *, again: bool) -> Record | None:
+        """If it is read `again`, what it left for other topics is there already."""
         signal, body = self.topics[message.topic()], message.value() or b""
         if self._subscription.stream == "findings":
             return Record(signal, body, len(body), 1)
@@ -55,23 +63,23 @@ class Decoder:
                 body = request_from_json(signal, body)
             items = checked_count(signal, body, _ANY_COUNT)
         except RefusalError as refusal:
-            if self._tidies or signal not in JOINED_SIGNALS:
+            if not again and (self._tidies or signal not in JOINED_SIGNALS):
                 self._set_aside(message, signal, refusal)
             return None
         record = Record(signal, body, len(body), items, sender.tenant, sender.via)
         if self._subscription.is_lane:
             record.genai = self._may_hold_genai(signal, body)
-            return record if record.genai and self._is_placed(message, record) else None
+            return record if record.genai and self._is_placed(message, record, again) else None
         return record if items else None
 
-    def _is_placed(self, message: Any, record: Record) -> bool:
+    def _is_placed(self, message: Any, record: Record, again: bool) -> bool:
         """Whether it is on its trace's partition. If not, it is read later from a keyed topic."""
         key, partitions = message.key() or b"", self._cluster.layout().partitions
         if message.topic() in self._keyed_topics:
             return True
         if _TRACE_KEY.fullmatch(key) and home_partition(key, partitions) == message.partition():
             return True
-        if self._tidies:
+        if self._tidies and not again:
             parts = self._writer.messages(self._cluster.keyed_topic(record.signal), record, keyed=True)
             self._to_pass_on += [part for part in parts if self._may_hold_genai(record.signal, part.value)]
         return False

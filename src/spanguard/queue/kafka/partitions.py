@@ -22,6 +22,7 @@ class Partition:
     fetched: deque[tuple[int, Any]] = field(default_factory=deque)  # timestamps and messages
     fetched_bytes: int = 0
     at_end: bool = False
+    end: int = -1  # the offset at which it last reported its end
     paused: bool = False
 
     def add(self, timestamp: int, message: Any) -> None:
@@ -55,7 +56,3 @@ def oldest_first(partitions: Collection[Partition], strictly: bool) -> Iterator[
             heapq.heappush(heads, (partition.fetched[0][0], index, partition))
         elif strictly and not partition.at_end:
             return
-
-
-def lowest_offsets(positions: Collection[Position]) -> dict[PartitionId, int]:
-    return {(topic, partition): offset for topic, partition, offset in sorted(positions, reverse=True)}

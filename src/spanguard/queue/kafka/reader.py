@@ -11,10 +11,13 @@ from spanguard.otlp.record import Record
 from spanguard.queue.base import EXPORT_PREFIX, Backlog, PositionsLostError, Subscription
 from spanguard.queue.kafka.cluster import Cluster
 from spanguard.queue.kafka.decoding import Decoder
-from spanguard.queue.kafka.partitions import Partition, PartitionId, Position, lowest_offsets, oldest_first
+from spanguard.queue.kafka.offsets import Checkpoints, resume
+from spanguard.queue.kafka.partitions import Partition, PartitionId, Position, oldest_first
 
 _PAUSE_FROM_BYTES = 4 << 20
 _FETCH_BYTES = 2 << 20
+_POLL_EVERY_SECONDS = 1.0
+_TICK_MS = 1000
 
 
 class KafkaReader:
@@ -26,14 +29,19 @@ class KafkaReader:
         self._decoder = decoder
         self._consumer: Consumer | None = None
         self._partitions: dict[PartitionId, Partition] = {}
-        self._lost = self._has_read = False
+        self._log_topics = {topic for topic, signal in decoder.topics.items() if signal == "logs"}
+        self._checkpoints = Checkpoints(self._log_topics)
+        self._lost = self._has_read = self._drained = False
+        self._failure_to_resume: KafkaException | None = None
+        self._polled_at = 0.0
         self._last_arrival_ns = self._oldest_open_ns = 0
         self._messages_seen = self._bytes_seen = 0
         self._backlog = Backlog()
 
     @property
     def caught_up(self) -> bool:
-        return bool(self._partitions) and all(each.at_end and not each.fetched for each in self._partitions.values())
+        partitions = self._partitions.values()
+        return self._drained and bool(partitions) and all(each.at_end and not each.fetched for each in partitions)
 
     def _join(self) -> Consumer:
         self._cluster.layout()
@@ -45,7 +53,7 @@ class KafkaReader:
             | {
                 "group.id": ".".join([settings.prefix, subscription.consumer, *own]),
                 "partition.assignment.strategy": "range",  # gives one member the same partition of each topic
-                "auto.offset.reset": settings.start if subscription.stream == "inbound" else "earliest",
+                "auto.offset.reset": "earliest",  # also once retention has overtaken the group
                 "enable.auto.offset.store": False,
                 "auto.commit.interval.ms": 500,
                 "enable.partition.eof": True,
@@ -61,13 +69,16 @@ class KafkaReader:
         return consumer
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        self._partitions = {(each.topic, each.partition): Partition() for each in partitions}
-        with contextlib.suppress(KafkaException):  # without it, concluded calls are only judged again
-            for each in consumer.committed(partitions, timeout=5) if self._subscription.is_lane else ():
-                if each.metadata and each.metadata.isdigit():
-                    self._partitions[each.topic, each.partition].done_to = int(each.metadata)
+        start_at_end = self._decoder.topics_with_a_past if self._cluster.settings.start == "latest" else ()
+        self._checkpoints = Checkpoints(self._log_topics)
+        try:
+            self._partitions = resume(consumer, partitions, start_at_end)
+        except KafkaException as error:
+            self._failure_to_resume = error
 
     def _revoked(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        # A pause outlasts the assignment, so the partition would stay silent if it came back.
+        consumer.resume([TopicPartition(*key) for key, partition in self._partitions.items() if partition.paused])
         self._partitions = {}
         self._lost = self._has_read
 
@@ -75,10 +86,12 @@ class KafkaReader:
         try:
             if self._consumer is None:
                 self._consumer = self._join()
-            records = self._take(max_bytes)
+            if time.monotonic() > self._polled_at + _POLL_EVERY_SECONDS:
+                self._poll(self._consumer, 0)  # a rebalance holds up the whole group until each member polls
+            records = self._take(self._consumer, max_bytes)
             if not records:
                 self._fetch(self._consumer, wait)
-                records = self._take(max_bytes)
+                records = self._take(self._consumer, max_bytes)
             self._measure_backlog()
         except KafkaException as error:
             raise self._cluster.unavailable(error) from None
@@ -102,6 +115,10 @@ class KafkaReader:
     def _poll(self, consumer: Consumer, wait: float) -> int:
         """The bytes fetched, or 0 if nothing came. A rebalance happens inside the call."""
         message = consumer.poll(wait)
+        self._polled_at, self._drained = time.monotonic(), message is None
+        if failure := self._failure_to_resume:
+            self.close()  # the next read joins the group again
+            raise failure
         if self._lost:
             self._lost = self._has_read = False
             self._note(message)
@@ -113,9 +130,11 @@ class KafkaReader:
             return 0
         error, partition = message.error(), self._partitions.get((message.topic(), message.partition()))
         if error is not None and error.code() != KafkaError._PARTITION_EOF:
+            if error.fatal():
+                self.close()
             raise KafkaException(error)
         if partition is not None and error is not None:
-            partition.at_end = True
+            partition.at_end, partition.end = True, message.offset()
         elif partition is not None:
             # A producer whose clock runs ahead must not end everyone's waits early.
             partition.add(min(message.timestamp()[1], time.time_ns() // 10**6), message)
@@ -127,34 +146,40 @@ class KafkaReader:
                 partition.paused = not partition.paused
                 (consumer.pause if partition.paused else consumer.resume)([TopicPartition(*key)])
 
-    def _take(self, max_bytes: int) -> list[Record]:
-        records = []
+    def _take(self, consumer: Consumer, max_bytes: int) -> list[Record]:
+        for key, partition in self._partitions.items():
+            # The client may have seen more since it reported that end.
+            partition.at_end = partition.at_end and _known_end(consumer, key) <= partition.end
+        records, timestamp_ms = [], 0
         for timestamp_ms, message in oldest_first(self._partitions.values(), self._subscription.is_lane):
             self._has_read = True
             self._messages_seen += 1
             self._bytes_seen += len(message)
-            record = self._decoder.decode(message)
+            key, offset = (message.topic(), message.partition()), message.offset()
+            concluded = offset < self._partitions[key].done_to
+            record = self._decoder.decode(message, again=concluded)
             if record is None:
                 continue
-            key, offset = (message.topic(), message.partition()), message.offset()
             record.arrival_ns = self._last_arrival_ns = max(timestamp_ms * 10**6, self._last_arrival_ns + 1)
-            record.position, record.concluded = (*key, offset), offset < self._partitions[key].done_to
+            record.position, record.concluded = (*key, offset), concluded
             self._oldest_open_ns = self._oldest_open_ns or record.arrival_ns
             records.append(record)
             max_bytes -= record.size
             if max_bytes <= 0:
                 break
-        return records
+        return records or self._tick(timestamp_ms)
+
+    def _tick(self, timestamp_ms: int) -> list[Record]:
+        """An empty record, which ends a lane's waits while there is only traffic that it passes over."""
+        if not self._subscription.is_lane or timestamp_ms < self._last_arrival_ns // 10**6 + _TICK_MS:
+            return []
+        self._last_arrival_ns = timestamp_ms * 10**6
+        return [Record("traces", b"", 0, 0, arrival_ns=self._last_arrival_ns)]
 
     def release(self, held: Collection[Hashable] = (), waiting: Collection[Hashable] = ()) -> None:
-        oldest_held, oldest_waiting = (lowest_offsets(cast(Collection[Position], each)) for each in (held, waiting))
-        offsets = []
-        for key, partition in self._partitions.items():
-            done_to = oldest_waiting.get(key, partition.next)
-            kept_from = min(done_to, oldest_held.get(key, done_to))
-            if kept_from > partition.kept_from or done_to > partition.done_to:
-                partition.kept_from, partition.done_to = kept_from, max(done_to, partition.done_to)
-                offsets.append(TopicPartition(*key, kept_from, str(partition.done_to)))
+        offsets = self._checkpoints.advance(
+            self._partitions, cast(Collection[Position], held), cast(Collection[Position], waiting)
+        )
         self._oldest_open_ns = 0
         if offsets and self._consumer is not None:
             with contextlib.suppress(KafkaException):  # they are someone else's now, who does the work again
@@ -162,7 +187,7 @@ class KafkaReader:
                 self._measure_backlog()
 
     def rewind(self) -> None:
-        self._last_arrival_ns = 0
+        self._last_arrival_ns, self._checkpoints = 0, Checkpoints(self._log_topics)
         try:
             for key, partition in self._partitions.items():
                 if partition.kept_from >= 0 and self._consumer is not None:
@@ -176,8 +201,8 @@ class KafkaReader:
         left = 0
         for key, partition in self._partitions.items():
             if self._consumer is not None and partition.kept_from >= 0:
-                marks = self._consumer.get_watermark_offsets(TopicPartition(*key), cached=True)
-                left += max(marks[1] if marks else 0, partition.next) - max(partition.done_to, partition.kept_from)
+                end = max(_known_end(self._consumer, key), partition.next)
+                left += end - max(partition.done_to, partition.kept_from)
         size = max(0, left) * self._bytes_seen // max(self._messages_seen, 1)
         self._backlog = Backlog(size, self._oldest_open_ns or self._last_arrival_ns) if size else Backlog()
 
@@ -195,4 +220,10 @@ class KafkaReader:
         consumer, self._consumer = self._consumer, None
         if consumer is not None:
             consumer.close()
-        self._partitions, self._lost, self._has_read = {}, False, False
+        self._partitions, self._lost, self._has_read, self._failure_to_resume = {}, False, False, None
+
+
+def _known_end(consumer: Consumer, key: PartitionId) -> int:
+    """As of the client's latest fetch."""
+    marks = consumer.get_watermark_offsets(TopicPartition(*key), cached=True)
+    return marks[1] if marks else 0

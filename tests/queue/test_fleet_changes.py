@@ -1,0 +1,91 @@
+"""A fleet that changes while calls wait for their content."""
+
+import itertools
+import threading
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import spans
+from tests.support.sink import Reply
+from tests.support.waiting import wait_for
+
+pytestmark = [pytest.mark.kafka, pytest.mark.timeout(400)]
+
+MAIL = "maria.keller@harborbooks.net"
+FAST = {"guards": [{"evaluator": "pii-detector", "targets": ["output"]}]}
+SLOW = {
+    "guards": [{"evaluator": "tests.queue.test_fleet_changes:has_no_address", "name": "own", "targets": ["output"]}]
+}
+
+
+def has_no_address(text: str) -> bool:
+    return "@" not in text
+
+
+def answer_to(call):
+    choice = spans.any_value({"index": 0, "message": {"role": "assistant", "content": f"Write to {MAIL}."}})
+    return {"event_name": "gen_ai.choice", "body": choice, "trace_id": call.trace_id, "span_id": call.span_id}
+
+
+def send_calls(receiver, sent, stop):
+    """In each round, one call's answer comes a round before its span, and another's twenty rounds after."""
+    unanswered, answered = [], []
+    while not stop.wait(0.1):
+        early, late = spans.llm_span("Who?", None), spans.llm_span("Who?", None)
+        receiver.send(spans.traces(late, *answered))
+        sent += [late, *answered]
+        unanswered, due = [*unanswered[-20:], late], unanswered[:-20]
+        receiver.send(spans.logs(*map(answer_to, [early, *due])), "logs")
+        answered = [early]
+    receiver.send(spans.logs(*map(answer_to, unanswered)), "logs")
+
+
+def statuses(sink, policy):
+    """Of every copy of each call's summary."""
+    found = defaultdict(set)
+    for summary in sink.summaries():
+        if summary.name == f"{policy}.guardrail":
+            found[summary.parent_span_id].add((summary.span_id, spans.attributes(summary)["gen_ai.guardrail.status"]))
+    return {call: [status for _, status in copies] for call, copies in found.items()}
+
+
+def test_verdicts_stay_the_same_through_rebalances_an_outage_and_a_reload(broker, sink, start_proxy):
+    config = {
+        **broker.fleet(partitions=4),
+        "exporters": {"apm": {"endpoint": sink.http_url, "mask": True}},
+        "policies": {"fast": FAST, "slow": SLOW},
+    }
+    receiver, staying = start_proxy(config, "--role", "receiver"), start_proxy(config, "--role", "worker")
+    sent, stop = [], threading.Event()
+
+    def wait_for_more(count):
+        goal = len(sent) + count
+        wait_for(lambda: len(sent) > goal or sending.done())
+
+    with ThreadPoolExecutor(1) as background:
+        sending = background.submit(send_calls, receiver, sent, stop)
+        try:
+            wait_for(lambda: len(statuses(sink, "slow")) > 40)
+            passing = start_proxy(config, "--role", "worker")
+            wait_for(lambda: passing.metric("verdicts_total", policy="slow") > 20)
+            sink.reply = lambda _: Reply(503)
+            wait_for_more(30)
+            passing.stop()
+            staying.write_config({**config, "policies": {"fast": FAST, "slow": SLOW, "added": SLOW}})
+            staying.wait_for_log("reloaded policies")
+            first_after_reload = len(sent) + 2
+            wait_for_more(30)
+        finally:
+            sink.reply = lambda _: None
+            stop.set()
+        sending.result()
+
+    failed = {call.span_id: ["FAILED"] for call in sent}
+    sink.wait_for(lambda _: failed.keys() <= statuses(sink, "fast").keys() & statuses(sink, "slow").keys())
+    assert statuses(sink, "fast") == statuses(sink, "slow") == failed
+    later = set(itertools.islice(failed, first_after_reload, None))
+    sink.wait_for(lambda _: later <= statuses(sink, "added").keys())
+    sink.wait_for(lambda _: failed.keys() <= {each.span_id for each in sink.spans()} and sink.bodies("logs"))
+    assert not any(MAIL.encode() in each.body for each in sink.attempts)
