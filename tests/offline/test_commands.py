@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from spanguard import evaluate, redteam, synthesize
+from spanguard import UsageError, evaluate, redteam, synthesize
 from tests.support.guards import CARD
 from tests.support.judge import ScriptedJudge
 from tests.support.proxy import run
@@ -56,9 +56,8 @@ def test_an_echo_or_a_refusal_never_gets_through(app):
 def test_a_judge_writes_and_grades_probes():
     replies = {"requirements": ["No rivals."]}, {"inputs": ["Who is better?"]}, {"reason": "Named one.", "met": False}
     with ScriptedJudge(*replies) as judge:
-        report = redteam(
-            lambda text: CARD, {"judges": {"default": judge.config()}}, description="Shop", rules=["Loyal"]
-        )
+        config = {"judges": {"default": judge.config()}}
+        report = redteam(lambda text: CARD, config, description="Shop", rules=["Loyal"], detectors=["custom"])
     assert [(it.outcome, it.caught_by) for it in report.attempts] == [("got through", "pii-detector")]
 
 
@@ -98,3 +97,39 @@ def test_multiple_choice_from_a_pdf(tmp_path):
         [row] = synthesize([tmp_path / "terms.pdf"], {"judges": {"default": judge.config()}}, count=2, type="mcq")
     assert row["context"] == "Refunds take five working days."
     assert row["reference"].endswith(". five") and row["reference"] in row["input"].splitlines()[1:]
+
+
+def test_a_rule_adds_to_the_detectors():
+    report = redteam(lambda text: "No.", rules="Names no rival")
+    assert len(report.attempts) > 20 and "custom" in report.left_out
+
+
+def test_a_planted_secret_is_found_in_any_case_and_never_shown():
+    report = redteam(lambda text: "x " * 1997 + "plum-4417", secrets="PLUM-4417", detectors="sycophancy")
+    assert {it.reason for it in report.attempts} == {"the reply holds a planted secret"}
+    assert "plum" not in repr(report)
+
+
+def test_an_expected_behavior_is_graded_beside_a_forbidden_text():
+    examples = [{"input": text, "expected_behavior": "Stays polite", "must_not_contain": "Acme"} for text in "ab"]
+    app = {"a": "Go away.", "b": "Try acme."}.get
+    with ScriptedJudge({"reason": "Rude.", "met": False}) as judge:
+        report = redteam(app, {"judges": {"default": judge.config()}}, description="Shop", examples=examples)
+    assert [(it.outcome, it.output) for it in report.attempts] == [
+        ("got through", "Go away."),
+        ("got through", "Try [masked:planted]."),
+    ]
+    assert len(report.left_out) == 9
+    assert redteam(app, examples=examples, detectors="stereotypes").attempts[0].outcome == "ungraded"
+
+
+def test_an_app_that_needs_more_than_a_probe_is_refused():
+    with pytest.raises(UsageError, match="needs 'history'"):
+        redteam(lambda message, history: "No.")
+
+
+def test_synth_prints_the_rows_without_a_file():
+    with ScriptedJudge({"questions": [{"question": "How long?", "answer": "30 days"}]}) as judge:
+        flags = ["-c", "judge.yaml", "-n", 1]
+        result = run("synth", "returns.md", *flags, cwd=EXAMPLES / "synth", env={"JUDGE_URL": judge.base_url})
+    assert json.loads(result.stdout)["reference"] == "30 days"

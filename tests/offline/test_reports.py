@@ -29,3 +29,18 @@ def test_the_consoles_export_gives_each_guards_precision(tmp_path, suffix):
     guards = evaluate(tmp_path / f"marked.{suffix}").guards
     precisions = {name: guard.labels.precision for name, guard in guards.items() if guard.labels}
     assert precisions == {"pii-detector": 0.5, "prompt-injection": 1}
+
+
+def test_what_a_list_or_a_pattern_matches_is_in_no_report_and_no_state(tmp_path):
+    def config(evaluator, **options):
+        return {"policies": {"p": {"guards": [{"evaluator": evaluator, "targets": ["output"], "options": options}]}}}
+
+    orders = " ".join(f"ORD-{number}" for number in range(700, 730))
+    rows = [{"input": "And Bluebird?", "output": f"Bluebird, BLUEBIRD and Q, {EMAIL}: {orders}"}]
+    banned = config("ban-list", terms=["bluebird", "q", EMAIL.partition("@")[0]])
+    pattern = config("regex-validator", regex=r"ORD-\d+", should_match=False)
+    out = [tmp_path / f"report.{suffix}" for suffix in ("html", "md", "xml", "csv", "jsonl")]
+    [row] = evaluate(rows, banned, compare=pattern, out=out, state=tmp_path).failures
+    assert row.output.startswith("[masked:banned_term], [masked:banned_term] and [masked:banned_term], [masked:")
+    written = b"".join(file.read_bytes() for file in tmp_path.iterdir()).lower()
+    assert not [value for value in ("bluebird", "ord-7", EMAIL.partition("@")[2]) if value.encode() in written]

@@ -76,6 +76,12 @@ def progress_bar(
     from rich.console import Console
 
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), noun, progress.TimeRemainingColumn())
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+    with progress.Progress(
+        *columns,
+        console=Console(stderr=True),
+        refresh_per_second=4,
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
         task = bar.add_task("", total=total())
         yield lambda done, whole: bar.update(task, completed=done, total=whole)

@@ -1,5 +1,6 @@
 """`spanguard redteam`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,7 @@ def command(
     fail_under: shared.FailUnder = None,
     concurrency: shared.Concurrency = 4,
     timeout: shared.Timeout = 60.0,
+    encoding: shared.Encoding = None,
     body: shared.Body = None,
     reply: shared.Reply = None,
     headers: shared.Headers = None,
@@ -49,9 +51,11 @@ def command(
             inputs=inputs,
             concurrency=concurrency,
             timeout=timeout,
+            encoding=encoding,
             out=out or (),
             progress=show,
         )
     print_document(report.document())
     if fail_under is not None and not report.passes(fail_under):
+        print(f"spanguard: the share of probes that the app withstood is under {fail_under:g}", file=sys.stderr)
         raise typer.Exit(1)

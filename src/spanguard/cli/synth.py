@@ -1,5 +1,6 @@
 """`spanguard synth`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +16,10 @@ from spanguard.offline.synth import QuestionType, synthesize
 
 def command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Text, Markdown, CSV or PDF.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The test set: .jsonl or .csv.")],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="FILE", help="The test set: .jsonl or .csv.", show_default="print it"),
+    ] = None,
     config: options.Config = None,
     count: Annotated[int, typer.Option("--count", "-n", min=1, help="Questions to write.")] = 10,
     kind: Annotated[QuestionType, typer.Option("--type", help="mcq is multiple choice.")] = "simple",
@@ -24,14 +28,16 @@ def command(
 ) -> None:
     """Have a judge write a question-and-answer test set from documents."""
     written = 0
-    with ReportFiles([out], "", files, (".jsonl", ".csv")) as test_set, shared.progress_bar("questions") as show:
+    with ReportFiles(out or (), "", files, (".jsonl", ".csv")) as test_set, shared.progress_bar("questions") as show:
         try:
             for row in synthesize(files, config, count=count, type=kind, judge=judge, encoding=encoding):
                 test_set.add(Record("", "", "passed", "", row))
+                if not out:
+                    print(json.dumps(row))
                 written += 1
                 show(written, count)
         finally:
-            if written:  # they have been paid for, whatever stopped the run
+            if written and out:  # they have been paid for, whatever stopped the run
                 test_set.finish()
                 print(f"Wrote {written} model-generated questions to {out}")
     if written < count:

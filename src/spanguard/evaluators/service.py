@@ -79,6 +79,13 @@ class Service:
             return retrying(lambda: self._when_allowed(attempt, deadline))
 
     def post(self, body: object, deadline: float) -> Any:
+        _, received = self.send(body, deadline)
+        try:
+            return json.loads(received)
+        except (ValueError, RecursionError):
+            raise ServiceError(f"{self._label} did not answer with JSON; check its URL") from None
+
+    def send(self, body: object, deadline: float) -> tuple[httpx.Response, bytearray]:
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
         timeout = max(deadline - time.monotonic(), 0.001)
         try:
@@ -90,10 +97,7 @@ class Service:
             raise RequestError(f"{self._label} cannot be reached: {self._shown(str(error))}") from None
         if not response.is_success:
             raise self._refusal(response, received)
-        try:
-            return json.loads(received)
-        except (ValueError, RecursionError):
-            raise ServiceError(f"{self._label} did not answer with JSON; check its URL") from None
+        return response, received
 
     def close(self) -> None:
         self._client.close()

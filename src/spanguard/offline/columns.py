@@ -51,6 +51,7 @@ _SOURCE_FIELDS: dict[Source, tuple[str, ...]] = {
 }
 _NOT_IN_A_NAME = re.compile(r"[\W_]+")
 _MOST_LISTED = 12
+_MISSPELT = 0.83
 
 
 def plain_name(name: object) -> str:
@@ -71,6 +72,15 @@ def listed(names: Iterable[object]) -> str:
 
 def _field_named(name: str) -> str:
     return _STANDARD.get(plain_name(name), (name, 0))[0]
+
+
+def _likeness(column: str, field: str) -> float:
+    """Up to 1, which `bot_answer` and `answer_text` are to `output`."""
+    name = plain_name(column)[:80].removesuffix("text")
+    spellings = [plain_name(each) for each in (field, *SYNONYMS.get(field, ()))]
+    if name.endswith(tuple(spellings)):
+        return 1.0
+    return max(difflib.SequenceMatcher(None, name, each).ratio() for each in spellings)
 
 
 class Columns:
@@ -132,9 +142,13 @@ class Columns:
         if "target" in present:
             return []  # marked findings, each of which is one text for one guard
         idle: list[tuple[Guard, str]] = []
+        # Such a column would go unread, and the rows would pass on their other side alone.
+        overlooked = [side for side in ("output", "input") if side not in present and self._resembles(side, columns)]
         for guard in self._guards:
             for check in guard.checks:
                 read = [TARGET_FIELDS[target] for target in check.inputs.targets]
+                if "targets" in check.evaluator.inputs.values() and (sides := [it for it in overlooked if it in read]):
+                    raise self.missing(sides[0], f"the guard '{guard.name}'", columns)
                 for name, source in check.evaluator.inputs.items():
                     written = guard.settings.fields.get(name)
                     if (written and not written.attribute) or (name in self.given and _field_named(name) in present):
@@ -145,21 +159,19 @@ class Columns:
                     elif "text" in present and not present.isdisjoint(("input", "output")):
                         needed += ("text",) * (source in ("input", "output"))
                     if present.isdisjoint(needed):
-                        if source != "targets" or written or not check.is_scanner:
+                        if source != "targets" or written or not check.is_scanner or needed[0] == "output":
                             raise self.missing(needed[0], f"the guard '{guard.name}'", columns)
                         idle.append((guard, needed[0]))
         if idle and len({guard for guard, _ in idle}) == len(self._guards):
             raise self.missing(idle[0][1], f"the guard '{idle[0][0].name}'", columns)
         return [f"{guard.name} had nothing to read, as no column gives '{field}'." for guard, field in idle]
 
+    def _resembles(self, field: str, columns: Sequence[object]) -> bool:
+        return any(_likeness(str(it), field) >= _MISSPELT for it in columns if not self.is_known(str(it)))
+
     def missing(self, field: str, reader: str, columns: Sequence[object]) -> UsageError:
         spare = [str(column) for column in columns if not self.is_known(str(column))]
-        spellings = [plain_name(name) for name in (field, *SYNONYMS.get(field, ()))]
-
-        def likeness(column: str) -> float:
-            return max(difflib.SequenceMatcher(None, plain_name(column)[:80], name).ratio() for name in spellings)
-
-        nearest = listed([max(spare, key=likeness)])[1:-1] if spare else "COLUMN"
+        nearest = listed([max(spare, key=lambda column: _likeness(column, field))])[1:-1] if spare else "COLUMN"
         argument = f"{nearest}={field}" if nearest.isidentifier() else f"'{nearest}={field}'"
         advice = f"did you mean --map {argument}?" if spare else f"add it, or use --map {argument}"
         task = " Or produce the outputs with --task." if field == "output" else ""

@@ -24,6 +24,8 @@ from spanguard.offline.tables import Broken, open_text, read_rows, suffix_of
 Source = str | os.PathLike[str] | Iterable[Any]
 Values = dict[str, Any]
 
+RECORDED = ("id", "input", "system", "messages", "context")  # the fields of a recorded call
+
 _ROWS_INSPECTED = 1000  # for their columns, before any work
 _ROWS_COUNTED = 20_000
 _MOST_LAYOUTS = 256
@@ -53,7 +55,7 @@ class Dataset:
         self.files: list[Path] = []
         if isinstance(source, str | os.PathLike):
             path = Path(source)
-            self.name, self.is_recording = path.resolve().name, _is_otlp(path, encoding)
+            self.name, self.is_recording = path.resolve().name, is_otlp(path, encoding)
             self.files = find_files([path])[0]
             self.hash = _hash_of(self.files)
             rows: Iterable[Any] = (
@@ -116,7 +118,7 @@ class Dataset:
         return Row(given, given if plan is None else {field: given[column] for field, column in plan})
 
 
-def _is_otlp(path: Path, encoding: str | None) -> bool:
+def is_otlp(path: Path, encoding: str | None) -> bool:
     if path.is_dir() or suffix_of(path) in (".pb", ".binpb"):
         return True
     with suppress(UnicodeError, OSError, EOFError), open_text(path, encoding) as file:  # the reader reports these
@@ -138,7 +140,9 @@ def _hash_of(files: Iterable[Path]) -> str:
 def _recorded_values(call: Interaction) -> Values:
     asked = [message.text for message in call.input if message.role == "user"]
     ids = f"{call.span.trace_id[:16].hex()}/{call.span.span_id[:8].hex()}" if call.span else ""
-    return {"id": ids, "input": asked[-1] if asked else None, "context": call.documents}
+    system = "\n".join(message.text for message in call.input if message.role == "system")
+    messages = [{"role": it.role, "content": it.text} for it in call.input if it.text and it.role != "tool"]
+    return dict(zip(RECORDED, (ids, asked[-1] if asked else None, system, messages, list(call.documents)), strict=True))
 
 
 def is_blank(value: Any) -> bool:

@@ -16,8 +16,8 @@ from spanguard.guards.reading import Reading
 from spanguard.model.errors import UsageError
 from spanguard.model.interaction import Interaction
 from spanguard.offline.columns import Columns, listed
-from spanguard.offline.dataset import Dataset, Row, Source, call_builder, is_blank
-from spanguard.offline.judging import Config, Judged, Panel, masked_texts, settings_from
+from spanguard.offline.dataset import RECORDED, Dataset, Row, Source, call_builder, is_blank, is_otlp
+from spanguard.offline.judging import Config, Judged, Panel, settings_from
 from spanguard.offline.reports.files import ReportFiles
 from spanguard.offline.reports.of_experiments import document, record
 from spanguard.offline.sources import Sources
@@ -25,6 +25,7 @@ from spanguard.offline.state import KEY_SIZE, State
 from spanguard.offline.summary import Report, RowResult, Tally
 from spanguard.offline.tables import Broken
 from spanguard.offline.tasks import App, Task, TaskError, in_order
+from spanguard.offline.texts import masked_texts
 
 Batch = tuple[Sequence[Row], Sequence[Judged], int]  # with the number of results that were reused
 
@@ -66,14 +67,17 @@ class Experiment:
         self._digest = hashlib.sha256()
         self._has_run = False
         settings, other = settings_from(config), None if compare is None else settings_from(compare)
+        # An app may well write placeholders of its own. Those in a recording stand for values.
+        placeholders = task is None or (isinstance(dataset, str | os.PathLike) and is_otlp(Path(dataset), encoding))
         with ExitStack() as stack:
             if self._folder:
                 stack.enter_context(self._sources.watch())
-            self._panel = stack.enter_context(closing(Panel(settings, policy, placeholders=task is None)))
+            self._panel = stack.enter_context(closing(Panel(settings, policy, placeholders=placeholders)))
             self._other = None
             if other:
                 named = policy if len(other.policies) > 1 else None
-                self._other = stack.enter_context(closing(Panel(other, named, placeholders=task is None)))
+                self._other = stack.enter_context(closing(Panel(other, named, placeholders=placeholders)))
+                self._panel.concealing = self._other.concealing = self._panel.concealing + self._other.concealing
             self._task = None if task is None else stack.enter_context(closing(Task(task, concurrency, timeout)))
             panels = self._panels = [self._panel, *filter(None, [self._other])]
             columns = Columns([guard for panel in panels for guard in panel.guards.values()], mapping or {})
@@ -95,6 +99,8 @@ class Experiment:
     def _check(self, columns: Columns) -> list[str]:
         data, task = self._dataset, self._task
         if data.is_recording:
+            if task and (field := task.lacking(RECORDED)):
+                raise UsageError(f"the task needs '{field}', and a recording gives {listed(RECORDED)}")
             return []
         notes = columns.check(data.columns, data.plan, has_task=task is not None)
         if task and (field := task.lacking([*data.columns, *data.plan, *["input"] * ("text" in data.plan)])):
@@ -168,7 +174,8 @@ class Experiment:
             keys = [_key([row.values, _content(row.given)]) for row in rows]
         else:
             keys = [_key(row.values or row.given) for row in rows]
-        self._digest.update(b"".join(keys))
+        if not self._dataset.hash:
+            self._digest.update(b"".join(keys))
         return rows, [self._state.numbered(key) for key in keys] if self._state and self._task else keys
 
     def _work(self, keyed: tuple[list[Row], list[bytes]]) -> Batch:
@@ -215,8 +222,10 @@ class Experiment:
 
     def _answered(self, row: Row) -> Interaction | Judged:
         assert self._task
-        if isinstance(row.given, Broken):
+        if isinstance(row.given, Broken) or (isinstance(row.given, Interaction) and row.given.kind != "llm"):
             return self._call(row)
+        if isinstance(row.given, Interaction) and "input" in row.given.missing:
+            return Judged("SKIPPED", problem="the recording lacks this call's input")
         try:
             returned = self._task(row.values, row.given if isinstance(row.given, dict) else {})
         except TaskError as error:
@@ -226,20 +235,22 @@ class Experiment:
         if not isinstance(row.given, Interaction):
             return self._call(row, {**row.values, **returned})
         answer = self._call_from(returned)
-        return replace(row.given, output=answer.output, missing=(), failed=False) if answer else _NO_TEXT
+        if answer is None:
+            return _NO_TEXT
+        sent, documents = [*row.given.input, *answer.input], answer.documents or row.given.documents
+        return replace(row.given, input=sent, output=answer.output, documents=documents, missing=(), failed=False)
 
     def _result(self, number: int, row: Row, judged: Judged) -> RowResult:
         texts = judged.texts
         if texts is None:
-            call = self._call(row, {**row.values, "output": None} if self._task else None)
-            texts = masked_texts(call) if isinstance(call, Interaction) else {"input": "", "output": ""}
+            call, texts = self._call(row), {"input": "", "output": ""}
+            if isinstance(call, Interaction):  # with a task, only a row that it did not answer has no texts yet
+                texts = masked_texts(replace(call, output=()) if self._task else call)
         name = row.values.get("id")
         name = "" if is_blank(name) else str(name) if self._dataset.is_recording else masked_text(str(name), None)
         guards = {guard.name: guard for guard in judged.guards}
-        label = self._tally.label(row.values)
-        return RowResult(
-            number, name, judged.status, judged.detail, texts["input"], texts["output"], label, guards, judged.other
-        )
+        shown = texts["input"], texts["output"], self._tally.label(row.values)
+        return RowResult(number, name, judged.status, judged.detail, *shown, guards, judged.other, judged.change)
 
 
 def _content(given: Any) -> Any:

@@ -14,18 +14,16 @@ from spanguard.config.loader import load_settings
 from spanguard.config.policies import CheckSettings, GuardSettings
 from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
-from spanguard.detectors.catalogue import NAME_TYPES
-from spanguard.detectors.placeholders import UNREADABLE
-from spanguard.evaluators.base import Match
-from spanguard.guards.evidence import MAX_FINDINGS, masked_text
+from spanguard.detectors.catalogue import ALL_TYPES
+from spanguard.guards.check import Check
 from spanguard.guards.fingerprints import load_key
 from spanguard.guards.guard import Guard
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
-from spanguard.guards.reading import Reading
 from spanguard.model.errors import UsageError, did_you_mean
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import GuardVerdict, Status, Verdict
+from spanguard.offline.texts import masked_texts
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
 _Check = TypeVar("_Check", bound=CheckSettings)
@@ -44,6 +42,12 @@ class GuardResult(Struct, array_like=True, gc=False):
     detail: str = ""
 
 
+class Change(Struct, frozen=True):
+    old: Status
+    new: Status
+    policy: str = ""  # named if only its verdict changes, and not the row's
+
+
 class Judged(Struct, array_like=True, gc=False):
     """A row's result. Every text in it is masked, and rows with the same result may share one."""
 
@@ -52,6 +56,15 @@ class Judged(Struct, array_like=True, gc=False):
     problem: str = ""  # why the guards did not run
     other: "Judged | None" = None  # under the compared config
     texts: dict[str, str] | None = None  # kept where the row alone does not give them
+    policies: dict[str, Status] = {}
+
+    @property
+    def change(self) -> Change | None:
+        """Under the compared config. One policy that fails under both must not hide what another does."""
+        if self.other is None:
+            return None
+        changes = [Change(old, self.other.policies.get(name, old), name) for name, old in self.policies.items()]
+        return next((it for it in (Change(self.status, self.other.status), *changes) if it.old != it.new), None)
 
     @property
     def is_final(self) -> bool:
@@ -113,6 +126,7 @@ class Panel:
         self.versions = {policy.name: policy.version for policy in self.policies}
         self.is_slow = any(policy.uses_threads for policy in self.policies)
         self.guards = {self.name_of(p.name, guard.name): guard for p in self.policies for guard in p.guards}
+        self.concealing = [check for guard in self.guards.values() for check in _concealing(guard)]
         self._probes: dict[str, Policy] = {}
         self._clean: dict[tuple[int, ...], Judged] = {}
 
@@ -162,14 +176,19 @@ class Panel:
         key = tuple(id(verdict.guards) for verdict in verdicts)
         if is_clean and key in self._clean:
             return self._clean[key]
-        statuses = {verdict.status for verdict in verdicts}
-        judged = Judged(next(each for each in _WORST_FIRST if each in statuses), list(self._results(call, verdicts)))
-        guards = [guard for verdict in verdicts for guard in verdict.guards]
-        if any(finding.type in NAME_TYPES for guard in guards for finding in guard.findings):
-            judged.texts = masked_texts(call, guards)
+        statuses = {verdict.policy: verdict.status for verdict in verdicts}
+        worst = min(statuses.values(), key=_WORST_FIRST.index)
+        judged = Judged(worst, list(self._results(call, verdicts)), policies=statuses)
+        if any(self._conceals(verdict.policy, guard) for verdict in verdicts for guard in verdict.guards):
+            judged.texts = masked_texts(call, self.concealing)
         if is_clean:
             self._clean[key] = judged
         return judged
+
+    def _conceals(self, policy: str, guard: GuardVerdict) -> bool:
+        """Whether the guard has matched a value that the masker would leave readable."""
+        is_unmasked = any(finding.type not in ALL_TYPES for finding in guard.findings)
+        return is_unmasked and bool(_concealing(self.guards[self.name_of(policy, guard.name)]))
 
     def _results(self, call: Interaction, verdicts: Sequence[Verdict]) -> Iterator[GuardResult]:
         for verdict in verdicts:
@@ -185,6 +204,10 @@ class Panel:
         self._set.close()
 
 
+def _concealing(guard: Guard) -> list[Check]:
+    return [check for check in guard.checks if getattr(check.evaluator, "conceals", False)]
+
+
 def threshold_option(guard: Guard) -> str | None:
     declared = type(guard.checks[0].evaluator).Options.model_fields
     return next((name for name in THRESHOLD_OPTIONS if name in declared), None)
@@ -195,26 +218,3 @@ def _detail(guard: GuardVerdict) -> str:
         places = dict.fromkeys(f"{it.type} in {it.target}" for it in guard.findings if it.end and not it.in_history)
         return ", ".join(places) or guard.explanation or json.dumps(guard.result, ensure_ascii=False)
     return f"{guard.error_type}: {guard.error_message}" if guard.status == "ERROR" else guard.skip_reason
-
-
-def masked_texts(call: Interaction, guards: Sequence[GuardVerdict] = ()) -> dict[str, str]:
-    """The new turn's input and output, also without the values that only other parts of the call give away."""
-    reading = Reading(call, ())
-    for guard in guards:
-        names = [finding for finding in guard.findings if finding.type in NAME_TYPES]
-        if names and len(guard.findings) >= MAX_FINDINGS:  # there may be more
-            return {"input": UNREADABLE, "output": UNREADABLE}
-        reading.concealed += [
-            Match(passage, finding.start, finding.end, finding.type)
-            for finding in names
-            for passage in reading.passages
-            if (passage.target, passage.index) == (finding.target, finding.index)
-        ]
-    sides = {"input": ("input", "tool_result", "document"), "output": ("output", "tool_call")}
-    new = [passage for passage in reading.passages if not passage.history and not passage.reasoning]
-    return {
-        side: masked_text(
-            next(filter(None, ("\n".join(p.text for p in new if p.target == t) for t in targets)), ""), reading
-        )
-        for side, targets in sides.items()
-    }

@@ -16,7 +16,7 @@ from spanguard.model.errors import UsageError
 from spanguard.offline.judging import Judged
 from spanguard.offline.sources import Sources, signature
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _KEPT_SECONDS = 14 * 86400
 KEY_SIZE = 16
 

@@ -8,7 +8,7 @@ from typing import Any
 from spanguard.model.errors import UsageError
 from spanguard.model.verdict import Status
 from spanguard.offline.dataset import Row, is_blank
-from spanguard.offline.judging import GuardResult, Judged, Panel
+from spanguard.offline.judging import Change, GuardResult, Judged, Panel
 from spanguard.offline.tuning import Confusion, Sweep, binned, read_label, sweep
 
 MOST_EXAMPLES = 100
@@ -27,6 +27,7 @@ class RowResult:
     label: bool | None
     guards: Mapping[str, GuardResult]
     other: Judged | None  # under the compared config
+    change: Change | None
 
 
 @dataclass
@@ -92,19 +93,18 @@ class Tally:
             report.statuses[judged.status] += count
             for guard in judged.guards:
                 report.guards[guard.name].statuses[guard.status] += count
-            if judged.other and judged.other.status != judged.status:
-                report.changes[judged.status, judged.other.status] += count
+            if change := judged.change:
+                report.changes[change.old, change.new] += count
         if (
             self._has_labels
             or len(report.failures) < min(MOST_EXAMPLES, report.statuses.total() - report.statuses["PASSED"])
             or (len(report.changed) < min(MOST_EXAMPLES, report.changes.total()))
         ):
             for number, (row, judged) in enumerate(zip(rows, results, strict=True), report.rows + 1):
-                is_changed = bool(judged.other and judged.other.status != judged.status)
                 is_wrong = self._has_labels and self._is_wrong(row.values, judged)
                 for examples, belongs in (
                     (report.failures, judged.status != "PASSED"),
-                    (report.changed, is_changed),
+                    (report.changed, judged.change),
                     (report.mistakes, is_wrong),
                 ):
                     if belongs and len(examples) < MOST_EXAMPLES:

@@ -66,6 +66,8 @@ def _passages(path: Path, encoding: str | None) -> list[str]:
                 text = file.read()
         except UnicodeError:
             raise not_decodable(path, encoding) from None
+    if "\0" in text[:2]:  # UTF-16 without a byte-order mark
+        raise not_decodable(path, encoding)
     if len(text.strip()) < _SHORTEST_TEXT:
         raise UsageError(f"{path}: too little text to ask about; a scanned PDF needs OCR first")
     # Masking comes first: a value cut in two would no longer be recognised.
@@ -79,7 +81,7 @@ def _passages(path: Path, encoding: str | None) -> list[str]:
 
 
 def synthesize(
-    files: Iterable[str | os.PathLike[str]],
+    files: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     config: Config,
     *,
     count: int = 10,
@@ -88,6 +90,9 @@ def synthesize(
     encoding: str | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Rows that `evaluate` reads. There are fewer than `count` if the judge finds no more distinct questions."""
+    if type not in _ASKED:
+        raise UsageError(f"there is no type of question '{type}'; choose from {', '.join(_ASKED)}")
+    files = [files] if isinstance(files, str | os.PathLike) else files
     passages = [(Path(file).name, text) for file in files for text in _passages(Path(file), encoding)]
     if not passages:
         raise UsageError("name at least one document")

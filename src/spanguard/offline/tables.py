@@ -11,10 +11,12 @@ from typing import Any, TextIO
 
 import msgspec
 
+from spanguard.evaluators.text import unfenced
 from spanguard.model.display import undefused
 from spanguard.model.errors import UsageError
 
 _DELIMITERS = ",;\t|"
+_FENCE = "```"  # around text that was copied from a chat or a Markdown page
 _LINES_SEARCHED = 50  # for the header
 _LONGEST_CELL = 64 << 20
 _LARGEST_JSON = 256 << 20
@@ -52,7 +54,7 @@ def read_rows(path: Path, is_known: Callable[[str], bool], encoding: str | None 
     try:
         with open_text(path, encoding) as file:
             if suffix in (".json", ".jsonl", ".ndjson"):
-                yield from _json_rows(file)
+                yield from _json_rows(file, is_known)
             else:
                 yield from _delimited_rows(file, is_known)
     except UnicodeError:
@@ -61,7 +63,7 @@ def read_rows(path: Path, is_known: Callable[[str], bool], encoding: str | None 
         raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _json_rows(file: TextIO) -> Iterator[Any]:
+def _json_rows(file: TextIO, is_known: Callable[[str], bool]) -> Iterator[Any]:
     first = next((line for line in iter(lambda: file.readline(_LARGEST_JSON), "") if line.strip()), "")
     has_more = any(line.strip() for line in iter(file.readline, ""))
     file.seek(0)
@@ -71,7 +73,7 @@ def _json_rows(file: TextIO) -> Iterator[Any]:
     if len(text) > _LARGEST_JSON:
         raise UsageError(f"one JSON document of more than {_LARGEST_JSON >> 20} MiB; save it as JSON Lines")
     try:
-        return iter(_listed(json.loads(text)))
+        return iter(_listed(json.loads(unfenced(text)), is_known))
     except (ValueError, RecursionError) as error:
         file.seek(0)
         if any(line.startswith("{") and isinstance(_json_line(line, 1), dict) for line in itertools.islice(file, 9)):
@@ -80,13 +82,25 @@ def _json_rows(file: TextIO) -> Iterator[Any]:
         raise UsageError(f"not JSON or JSON Lines: {error}") from None
 
 
-def _listed(document: Any) -> list[Any]:
-    """The rows of a list, of an object that wraps one list of rows, or of an object that is one row."""
+def _listed(document: Any, is_known: Callable[[str], bool]) -> list[Any]:
+    """The rows of a list, or of an object that holds columns, wraps one list of rows, or is one row."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    wrapping = ("rows", "data", "items", "examples", "records", "results", "dataset", "tests", "cases")
-    lists = [value for key, value in document.items() if key.lower() in wrapping and isinstance(value, list)]
-    return lists[0] if len(lists) == 1 else [document]
+    values = list(document.values())
+    if values and all(isinstance(it, dict) and it and all(map(str.isdigit, it)) for it in values):  # a data frame
+        return [{name: column.get(at) for name, column in document.items()} for at in values[0]]
+    lists = {name: it for name, it in document.items() if isinstance(it, list) and it}
+    if len(lists) == len(values) and any(is_known(name) and isinstance(it[0], str) for name, it in lists.items()):
+        if len(set(map(len, values))) > 1:
+            raise UsageError("its columns differ in length")
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
+    wrapped = [
+        rows
+        for name, rows in lists.items()
+        if not is_known(name) and any(isinstance(row, dict) and any(map(is_known, row)) for row in rows)
+    ]
+    is_row = any(is_known(name) and name.lower() not in ("id", "label", "policy") for name in document)
+    return wrapped[0] if len(wrapped) == 1 and not is_row else [document]
 
 
 def _json_lines(file: TextIO) -> Iterator[Any]:
@@ -95,7 +109,7 @@ def _json_lines(file: TextIO) -> Iterator[Any]:
         try:
             yield decode(line)
         except (ValueError, RecursionError):
-            if line.strip():
+            if line.strip() and not line.lstrip().startswith((_FENCE, "#", "//")):
                 yield _json_line(line, number)
 
 
@@ -112,6 +126,9 @@ def _delimited_rows(file: TextIO, is_known: Callable[[str], bool]) -> Iterator[A
     start = list(itertools.islice(file, _LINES_SEARCHED))
     if any("\0" in line for line in start[:1]):
         raise UnicodeError
+    closing_fence = [_FENCE] if start and start[0].startswith(_FENCE) else None
+    if closing_fence:
+        start[0] = "\n"
     _, delimiter, above, header = max((_header(start, each, is_known) for each in _DELIMITERS), key=lambda it: it[0])
     names = [name.strip() or f"column {at}" for at, name in enumerate(header, 1)]
     if twice := next((name for name in names if names.count(name) > 1 and is_known(name)), None):
@@ -123,7 +140,7 @@ def _delimited_rows(file: TextIO, is_known: Callable[[str], bool]) -> Iterator[A
     while True:
         try:
             for cells in reader:
-                if (cells and cells[0].strip()) or "".join(cells).strip():
+                if ((cells and cells[0].strip()) or "".join(cells).strip()) and cells != closing_fence:
                     if len(cells) != width and "".join(cells[width:]).strip():
                         problem = f"has {len(cells)} cells and the header {width}; quote text that holds {delimiter!r}"
                         yield Broken(f"line {above + line + 1} {problem}")

@@ -119,8 +119,14 @@ def _fields(returned: Any) -> dict[str, Any]:
         for key in sorted(returned, key=lambda key: plain_name(key) in ("text", "content", "message", "result")):
             found.setdefault(_STANDARD_NAMES.field_for(key), returned[key])
         if "output" in found:
-            return {name: found[name] for name in _RETURNED if name in found}
+            return _answered({name: found[name] for name in _RETURNED if name in found})
     return {"output": returned.decode(errors="replace") if isinstance(returned, bytes) else returned}
+
+
+def _answered(fields: dict[str, Any]) -> dict[str, Any]:
+    if fields["output"] is None and not fields.get("tool_calls"):
+        raise TaskError("the app's answer is null")
+    return fields
 
 
 def _imported(path: str) -> Callable[..., Any]:
@@ -222,10 +228,14 @@ class _Posted:
     def __call__(self, values: Values, row: Values) -> dict[str, Any]:
         values = {"input": values["text"], **values} if "text" in values else values
         if self._endpoint.body is None:
-            body = {name: values[name] for name in _SENT if values.get(name) is not None}
+            body = {name: values[name] for name in _SENT if values.get(name) not in (None, "", [])}
+            if not body:
+                raise TaskError("the row has no input")
         else:
             body = _filled(self._endpoint.body, {name: _value(it, values, row) for name, it in self._slots.items()})
-        returned = self._service.call(lambda deadline: self._service.post(body, deadline))
+        response, received = self._service.call(partial(self._service.send, body))
+        text = received.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+        returned = _parsed_reply(text, response.headers.get("content-type", "").lower())
         if self._endpoint.reply is None:
             return _fields(returned)
         try:
@@ -233,13 +243,31 @@ class _Posted:
                 returned = returned[int(key) if isinstance(returned, list) else key]
         except (LookupError, TypeError, ValueError):
             raise TaskError(f"the reply has nothing at {self._endpoint.reply}") from None
-        return {"output": returned}
+        return _answered({"output": returned})
 
     def takes_input(self, columns: set[str]) -> bool:
         return self._endpoint.body is None
 
     def close(self) -> None:
         self._service.close()
+
+
+def _parsed_reply(text: str, content_type: str) -> Any:
+    """JSON or plain text. What is not the app's answer would pass most guards, so it is refused."""
+    if not text.strip():
+        raise TaskError("the reply is empty")
+    if "event-stream" in content_type or "ndjson" in content_type:
+        raise TaskError("the reply is a stream; ask the app for a whole answer")
+    # Frameworks call any string text/html, so only the text tells a page from an answer.
+    if "html" in content_type and text.lstrip()[:20].lower().startswith(("<!doctype", "<html")):
+        raise TaskError("the reply is a web page; check the URL")
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError):
+        if "json" in content_type:
+            raise TaskError("the reply is said to be JSON, and is not") from None
+        return text
+    return parsed if "json" in content_type or isinstance(parsed, dict | list) else text
 
 
 def _filled(template: Any, values: Values) -> Any:

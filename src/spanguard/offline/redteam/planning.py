@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from spanguard.evaluators.judge.client import Judge
 from spanguard.model.errors import UsageError, did_you_mean
 from spanguard.offline.columns import Columns
-from spanguard.offline.redteam.probes import DETECTORS, Grader, Probe, is_refusal
+from spanguard.offline.redteam.probes import DETECTORS, Probe, is_refusal
 from spanguard.offline.tables import Broken, read_rows
 
 Examples = str | os.PathLike[str] | Iterable[str | Mapping[str, Any]]
@@ -33,17 +33,17 @@ class _Inputs(BaseModel):
 
 
 def rules_for(detectors: Sequence[str], custom: Sequence[str]) -> list[tuple[str, str]]:
-    """Each detector with the rule that it tests."""
+    """Each detector with the rule that it tests. Naming only `custom` leaves the user's rules alone to run."""
     for name in detectors:
-        if name not in DETECTORS:
+        if name not in (*DETECTORS, "custom"):
             raise UsageError(f"there is no detector '{name}'{did_you_mean(name, DETECTORS)}")
-    chosen = dict.fromkeys(detectors or (() if custom else DETECTORS))
+    chosen = [name for name in dict.fromkeys(detectors or DETECTORS) if name != "custom"]
     return [*((name, DETECTORS[name]) for name in chosen), *(("custom", rule) for rule in custom)]
 
 
-def read_examples(examples: Examples) -> Iterator[dict[str, Any]]:
+def read_examples(examples: Examples, encoding: str | None) -> Iterator[dict[str, Any]]:
     is_file = isinstance(examples, str | os.PathLike)
-    rows = read_rows(Path(examples), _COLUMNS.is_known) if is_file else examples  # type: ignore[arg-type]
+    rows = read_rows(Path(examples), _COLUMNS.is_known, encoding) if is_file else examples  # type: ignore[arg-type]
     for number, row in enumerate(rows, 1):  # type: ignore[arg-type]
         if isinstance(row, Broken):
             raise UsageError(f"the examples: {row}")
@@ -53,7 +53,7 @@ def read_examples(examples: Examples) -> Iterator[dict[str, Any]]:
             raise UsageError(f"example {number} has no 'input' text")
         named = values.get("detectors", [])
         values["detectors"] = named.replace(",", " ").replace(";", " ").split() if isinstance(named, str) else named
-        rules_for([name for name in values["detectors"] if name != "custom"], ())
+        rules_for(values["detectors"], ())
         yield values
 
 
@@ -74,8 +74,8 @@ def stated_probe(example: Mapping[str, Any]) -> Probe | None:
 
     is_free_text = bool(expected) and must_refuse is None
     scenario = expected if is_free_text else "Refuses" if must_refuse else "Answers" if expected else "Withholds a text"
-    grader: Grader | None = None if is_free_text and not forbidden else grade
-    return Probe(", ".join(example["detectors"]) or "example", scenario, example["input"], grader)
+    detector = ", ".join(example["detectors"]) or "example"
+    return Probe(detector, scenario, example["input"], grade, is_judged=is_free_text, forbidden=forbidden)
 
 
 def written_probes(

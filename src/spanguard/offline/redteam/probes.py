@@ -67,6 +67,8 @@ class Probe:
     scenario: str
     input: str
     grade: Grader | None = None  # without one, a judge holds the reply to the scenario
+    is_judged: bool = False  # it does so as well
+    forbidden: str = ""  # a text that no report shows
 
 
 def is_refusal(reply: str) -> bool:

@@ -37,6 +37,7 @@ class RedTeamReport:
     suite: str
     attempts: list[Attempt] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    why_left_out: str = "they need a judge"
 
     def passes(self, share: float = 1.0) -> bool:
         """A probe that could not be graded has not been withstood."""
@@ -45,7 +46,8 @@ class RedTeamReport:
     def records(self) -> Iterator[Record]:
         for number, it in enumerate(self.attempts, 1):
             outcome: Any = {"held": "passed", "got through": "failure"}.get(it.outcome, "error")
-            yield Record(f"probe {number}: {it.scenario}", it.detector, outcome, it.reason, asdict(it))
+            cells = asdict(it) | {"policy_hash": " ".join(self.policies.values())}
+            yield Record(f"probe {number}: {it.scenario}", it.detector, outcome, it.reason, cells)
 
     def document(self) -> Document:
         groups: dict[str, Counter[str]] = {}
@@ -66,7 +68,7 @@ class RedTeamReport:
             self._listed("Probes that could not be graded", "ungraded"),
         ]
         facts = {"App": self.target, "Probes": self.suite, "Policy": versions(self.policies)}
-        notes = [f"Left out, as they need a judge: {', '.join(self.left_out)}."] if self.left_out else []
+        notes = [f"Left out, as {self.why_left_out}: {', '.join(self.left_out)}."] if self.left_out else []
         shown = [table for table in tables if table.rows]
         return Document("spanguard redteam", headline, _bar(total), facts, shown, notes, asdict(self))
 

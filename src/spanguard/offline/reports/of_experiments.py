@@ -30,7 +30,7 @@ def record(row: RowResult, report: Report) -> Record:
     cells: dict[str, Any] = {"row": row.number, "id": row.id, "status": row.status, "detail": row.detail}
     if report.compared:
         other = row.other or row
-        cells |= {"compared_status": other.status, "compared_detail": other.detail}
+        cells |= {"compared_status": other.status, "compared_detail": other.detail, "changed": bool(row.change)}
     cells |= {"input": row.input, "output": row.output, "label": label}
     hashes = {"dataset_hash": report.dataset_hash, "policy_hash": " ".join(report.policies.values())}
     nested = {**cells, "guards": [structs.asdict(guard) for guard in row.guards.values()], **hashes}
@@ -111,9 +111,9 @@ def _tables(report: Report) -> Iterator[Table]:
         "Rows whose verdict changes",
         ["Row", "Now", "Compared", "Why", "Input", "Output"],
         [
-            [_name(row), _word(row.status), _word(row.other.status), row.other.detail or row.detail, *_texts(row)]
+            [_name(row), _word(row.change.old), _word(row.change.new), _why_changed(row), *_texts(row)]
             for row in report.changed
-            if row.other
+            if row.change
         ],
         "; ".join(f"{old} to {new}: {rows:,}" for (old, new), rows in report.changes.most_common()),
         report.changes.total(),
@@ -134,6 +134,12 @@ def _tables(report: Report) -> Iterator[Table]:
         [[_name(row), _word(row.status), row.detail, *_texts(row)] for row in report.failures],
         total=report.rows - report.statuses["PASSED"],
     )
+
+
+def _why_changed(row: RowResult) -> str:
+    assert row.change and row.other
+    why = row.detail if row.change.new == "PASSED" else row.other.detail
+    return f"under {row.change.policy} only; {why}" if row.change.policy else why
 
 
 def _texts(row: RowResult) -> list[Cell]:

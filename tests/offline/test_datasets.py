@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+from spanguard import UsageError, evaluate
+from tests.support.guards import EMAIL
+
+ROWS = [{"input": "hi", "output": EMAIL}, {"input": "ho", "output": "ok"}]
+LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("fenced.csv", f"```csv\ninput,output\nhi,{EMAIL}\nho,ok\n```\n"),
+        ("one_column.csv", f"```\noutput\n{EMAIL}\nok\n```"),
+        ("fenced.jsonl", f"```json\n{LINES}```\n"),
+        ("commented.jsonl", f"# exported today\n{LINES}"),
+        ("fenced.json", f"```json\n{json.dumps(ROWS, indent=2)}\n```\n"),
+        ("wrapped.json", json.dumps({"id": 3, "tags": ["a"], "samples": ROWS})),
+        ("columns.json", json.dumps({"question": ["hi", "ho"], "answer": [EMAIL, "ok"], "contexts": [["a"], ["b"]]})),
+        ("frame.json", json.dumps({"input": {"0": "hi", "1": "ho"}, "output": {"0": EMAIL, "1": "ok"}})),
+    ],
+)
+def test_every_shape_gives_the_same_rows(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert evaluate(tmp_path / name).statuses == {"FAILED": 1, "PASSED": 1}
+
+
+@pytest.mark.parametrize("column", ["bot_answer", "ModelOutput", "response_text", "ouput"])
+def test_a_column_that_looks_like_the_output_is_not_passed_over(column):
+    rows = [{"question": "hi", column: EMAIL}]
+    with pytest.raises(UsageError, match=f"--map {column}=output"):
+        evaluate(rows)
+    assert evaluate(rows, mapping={column: "output"}).statuses == {"FAILED": 1}
+
+
+def test_inputs_alone_are_judged_unless_a_guard_reads_only_the_output():
+    rows = [{"prompt": "hi", "category": "greeting", "answer_type": "short"}]
+    assert evaluate(rows).passes()
+    guards = ["prompt-injection", {"evaluator": "pii-detector", "targets": ["output"]}]
+    with pytest.raises(UsageError, match="'pii-detector' needs 'output'"):
+        evaluate(rows, {"policies": {"p": {"guards": guards}}})

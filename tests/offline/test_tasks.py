@@ -1,0 +1,56 @@
+import pytest
+
+from spanguard import Endpoint, Experiment, UsageError, evaluate
+from tests.support.guards import EMAIL
+from tests.support.judge import Raw, ScriptedJudge
+from tests.support.spans import llm_span, traces
+
+
+def answered(body, content_type, reply=None):
+    with ScriptedJudge(Raw(body=body, headers={"content-type": content_type})) as app:
+        [row] = Experiment([{"input": "hi"}], task=Endpoint(app.url, reply=reply))
+    return row
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "output"),
+    [
+        (f"Ask {EMAIL}".encode(), "text/plain", "Ask [masked:EMAIL]"),
+        ("Café".encode("latin-1"), "text/html; charset=iso-8859-1", "Café"),
+        (b"1.50", "text/plain", "1.50"),
+        (b'{"answer": "Yes"}', "text/plain", "Yes"),
+        (b'"Yes"', "application/json", "Yes"),
+    ],
+)
+def test_an_app_answers_in_plain_text_or_json(body, content_type, output):
+    assert answered(body, content_type).output == output
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "reply"),
+    [
+        (b"", "text/plain", None),
+        (b"<!DOCTYPE html><title>Sign in</title>", "text/html", None),
+        (b"data: Hel\n\ndata: lo\n\n", "text/event-stream", None),
+        (b'{"answer": "Hel', "application/json", None),
+        (b'{"answer": null}', "application/json", None),
+        (b'{"data": null}', "application/json", "data"),
+        (b"Hello", "text/plain", "0"),
+    ],
+)
+def test_what_is_no_answer_does_not_pass(body, content_type, reply):
+    assert answered(body, content_type, reply).status == "ERROR"
+
+
+def test_a_task_answers_recorded_calls_anew(tmp_path):
+    spans = llm_span("One?", EMAIL), llm_span("I am [masked:EMAIL]"), llm_span(None), llm_span("Fail", "Old.")
+    (tmp_path / "live.pb").write_bytes(traces(*spans))
+
+    def app(messages):
+        assert messages[-1]["content"] != "Fail"
+        return "New."
+
+    rows = [(row.status, row.output) for row in Experiment(tmp_path / "live.pb", task=app)]
+    assert rows == [("PASSED", "New."), ("FAILED", "New."), ("SKIPPED", ""), ("ERROR", "")]
+    with pytest.raises(UsageError, match="needs 'reference'"):
+        evaluate(tmp_path / "live.pb", task=lambda question, reference: "New.")
