@@ -2,11 +2,15 @@
 
 import json
 import random
+from ipaddress import ip_address, ip_network
 from urllib.parse import quote
+
+import pytest
 
 from spanguard.detectors.catalogue import ALL_TYPES, rule_set
 from spanguard.detectors.escapes import Decoded
 from spanguard.detectors.patterns import PatternSet, to_utf8
+from spanguard.detectors.pii.context import SEVEN_DIGITS
 from spanguard.detectors.rules import disjoint, run
 from tests.support.fake_secrets import TEMPLATES, fill
 from tests.support.pii_examples import CLEAN, FOUND, unmarked
@@ -33,6 +37,10 @@ NAMED = [
     'put("X-Api-Key", "{a32}")',
     'setPassword("k9{a10}")',
     "API_KEY_STAGING={a32}",
+    "password: str = 'k9{a10}'",
+    "password:\n  ```text\n  k9{a10}",
+    "password := **k9{a10}**",
+    "the password is:\r\n\tk9{a10}",
 ]
 WRITINGS = [
     str,
@@ -72,6 +80,25 @@ def test_a_scan_with_every_rule_finds_nothing_more():
             assert screen.matching(b"before\n" + raw + b"\nafter"), raw
             with_findings += 1
     assert with_findings > 700
+
+
+@pytest.mark.parametrize(
+    "text", ["if pwd is None: zinfo_or_arcname(pwd=None, token = x)", "10.4.20.7 192.168.1.20 172.16.0.9"]
+)
+def test_short_values_and_private_addresses_fire_no_rule_of_their_own(text):
+    fired = {RULES.screen[index] for index in PatternSet(RULES.screen).matching(text.encode())}
+    assert fired <= {SEVEN_DIGITS}
+
+
+def test_an_ipv4_address_is_found_unless_its_range_is_private():
+    private = [
+        ip_network(each) for each in ("0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16")
+    ]
+    private += map(ip_network, ("172.16.0.0/12", "192.168.0.0/16", "224.0.0.0/3"))
+    starts = [(a, 77) for a in range(256)] + [(a, b) for a in (100, 169, 172, 192) for b in range(256)]
+    for address in (f"{a}.{b}.34.101" for a, b in starts):
+        is_private = any(ip_address(address) in network for network in private)
+        assert [hit.type for hit in RULES.find(f"from {address}")] == ([] if is_private else ["IP_ADDRESS"]), address
 
 
 def test_prose_fires_no_screen():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from spanguard.detectors.escapes import DISGUISES, ESCAPED, Decoded
@@ -18,6 +19,7 @@ _CUT_END = Pattern(r"\A(?:(?:\.\.\.|…| ?[\[(<](?i:truncated))[^\n]{0,40})?\z")
 _SHORTEST_LIMIT = 64
 
 REACH = 80  # bytes, within which a word can say what a value is
+_FEW_CANDIDATES = 2  # checking these costs less than searching the text for cues
 _AUTOMATON_SIZE = 24 << 20  # a cap; code, logs and base64 together were seen to fill 10 MB
 
 
@@ -82,10 +84,11 @@ class NearCueRule(Rule):
         return Pattern(self.cue)
 
     def candidates(self, text: bytes) -> Iterable[Span]:
-        return self.pattern.spans(text) if len(text) < 4 * REACH else self._near_cues(text)
-
-    def _near_cues(self, text: bytes) -> Iterator[Span]:
         spans = self.pattern.spans(text)
+        first = list(islice(spans, _FEW_CANDIDATES + 1))
+        return first if len(first) <= _FEW_CANDIDATES else self._near_cues(text, chain(first, spans))
+
+    def _near_cues(self, text: bytes, spans: Iterator[Span]) -> Iterator[Span]:
         span = next(spans, None)
         for cue_start, cue_end in self._cue.spans(text):
             while span and span[0] <= cue_end + REACH:

@@ -137,6 +137,8 @@ class _Cards(Rule):
 
 RULES = [
     _Cards(
-        "CREDIT_CARD", rf"(?:\b|_)(?:{_UNBROKEN}|{_GROUPED})", screen=rf"{RAW_WORD_START}\d{{4}}{_GAP}?\d{{4,}}(?:\b|_)"
+        "CREDIT_CARD",
+        rf"(?:\b|_)(?:{_UNBROKEN}|{_GROUPED})",
+        screen=rf"{RAW_WORD_START}(?:{_UNBROKEN}|\d{{4}}{_GAP}\d{{4,}})(?:\b|_)",
     )
 ]

@@ -2,6 +2,7 @@
 
 import ipaddress
 
+from spanguard.detectors.escapes import RAW_WORD_START
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.pii.context import WORD_START, before
 from spanguard.detectors.rules import CUED, LIKELY, Found, Rule
@@ -19,19 +20,15 @@ _CUE = Pattern(
 
 
 def _is_public(a: int, b: int) -> bool:
-    return not (
-        a in (0, 10, 127)
-        or a >= 224
-        or (a, b) in ((192, 168), (169, 254))
-        or (a == 172 and 16 <= b < 32)
-        or (a == 100 and 64 <= b < 128)
-    )
+    """Of the addresses that the pattern lets through."""
+    return not (a >= 224 or (a, b) == (169, 254) or (a == 100 and 64 <= b < 128))
 
 
 def _v4(text: bytes, start: int, end: int) -> Found:
-    if text.startswith((b"10.", b"192.168.", b"127."), start):  # most of those in logs
+    written = text[start:end].lstrip(b"_IPip")
+    start, parts = end - len(written), written.split(b".")
+    if text[start - 1 : start] == b"." and text[max(start - 2, 0) : start - 1].isdigit():
         return None
-    parts = text[start:end].split(b".")
     if (
         len(parts) != 4
         or max(map(len, parts)) > 3
@@ -40,11 +37,9 @@ def _v4(text: bytes, start: int, end: int) -> Found:
     ):
         return None
     a, b, c, d = octets = list(map(int, parts))
-    if not _is_public(a, b) or max(octets) > 255 or c == d == 0 or text[start:end] != b"%d.%d.%d.%d" % (a, b, c, d):
+    if not _is_public(a, b) or max(octets) > 255 or c == d == 0 or written != b"%d.%d.%d.%d" % (a, b, c, d):
         return None
     preceding = before(text, start)
-    if preceding[-1:].isalpha() and not preceding.endswith((b"IP", b"ip")):
-        return None
     if _VERSION.occurs_in(preceding) and not preceding.endswith((b"TCP/", b"UDP/", b"DIRECT/")):
         return None
     # Versions and numbered headings have small parts, and object identifiers begin alike.
@@ -72,9 +67,19 @@ def _v6(text: bytes, start: int, end: int) -> Found:
     return (start, end, LIKELY) if public else None
 
 
+# The start of an address, unless it is one of the private ones that logs are full of: 10, 127, 172.16-31 and 192.168.
+_FIRST_TWO_PARTS = (
+    r"(?:(?:[1-9]|1[1-9]|[2-9]\d|1[013-68]\d|12[0-689]|17[013-9]|19[013-9]|2[0-2]\d)\.\d{1,3}"
+    r"|172\.(?:\d|1[0-5]|3[2-9]|[4-9]\d|\d{3})|192\.(?:\d\d?|2\d\d|1[0-57-9]\d|16[0-79]))"
+)
 _HEX = "[0-9a-fA-F]"
 RULES = [
-    Rule("IP_ADDRESS", r"\d+(?:\.\d+){3,}", _v4, screen=r"\d\.\d{1,3}\.\d{1,3}\.\d"),
+    Rule(
+        "IP_ADDRESS",
+        rf"(?:\b|_|IP|ip){_FIRST_TWO_PARTS}(?:\.\d+){{2,}}",
+        _v4,
+        screen=rf"(?:{RAW_WORD_START}|IP|ip){_FIRST_TWO_PARTS}\.\d{{1,3}}\.\d",
+    ),
     Rule(
         "IP_ADDRESS",
         rf"{_HEX}+(?::{_HEX}+)*::{_HEX}*(?::{_HEX}+)*|{_HEX}+(?::{_HEX}+){{7,}}",

@@ -103,9 +103,13 @@ def _passed_screen(name: str) -> str:
     return also_escaped(rf"{name}(?:\(|\\*[\"'], ?)\\*[\"']")
 
 
+# In raw text, what follows a sign: a value long enough for any rule, or a type or a code fence before one.
+_LONG_VALUE = r"[\s*:=>\\nrtf]*(?:\S{8}|[sS]tr|`|[\"'],?\s)"
+
+
 def _screen(name: str) -> str:
     return also_escaped(
-        rf"{name}{_SUFFIX}{RAW_GAP}(?:[:=>]|是|は|(?:ist?|est?|to)\b|(?:,|\s|\\+[nrt])[\s\\nrt\"']*value)"
+        rf"{name}{_SUFFIX}{RAW_GAP}(?:(?:[:=>]|是|は|(?:ist?|est?|to)\b){_LONG_VALUE}|(?:,|\s|\\+[nrt])[\s\\nrt\"']*value)"
     )
 
 

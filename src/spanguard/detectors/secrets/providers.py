@@ -1,5 +1,7 @@
 """Keys that their format gives away."""
 
+import re2
+
 from spanguard.detectors.escapes import RAW_WORD_START
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CERTAIN, CUT, Found, Rule, is_cut_at
@@ -39,7 +41,8 @@ def _rule(format: Format) -> Rule:
 
     if format.screen:
         return Rule(format.type, format.prefix + format.body, check, screen=format.screen)
-    start = RAW_WORD_START if len(format.prefix) <= _SHORT_PREFIX else ""
+    is_short = len(re2.sub(r"\[[^\]]*\]", "x", format.prefix)) <= _SHORT_PREFIX
+    start = RAW_WORD_START if is_short else ""
     pattern = rf"{format.prefix}(?:{format.body}|{_CUT_BODY})"
     return Rule(format.type, pattern, check, screen=rf"{start}{format.prefix}{_KEY_CHARACTER}{{6}}")
 
