@@ -44,14 +44,14 @@ class Reply:
 class Sink:
     """Set `reply` to a function from a Received to a Reply, or to None for success."""
 
-    def __init__(self, http_port=0, tls=None, grpc_max_bytes=4 << 20):
+    def __init__(self, http_port=0, tls=None, grpc_options=()):
         self.requests, self.attempts = [], []
         self.reply = lambda received: None
         self._http = ThreadingHTTPServer(("127.0.0.1", http_port), partial(_Handler, self))
         self._http.handle_error = lambda *_: None
         self._grpc = grpc.server(
             ThreadPoolExecutor(8),
-            options=[("grpc.max_receive_message_length", grpc_max_bytes), ("grpc.so_reuseport", 0)],
+            options=[*grpc_options, ("grpc.so_reuseport", 0)],
         )
         for signal, service in GRPC_SERVICES.items():
             methods = {"Export": grpc.unary_unary_rpc_method_handler(partial(self._export, signal))}

@@ -25,6 +25,8 @@ from spanguard.model.interaction import Interaction, SpanRef
 from spanguard.model.telemetry import Tenant
 from spanguard.model.text import well_formed
 from spanguard.model.verdict import GuardVerdict, Lane, Outcome, Status, Verdict
+from spanguard.otlp.errors import RefusalError
+from spanguard.otlp.intake import sender_of
 
 _PARTS = ("input", "output", "system", "documents", "messages", "tool_calls", "tool_results", "fields")
 _LABELS = ("service", "model", "prompt_key", "prompt_version", "conversation_id", "user_id")
@@ -84,8 +86,7 @@ class CheckRoute:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._settings = backend.settings.api
-        exporters = backend.settings.exporters.values()
-        self._tenant_headers = sorted({name for exporter in exporters for name in exporter.forward_headers})
+        self._tenant_headers = sorted(backend.settings.tenant_headers)
         # Apart, so that a judge that hangs takes no room from fast policies.
         self._threads = {lane: Threads(self._settings.max_concurrent) for lane in ("fast", "slow")}
 
@@ -121,10 +122,10 @@ class CheckRoute:
             return policy.run(call, shed="fast")
 
     def _tenant(self, request: web.Request) -> Tenant:
-        tenant = tuple([(name, request.headers[name]) for name in self._tenant_headers if name in request.headers])
-        if not all(value.isascii() and value.isprintable() for _, value in tenant):
-            raise ApiError(400, "a forwarded header's value must be printable ASCII")
-        return tenant
+        try:
+            return sender_of(request.headers, self._tenant_headers).tenant
+        except RefusalError as refusal:
+            raise ApiError(400, str(refusal)) from None
 
 
 def _call(body: bytes, tenant: Tenant) -> Interaction:

@@ -1,7 +1,6 @@
 """What all routes do with a request: admit it, read it within limits, and answer in JSON."""
 
 import asyncio
-import hmac
 import ipaddress
 import json
 from typing import Any, TypeVar
@@ -18,6 +17,7 @@ from spanguard.guards.evidence import masked_text
 from spanguard.model.errors import UsageError
 from spanguard.otlp.compression import decompress
 from spanguard.otlp.errors import RefusalError
+from spanguard.otlp.intake import has_token
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -50,9 +50,7 @@ class Gate:
 
     def admit(self, request: web.Request) -> None:
         if self._tokens:
-            scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-            token = given.strip().encode(errors="replace")
-            if scheme.lower() != "bearer" or not any(hmac.compare_digest(token, known) for known in self._tokens):
+            if not has_token(request.headers, self._tokens):
                 message = "send the header 'Authorization: Bearer TOKEN' with a valid token"
                 raise ApiError(401, message, {"WWW-Authenticate": "Bearer"})
         elif not self._is_local:

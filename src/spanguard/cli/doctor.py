@@ -1,7 +1,5 @@
 """`spanguard doctor`."""
 
-import os
-
 import typer
 
 from spanguard.cli import options
@@ -18,7 +16,6 @@ def command(
 
     A destination gets an empty request for each signal, and a judge one short question.
     """
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from spanguard.service.diagnosis import diagnose
 
     settings = Overrides(config, data_dir=data_dir, forward=forward, forward_protocol=forward_protocol).load()

@@ -27,6 +27,8 @@ Protocol = Literal["grpc", "http/protobuf"]
 def _header_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
         raise ValueError("a header name has only letters, digits, '-', '_' and '.'")
+    if name.lower() in ("host", "te", "connection", "content-length", "transfer-encoding"):
+        raise ValueError(f"the transport sets '{name}' itself")
     return name.lower()
 
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from spanguard.model.retry_after import retry_after_seconds
+
 RefusalReason = Literal["malformed", "too_large", "content_type", "unauthenticated", "loop", "queue_full", "busy"]
 
 
@@ -36,3 +38,12 @@ class PermanentError(Exception):
         super().__init__(f"{code}: {detail}" if detail else code)
         self.code = code
         self.blame = blame
+
+
+_HTTP_BLAME: dict[int, Blame] = {400: "data", 422: "data", 413: "size", 404: "signal", 405: "signal", 501: "signal"}
+
+
+def http_failure(status: int, retry_after: str | None, detail: str) -> RetryableError | PermanentError:
+    if status in (429, 502, 503, 504):
+        return RetryableError(f"HTTP {status}", retry_after_seconds(retry_after))
+    return PermanentError(f"HTTP {status}", detail, _HTTP_BLAME.get(status, "other"))

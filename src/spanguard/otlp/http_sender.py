@@ -11,15 +11,12 @@ from google.rpc import status_pb2
 
 from spanguard import __version__
 from spanguard.config.transport import ExporterSettings
-from spanguard.model.retry_after import retry_after_seconds
 from spanguard.model.telemetry import SIGNALS, Signal
 from spanguard.otlp.compression import gzip_joined, unpack
-from spanguard.otlp.errors import Blame, PermanentError, RetryableError
+from spanguard.otlp.errors import PermanentError, RetryableError, http_failure
 from spanguard.otlp.sender import Receipt
 from spanguard.otlp.tls import client_context
 
-_RETRYABLE = (429, 502, 503, 504)
-_BLAME: dict[int, Blame] = {400: "data", 422: "data", 413: "size", 404: "signal", 405: "signal", 501: "signal"}
 _MAX_REPLY_BYTES = 4 << 20
 
 
@@ -80,14 +77,11 @@ def _read(response: httpx.Response) -> bytes:
 
 
 def _receipt(response: httpx.Response, reply: bytes) -> Receipt:
-    code = f"HTTP {response.status_code}"
     content_type = response.headers.get("content-type", "")
-    if response.status_code in _RETRYABLE:
-        raise RetryableError(code, retry_after_seconds(response.headers.get("retry-after")))
     if not response.is_success:
-        raise PermanentError(code, _error_text(content_type, reply), _BLAME.get(response.status_code, "other"))
+        raise http_failure(response.status_code, response.headers.get("retry-after"), _error_text(content_type, reply))
     if "html" in content_type and reply.lstrip().startswith(b"<"):
-        raise PermanentError(code, "the answer is a web page, so this is not an OTLP endpoint", "other")
+        raise http_failure(response.status_code, None, "the answer is a web page, so this is not an OTLP endpoint")
     return _json_receipt(reply) if "json" in content_type else Receipt.parse(reply)
 
 

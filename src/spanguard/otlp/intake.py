@@ -44,6 +44,12 @@ def sender_of(headers: Mapping[str, str], tenant_headers: Sequence[str]) -> Send
     return Sender(tenant, via)
 
 
+def has_token(headers: Mapping[str, str], tokens: Sequence[bytes]) -> bool:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    token = given.strip().encode(errors="replace")
+    return scheme.lower() == "bearer" and any(hmac.compare_digest(token, known) for known in tokens)
+
+
 class Intake:
     """Admits senders, checks their requests, and returns once `keep` has made them durable."""
 
@@ -67,17 +73,12 @@ class Intake:
         self._large_requests = ThreadPoolExecutor(1, "intake")
 
     def admit(self, headers: Mapping[str, str]) -> Sender:
-        if self._tokens and not self._has_token(headers.get("authorization", "")):
+        if self._tokens and not has_token(headers, self._tokens):
             raise RefusalError("unauthenticated", "send the header 'Authorization: Bearer TOKEN' with a valid token")
         sender = sender_of(headers, self._tenant_headers)
         if self._identity in sender.via:
             raise RefusalError("loop", "forwarding loop: this data has already passed through this spanguard")
         return sender
-
-    def _has_token(self, authorization: str) -> bool:
-        scheme, _, given = authorization.partition(" ")
-        token = given.strip().encode(errors="replace")
-        return scheme.lower() == "bearer" and any(hmac.compare_digest(token, known) for known in self._tokens)
 
     def check_size(self, size: int) -> None:
         if size > self.settings.max_request_size:
