@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import spanguard
 from spanguard.config.loader import load_settings
 from spanguard.evaluators.registry import find_evaluator
 from spanguard.guards.given import interaction_from
@@ -61,8 +62,10 @@ def test_the_documented_example(tmp_path, monkeypatch):
         "class check:\n def __init__(self, limit: int = 3): self.limit = limit\n"
         " def __call__(self, text): return len(text) <= self.limit",
         TYPED,
+        "check = lambda s: len(s) <= 3",
+        "def check(content, /, limit=3): return len(content) <= limit",
     ],
-    ids=["bool", "score", "async", "class", "evaluator"],
+    ids=["bool", "score", "async", "class", "evaluator", "any name", "positional only"],
 )
 def test_shapes(guard_of, source):
     guard = guard_of(source)
@@ -73,6 +76,12 @@ def test_other_parameters_are_given_fields_and_any_result_field_can_decide(guard
     guard = guard_of("def check(output, sku): return {'n': output.count(sku)}", pass_when={"field": "n", "gte": 1})
     assert guard("A-7", fields={"sku": "A-7"}).status == "PASSED"
     assert guard("A-7").skip_reason == "missing_field:sku"
+
+
+def test_a_lone_input_is_the_text_unless_a_field_has_its_name(guard_of):
+    guard = guard_of("def check(sku): return sku == 'A-7'")
+    assert [guard("B-1").status, guard("B-1", fields={"sku": "A-7"}).status] == ["FAILED", "PASSED"]
+    assert spanguard.check([lambda s: "secret" not in s], output="a secret").action == "replace"
 
 
 def test_a_file_may_share_a_librarys_name_and_is_read_again_when_edited(guard_of):

@@ -122,8 +122,8 @@ def _from_callable(slug: str, target: Callable[..., Any]) -> type[Evaluator]:
             raise TypeError(f"{target.__name__} needs a __call__ method")
         settable, called_with = _parameters(target), _parameters(target.__call__)[1:]  # type: ignore[operator]
     else:
-        settable = [each for each in _parameters(target) if _is_option(each)]
         called_with = _parameters(target)
+        settable = [each for each in called_with if _is_option(each) and each.kind is not each.POSITIONAL_ONLY]
     fields: dict[str, Any] = {
         each.name: (
             Any if each.annotation is each.empty else each.annotation,
@@ -132,6 +132,9 @@ def _from_callable(slug: str, target: Callable[..., Any]) -> type[Evaluator]:
         for each in settable
     }
     sources = {each.name: _SOURCES.get(each.name, "given") for each in called_with if not _is_option(each)}
+    if list(sources.values()) == ["given"]:  # the only input is the text, whatever it is called
+        sources = dict.fromkeys(sources, "targets")
+    by_position = [each.name for each in called_with if each.kind is each.POSITIONAL_ONLY and each.name in sources]
 
     options_model: type[Section] = create_model("Options", __base__=Section, **fields)
 
@@ -145,7 +148,8 @@ def _from_callable(slug: str, target: Callable[..., Any]) -> type[Evaluator]:
             self._call = target(**dict(options)) if is_class else partial(target, **dict(options))
 
         def evaluate(self, subject: Subject) -> Evaluation:
-            returned = self._call(**{name: subject.inputs[name] for name in self.inputs})
+            named = {name: subject.inputs[name] for name in self.inputs if name not in by_position}
+            returned = self._call(*(subject.inputs[name] for name in by_position), **named)
             if inspect.iscoroutine(returned):
                 import asyncio
 
