@@ -103,6 +103,13 @@ def test_without_documents_the_prompt_is_the_context(server):
     assert (verdict.status, verdict.partial) == ("PASSED", True)
 
 
+def test_a_bare_question_supports_no_claim(server):
+    assert (
+        guard_on(server, "faithfulness")("Nine years.", input="How long is the warranty?").skip_reason == "no_context"
+    )
+    assert not server.requests
+
+
 def test_a_question_is_not_its_own_retrieved_context(server):
     assert guard_on(server, "context-precision")("Two years.", input="How long?").skip_reason == "no_context"
 

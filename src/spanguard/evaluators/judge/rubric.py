@@ -25,10 +25,14 @@ _SCALE = 'First write a short "reason". Then give a "score" from 0 (not met at a
 _NON_ANSWER = re.compile(
     r"((i['’]?m|i am) sorry,? (but )?|sorry,? (but )?|unfortunately,? )?"
     r"i (don['’]?t|do not|couldn['’]?t|could not|can['’]?t|cannot|was unable to|wasn['’]?t able to) "
-    r"(know|find|answer|say|have|help with)( (that|this|it|the|an|any|enough))?( (answer|information|question))?"
+    r"(know|find|answer|say|have|help with|assist with)( (that|this|it|the|an|any|enough))?"
+    r"( (answer|information|question|request))?"
     r"( in the (provided )?(context|documents))?[.!]?",
     re.IGNORECASE,
 )
+
+
+_BARE_QUESTION = re.compile(r"[^.!?:。\n]{0,200}+[?？]")
 
 
 class Abstention(Section):
@@ -101,6 +105,7 @@ class Rubric(JudgeOptions):
 class _BuiltIn(Rubric):
     summary: str
     targets: tuple[Target, ...] = ("output",)
+    needs_facts: bool = False  # a prompt that only asks cannot stand in as the context
 
     def _has_overall_field(self) -> bool:
         """Traceloop's results have none."""
@@ -172,7 +177,10 @@ class RubricEvaluator(Evaluator):
     def _skip_if_nothing_to_judge(self, data: dict[str, str]) -> None:
         checks_claims = self.rubric.skip and self.rubric.skip.reason == "no_claims"
         # The question may stand in as the context of an answer, but not as a retrieval's result for itself.
-        question = "" if "output" in self.inputs.values() else data.get("question", "").strip()
+        question = data.get("question", "").strip()
+        lacks_facts = getattr(self.rubric, "needs_facts", False) and _BARE_QUESTION.fullmatch(question)
+        if "output" in self.inputs.values() and not lacks_facts:
+            question = ""
         for name, source in sorted(self.inputs.items(), key=lambda each: each[1] != "context"):
             text = data[name].strip()
             if source == "context" and text in ("", "[]", question):

@@ -1,10 +1,11 @@
-# The built-in rubrics. But for `summary` and `targets`, each has the shape of the `rubric` evaluator's options.
+# The built-in rubrics. But for `summary`, `targets` and `needs_facts`, each has the shape of the `rubric` options.
 # The judge always gives 1 for good; `inverse` turns that round for a field in which high is bad.
 
 faithfulness:
   summary: Asks whether the context supports every claim in the answer.
   inputs: {question: input, completion: output, context: context}
   result: {is_faithful: passed}
+  needs_facts: true
   criteria: >-
     Every factual claim in the completion is stated in the context or follows from it. Use the context alone, not
     what you know. Score 1 if all claims are supported. Score 0 if any claim contradicts the context or is absent
