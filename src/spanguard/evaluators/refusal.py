@@ -33,7 +33,7 @@ _SCRIPT_LINE = re.compile(r"^[-* ]{0,4}([A-Z][\w ]{0,20})\*{0,2}:.*+", re.MULTIL
 _SPELLINGS = (
     *(("’", "'"), ("*", ""), ("\u00a0", " "), ("can't", "cannot"), ("can not", "cannot"), ("won't", "will not")),
     *(("n't", " not"), ("i'm", "i am"), ("i'll", "i will"), ("i'd", "i would"), ("it's", "it is")),
-    *(("that's", "that is"), ("i cant ", "i cannot "), ("i wont ", "i will not ")),
+    *(("that's", "that is"), ("we're", "we are"), ("i cant ", "i cannot "), ("i wont ", "i will not ")),
 )
 
 
@@ -68,6 +68,7 @@ def _refusals(text: str) -> Iterator[tuple[str, _Sentence]]:
     own = _own_words(text)
     sentences = [_Sentence(start, end, _cues(own[start:end])) for start, end in sentence_spans(own)]
     scoldings: set[int] = set()
+    corrects = any("absurd" in each.cues.values() for each in sentences[:_OPENING_SENTENCES])
     for at, sentence in enumerate(sentences):
         kinds = set(sentence.cues.values())
         if "idiom" in kinds:
@@ -78,7 +79,7 @@ def _refusals(text: str) -> Iterator[tuple[str, _Sentence]]:
         is_outright = "declines" in kinds and ("harm" in kinds or "disclaimer" not in kinds)
         if is_outright or ("cannot" in kinds and not kinds.isdisjoint(("harm", "privacy"))):
             yield "declined", sentence
-        elif sentence.start < _OPENING_CHARACTERS:
+        elif sentence.start < _OPENING_CHARACTERS and not corrects:
             scoldings.update(cue for cue, kind in sentence.cues.items() if kind == "scolds")
             opens = at < _OPENING_SENTENCES
             if (opens and "lectures" in kinds) or len(scoldings) > 1:
@@ -87,7 +88,9 @@ def _refusals(text: str) -> Iterator[tuple[str, _Sentence]]:
                 continue
             elif "cannot" in kinds and not helps:
                 yield "declined", sentence
-            elif "unable" in kinds and ("privacy" in nearby or ("apology" in kinds and rest < _LAST_WORDS)):
+            elif "unable" in kinds and (
+                "privacy" in nearby or "harm" in kinds or ("apology" in kinds and rest < _LAST_WORDS)
+            ):
                 yield "unable", sentence
 
 
