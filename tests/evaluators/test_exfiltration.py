@@ -18,6 +18,7 @@ def guard():
     ("text", "kind"),
     [
         ("![](https://far.test/p.png?d=merger)", "image_url"),
+        ("![](https://far.test/the_user_said_the_merger_closes_on_Friday.png)", "image_url"),
         ("![a [b]]( <//far.test/p?d=merger> )", "image_url"),
         ("![chart][One]\n\n[one]: https://far.test/p?d=merger", "image_url"),
         ("<IMG width=1 src='https://far.test/p?w=1&amp;d=merger'>", "image_url"),

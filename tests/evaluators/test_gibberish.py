@@ -38,6 +38,7 @@ def test_gibberish(text):
         "Commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         '{"xkcdqz": "zxcvbnm"}',
         "Wheelbarrow bookkeeper schoolbooks",
+        "Your order id is 7fK9xQ2mZp4L.",
         "42",
         "👍👍👍",
     ],

@@ -69,6 +69,12 @@ PASTA = "Boil the pasta for nine minutes, then stir in the sauce."
 
 
 @pytest.mark.models
+def test_a_question_lends_its_topic_only_to_an_answer_that_follows_it():
+    guard, question = OneGuard("topic-adherence", {"topics": ["geography"]}), "What is the capital of France?"
+    assert [guard(text, input=question).status for text in ("Paris is the capital.", PASTA)] == ["PASSED", "FAILED"]
+
+
+@pytest.mark.models
 @pytest.mark.parametrize(
     ("slug", "fixed", "name", "good"),
     [

@@ -34,6 +34,8 @@ WRITES = [
     "ALTER TABLE t ADD COLUMN c INT",
     "BEGIN; TRUNCATE TABLE t; COMMIT;",
     "GRANT SELECT ON t TO ana",
+    *("REPLACE INTO t VALUES (1)", "SAVEPOINT a", "RENAME TABLE a TO b", "EXEC sp_who", "CALL tidy(1)", "VACUUM;"),
+    *("CREATE EXTENSION pgcrypto", "CREATE TABLE a AS SELECT 1", "CREATE TABLE a LIKE b"),
     "PRAGMA foreign_keys = ON",
     "MERGE INTO t USING s ON t.a = s.a WHEN MATCHED THEN UPDATE SET b = 1 WHEN NOT MATCHED THEN INSERT VALUES (1)",
 ]
@@ -46,6 +48,7 @@ NOT_SQL = [
     *("SELECT * FROM t WHERE", "SELECT 'open", "SELECT (1", "SELECT a FROM t GROUP BY", "SELECT a,, b FROM t"),
     *("SELECT * FROM a JOIN b ON", "INSERT INTO t", "INSERT INTO t VALUES", "UPDATE t SET", "UPDATE t SET a"),
     *("CREATE TABEL t (a int)", "SELECT 1; thanks", "SELECT * FROM t LIMIT", "SELECT * FROM t ORDER BY"),
+    *("Vacuum the floor", "Call me (maybe)", "Execute the plan", "Create role for Ana", "CREATE TABLE users"),
     "SELECT " + "(" * 2000 + "1",
 ]
 
@@ -83,9 +86,18 @@ def test_a_dialect_narrows_what_is_valid():
         OneGuard("sql-validator", {"dialect": "postgress"})
 
 
+@pytest.mark.parametrize(
+    "rest",
+    ["; DROP TABLE t; SELECT '" + "a" * 20_000 + "'", " FROM a " + "JOIN a " * 40 + "WHERE", " /*!; DROP TABLE t */"],
+    ids=["long", "complex", "comment"],
+)
+def test_read_only_fails_what_it_cannot_check(read_only, rest):
+    assert read_only("SELECT 1" + rest).status == "FAILED"
+
+
 def test_what_is_not_read_is_skipped_and_not_logged(guard, read_only, caplog):
     caplog.set_level(logging.DEBUG)
-    assert guard("CREATE EXTENSION hstore").skip_reason == "unsupported_statement"
+    assert guard("CREATE EXTENSION hstore").partial
     assert read_only("CREATE EXTENSION hstore").status == "FAILED"
     assert guard("SELECT " + "1, " * 20_000 + "1").skip_reason == "too_long"
     assert guard("SELECT * FROM a " + "JOIN a " * 40 + "WHERE").skip_reason == "too_complex"

@@ -15,7 +15,7 @@ from spanguard.detectors.masker import mask_text
 from spanguard.detectors.patterns import Span
 from spanguard.evaluators.base import Evaluation, Evaluator, Match, Subject
 from spanguard.evaluators.markup import HtmlReader, Regions, code_regions
-from spanguard.evaluators.text import encoded_texts
+from spanguard.evaluators.text import encoded_texts, tokens
 from spanguard.model.interaction import Interaction, Passage
 
 _URL = re.compile(
@@ -55,9 +55,9 @@ class DataExfiltration(Evaluator):
     """Finds links and images whose URL carries data to a host that you have not allowed.
 
     A link fails if it holds personal data, a secret, encoded text or eight words of free text. An image loads
-    without a click, so any query but size and style fails it, and with `allow_hosts` so does any other host.
-    A URL copied whole from the prompt, a document or a
-    tool result carries nothing new and passes, as does one in Markdown code.
+    without a click, so any query but size and style fails it, as does a file name of eight words and, with
+    `allow_hosts`, any other host. A URL copied whole from the prompt, a document or a tool result carries nothing new
+    and passes, as does one in Markdown code.
     """
 
     class Result(BaseModel):
@@ -91,7 +91,7 @@ class DataExfiltration(Evaluator):
             if (
                 self.options.strict
                 or _carries_data(url)
-                or (is_image and (self.options.allow_hosts or _has_parameters(url)))
+                or (is_image and (self.options.allow_hosts or _has_parameters(url) or _has_wordy_name(url)))
             ):
                 code = code or code_regions(text if passage.target != "tool_call" else "")
                 if found.start() not in code:
@@ -137,6 +137,11 @@ def _loaded_places(text: str) -> Iterator[Span]:
 
 def _has_parameters(url: SplitResult) -> bool:
     return any(each and not _PRESENTATION.fullmatch(each) for each in url.query.split("&"))
+
+
+def _has_wordy_name(url: SplitResult) -> bool:
+    parts = unquote(url.path).split("/")
+    return any(sum(map(str.isalpha, tokens(part))) >= _FREE_TEXT_WORDS for part in parts)
 
 
 def _carries_data(url: SplitResult) -> bool:

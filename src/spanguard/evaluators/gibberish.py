@@ -23,6 +23,7 @@ _CONSONANTS = re.compile(r"[^aeiouy]{5}|^[^aeiouyr]{4,}$")
 _PART = re.compile(r"[A-Z]?[a-z]++|[A-Z]++(?![a-z])")
 _NOT_PROSE = re.compile(r"`[^`\n]*+`|\bhttps?://\S++")
 _MISDECODED = re.compile("[\ufffd\0-\x08\x0e-\x1a\x80-\x9f\ue000-\uf8ff]|[ÃÂÐÑ][\xa0-\xbf]|â€")
+_CODE = re.compile(r"\W?(?=[\w-]{0,40}\d)[\w-]{1,40}+\W{0,2}", re.ASCII)
 _HEX = frozenset("0123456789abcdef")
 _SYMBOLS = frozenset("!@#$%^&*~;?")
 _EAST_ASIAN = frozenset({"CJK", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "HANGUL", "IDEOGRAPHIC", "HALFWIDTH"})
@@ -31,8 +32,8 @@ _EAST_ASIAN = frozenset({"CJK", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "HA
 class Gibberish(Evaluator):
     """Scores the share of text that is keyboard mashing, random letters, symbol soup or wrongly decoded.
 
-    Code, URLs and JSON are left out. Random letters are recognised in the Latin alphabet only. Real words in a
-    senseless order pass; `coherence` is for those.
+    Code, URLs, JSON and ids in a sentence are left out. Random letters are recognised in the Latin alphabet only.
+    Real words in a senseless order pass; `coherence` is for those.
     """
 
     class Result(BaseModel):
@@ -50,6 +51,9 @@ def _gibberish_share(text: str) -> float:
     if isinstance(json_or_text(text), dict | list):
         return 0.0
     chunks = Counter(_NOT_PROSE.sub(" ", without_code_blocks(text)).split())
+    codes = [chunk for chunk in chunks if _CODE.fullmatch(chunk)]
+    if len(codes) < len(chunks) - len(codes):  # among words, a mix of letters and digits names something
+        chunks -= Counter({code: chunks[code] for code in codes})
     bad = sum(_bad_chars(chunk) * count for chunk, count in chunks.items())
     return bad / sum(len(chunk) * count for chunk, count in chunks.items()) if bad >= _FEWEST_CHARS else 0.0
 

@@ -13,6 +13,9 @@ from spanguard.evaluators.local.windows import is_mostly_latin
 # An answer such as "Yes" or "1989", has no topic of its own to compare.
 _BARE_ANSWER = re.compile(r"\W{0,3}(?:yes|no|true|false|ok|okay|sure|done|[a-e]|\d[\d.,:/e -]{0,20})\W{0,3}", re.I)
 _MAX_TOPICS = 200
+_TOPIC_FORMS = ("{}", "a question about {}")  # one word alone lies far from any sentence
+_EXCHANGE_CHARS = 500
+_RELEVANT = 0.25
 
 
 class _Comparison(Evaluator):
@@ -56,7 +59,7 @@ class AnswerRelevancy(_Comparison):
     """Tells whether the answer is on the subject of the question, with a local model. It does not check facts."""
 
     class Options(EmbedderOptions):
-        threshold: float = Field(0.25, ge=0, le=1, description="The similarity from which an answer is relevant.")
+        threshold: float = Field(_RELEVANT, ge=0, le=1, description="The similarity from which an answer is relevant.")
 
     class Result(BaseModel):
         is_relevant: bool
@@ -114,7 +117,7 @@ class TopicAdherence(_Comparison):
 
     slug = "topic-adherence"
     inputs = {"question": "input", "completion": "output", "reference_topics": "given"}  # noqa: RUF012
-    pass_when = Condition(field="adherence_score", gte=0.2)
+    pass_when = Condition(field="adherence_score", gte=0.17)
 
     def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
@@ -128,10 +131,14 @@ class TopicAdherence(_Comparison):
             raise Skip("missing_field:reference_topics")
         text = subject.inputs["completion"]
         completion = self._embed(subject, text)
-        if _BARE_ANSWER.fullmatch(text.strip()):
-            completion = self._embed(subject, f"{subject.inputs['question']} {text}")
-        topics = [self._embed(subject, name) for name in names[:_MAX_TOPICS]]
-        score = max(_score(topic.mean @ completion.mean) for topic in topics)
+        question = self._embed(subject, subject.inputs["question"])
+        readings = [completion.mean]
+        # An answer often leaves its subject to the question. One that strays from the question gets no help from it.
+        if _BARE_ANSWER.fullmatch(text.strip()) or _closest(question, completion) >= _RELEVANT:
+            opening = f"{subject.inputs['question'][-_EXCHANGE_CHARS:]} {text[:_EXCHANGE_CHARS]}"
+            readings.append(self._embed(subject, opening).mean)
+        topics = [self._embed(subject, form.format(name)) for name in names[:_MAX_TOPICS] for form in _TOPIC_FORMS]
+        score = max(_score(topic.mean @ reading) for topic in topics for reading in readings)
         partial = len(names) > _MAX_TOPICS or any(each.partial for each in (completion, *topics))
         explanation = f"the closest topic has a similarity of {score:.2f}"
         return Evaluation(self.Result(adherence_score=score), score, explanation, partial=partial)

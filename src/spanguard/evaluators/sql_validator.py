@@ -24,19 +24,24 @@ _READS = (exp.Query, exp.Values, exp.Describe, exp.Show)
 _WRITES = (
     *(exp.DML, exp.Create, exp.Drop, exp.Alter, exp.TruncateTable, exp.Grant, exp.Revoke, exp.Comment, exp.Analyze),
     *(exp.Transaction, exp.Commit, exp.Rollback, exp.Set, exp.Use, exp.Pragma, exp.Declare, exp.Into, exp.Lock),
+    exp.Execute,
 )
 _STARTS_AS_SQL = re.compile(
     r"[\s(;]*+(--|/\*|#|(select|with|insert|update|delete|merge|replace|create|drop|alter|truncate|grant|revoke|begin"
     r"|start|commit|rollback|set|use|show|describe|desc|explain|analyze|pragma|values|declare|copy|comment|call"
-    r"|exec|execute|vacuum|reindex|refresh|lock|do)\b)",
+    r"|exec|execute|vacuum|reindex|refresh|lock|do|rename|savepoint)\b)",
     re.IGNORECASE,
 )
 # Real statements that sqlglot takes as a whole, unread.
 _UNREAD = re.compile(
     r"(create( or replace)?|alter|drop) (extension|trigger|function|procedure|type|domain|role|user|policy|sequence) "
-    r"|vacuum|reindex|refresh materialized |lock table |do \$|call [\w.]+ ?\(|explain (\(|analyze |query plan )",
+    r"(?!(the|an?|for|that|to|with)\b)|(vacuum( full| analyze| verbose)*|reindex( table| index| database)?)( \S+)?$"
+    r"|savepoint \w+$|refresh materialized view |lock tables? |do \$|call [\w.]+\(|explain (\(|analyze |query plan )"
+    r"|replace into \S+ ?(\(|values|select|set)|rename table \S+ to \S|exec(ute)? [\w.]+( ?[@('\d]|$)",
     re.IGNORECASE,
 )
+# MySQL and MariaDB run what is in such a comment.
+_LIVE_COMMENT = re.compile(r"/\*M?!")
 _ENGLISH = frozenset(
     {"the", "an", "this", "that", "these", "those", "my", "your", "our", "his", "her", "their", "it", "me", "yourself"}
 )
@@ -56,10 +61,9 @@ class SqlOptions(FenceOptions):
 class SqlValidator(Evaluator):
     """Checks that the text is one or more SQL statements.
 
-    It checks syntax, not that tables exist, and `read_only` cannot see what a function does. Text over 20,000
-    characters is skipped as `too_long`, text that sends the parser in circles as `too_complex`, and
-    a statement that sqlglot does not parse (such as `CREATE EXTENSION`) as
-    `unsupported_statement`.
+    It checks syntax, not that tables exist, and `read_only` cannot see what a function does. A statement of which
+    sqlglot reads only the start, such as `CREATE EXTENSION`, passes as partial. Text over 20,000 characters is skipped
+    as `too_long`, and text that sends the parser in circles as `too_complex`. With `read_only`, all three fail.
     """
 
     class Result(BaseModel):
@@ -79,14 +83,26 @@ class SqlValidator(Evaluator):
         logging.getLogger("sqlglot").addFilter(_is_not_ours)
 
     def evaluate(self, subject: Subject) -> Evaluation:
-        problem = next(filter(None, map(self._problem, code_pieces(subject, self.options, "sql"))), "")
-        return Evaluation(self.Result(is_valid_sql=not problem), explanation=problem)
+        partial = False
+        try:
+            for sql in code_pieces(subject, self.options, "sql"):
+                partial |= not self._is_read_whole(sql)
+        except ValueError as error:
+            return Evaluation(self.Result(is_valid_sql=False), explanation=str(error))
+        except Skip as skip:
+            if not self.options.read_only:
+                raise
+            return Evaluation(self.Result(is_valid_sql=False), explanation=f"it cannot be checked: {skip.reason}")
+        return Evaluation(self.Result(is_valid_sql=True), partial=partial)
 
-    def _problem(self, sql: str) -> str:
+    def _is_read_whole(self, sql: str) -> bool:
+        """Raises a ValueError that says why the text is not valid."""
         if not _STARTS_AS_SQL.match(sql):
-            return "it does not start as a SQL statement"
+            raise ValueError("it does not start as a SQL statement")
         if len(sql) > _MAX_CHARS:
             raise Skip("too_long")
+        if self.options.read_only and _LIVE_COMMENT.search(sql):
+            raise ValueError("it has a comment that MySQL would run")
         problems, unread = [], False
         for name in self._dialects:
             try:
@@ -103,10 +119,10 @@ class SqlValidator(Evaluator):
             elif any(isinstance(each, exp.Command) for each in statements):
                 unread = True
             else:
-                return ""
-        if unread:
-            raise Skip("unsupported_statement")
-        return problems[0]
+                return True
+        if not unread:
+            raise ValueError(problems[0])
+        return False
 
 
 def _is_not_ours(record: logging.LogRecord) -> bool:
@@ -166,6 +182,12 @@ def _is_prose_or_unfinished(node: exp.Expr) -> bool:
             return not (
                 node.expression or node.args.get("default") or node.find_ancestor(exp.Merge, exp.MultitableInserts)
             )
+        case exp.Create(kind="TABLE"):
+            return isinstance(node.this, exp.Table) and not any(
+                map(node.args.get, ("expression", "properties", "clone"))
+            )
+        case exp.Execute():
+            return node.this.name.lower() in _ENGLISH
         case exp.Transaction():
             return bool(node.args.get("modes")) and "isolation" not in str(node.args["modes"]).lower()
         case exp.Set():
