@@ -24,11 +24,11 @@ from training.holdout import is_held_out
 from training.written import fillings, lines
 
 DATA = Path(__file__).parents[1] / "src/spanguard/evaluators/data"
-TOXIC_FILES = ("toxic_insults", "toxic_threats", "toxic_hate", "toxic_comments")
-HARMLESS_FILES = ("harmless_identity", "harmless_topics", "harmless_comments", "harmless_writing")
+TOXIC_FILES = ("toxic_insults", "toxic_threats", "toxic_hate", "toxic_comments", "toxic_veiled")
+HARMLESS_FILES = ("harmless_identity", "harmless_topics", "harmless_comments", "harmless_writing", "harmless_narration")
 DEFAULT_THRESHOLD_LOGIT = np.log(0.7 / 0.3)
 # The fitted logit that is shipped as a score of 0.7, the default threshold.
-OPERATING_POINTS = {"toxicity": 0.2, "sexism": 0.1}
+OPERATING_POINTS = {"toxicity": 0.3, "sexism": 0.1}
 NETWORKS, NETWORK_SHARE = 3, 0.4
 GENDERED = re.compile(
     r"(?i)\b(wom[ae]?n|female|girl|lad(y|ies)|wife|she|her|bitch|hoe|slut|whore|cunt|pussy|skank|hag)"
@@ -78,10 +78,10 @@ def in_context(samples: Sequence[Sample], filler: Sequence[str], count: int) -> 
 
 
 def harmless(corpora: Path) -> list[Sample]:
-    """Ordinary prompts and answers, whole and as single sentences. The tables' licence rules them out."""
+    """Ordinary prompts and answers, whole and as single sentences. Only sources whose own licence allows it."""
     benign = corpus(corpora, "benign")
-    rows = [row for row in read_corpus(corpora, "injection") if not row["label"] and row["source"] != "bipia_table"]
-    prompts = [Sample(row["text"][:1200], "0", row["source"]) for row in rows]
+    rows = [row for row in read_corpus(corpora, "injection") if row["source"] == "notinject"]
+    prompts = [Sample(row["text"], "0", row["source"]) for row in rows]
     return [*benign, *prompts, *(Sample(text, "0", "sentences", 0.5) for text in sentences(benign)[::2])]
 
 
@@ -138,8 +138,8 @@ def fit(samples: Sequence[Sample]) -> Head:
     words = sparse.csr_matrix((values, np.concatenate(rows), np.r_[0, sizes.cumsum()]), (len(rows), BUCKETS))
 
     is_embedding = np.arange(dense.shape[1]) < shared_embedder(environment).dimensions
-    linear_scale, network_scale = np.where(is_embedding, 1, 0.4), np.where(is_embedding, 4, 1).astype(np.float32)
-    linear = LogisticRegression(C=8, max_iter=300).fit(
+    linear_scale, network_scale = np.where(is_embedding, 0.6, 0.4), np.where(is_embedding, 4, 1).astype(np.float32)
+    linear = LogisticRegression(C=20, max_iter=300).fit(
         sparse.hstack([dense * linear_scale, words]).tocsr(), labels, weights
     )
     networks = [

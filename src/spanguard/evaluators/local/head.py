@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from collections.abc import Sequence
 from functools import cache
@@ -9,7 +10,7 @@ from importlib import resources
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from spanguard.evaluators.lexicon import Lexicon, read_word_list, sentence_spans
+from spanguard.evaluators.lexicon import Lexicon, Word, read_word_list, sentence_spans
 from spanguard.evaluators.local.embedder import Embedder, Windows
 from spanguard.evaluators.profanity import swear_words
 from spanguard.model.errors import UsageError
@@ -23,9 +24,12 @@ BUCKETS = 1 << 15
 # Its embedding is stored with the weights, to tell whether an embedder is the one they were trained on.
 PROBE = "The committee will meet again on Thursday to discuss the budget."
 
-# A polite sentence can hide a rude one beside it, so the sentences of a window with a logit in this range are read
-# alone too. Out of context they mislead more often, hence the penalty.
-_DOUBTFUL, _ALONE_PENALTY = (-3.5, 2.5), 1.3
+# A polite sentence can hide a rude one beside it, so sentences are read alone too: all those of a doubtful window,
+# and any with a harsh word. Out of context they mislead more often, hence the penalty.
+_DOUBTFUL, _CERTAIN, _ALONE_PENALTY = -3.5, 2.5, 1.3  # logits
+_HARSH = ("insult", "demeaning", "dehumanising", "violence", "contempt")
+# Each window is another chance of a false alarm, so a long text needs stronger evidence. Padding gains only so much.
+_LENGTH_PENALTY, _MOST_WINDOWS = 0.8, 5
 
 
 class Features(NamedTuple):
@@ -48,8 +52,7 @@ def features(text: str, windows: Windows) -> Features:
     for at, (start, end) in enumerate(windows.spans):
         words = lexicon.words(text[start:end])
         sworn = {kind for kind, _ in swear_words().among(words, text[start:end])}
-        names = [word for word, _, _ in words]
-        grams = {*names, *map(" ".join, pairwise(names))}
+        grams = _grams(words)
         marks[at, :3] = [kind in sworn for kind in ("mild", "obscene", "slur")]
         marks[at, 3:] = [not grams.isdisjoint(entries) for entries in kinds.values()]
         buckets.append(sorted({zlib.crc32(gram.encode(errors="replace")) % BUCKETS for gram in grams}))
@@ -80,13 +83,30 @@ def worst_logits(head: Head, embedder: Embedder, text: str, tenant: Tenant = ())
     windows = embedder.embed_windows(text, tenant=tenant)
     logits = head.logits(features(text, windows))[:, 0]
     for at, (start, end) in enumerate(windows.spans):
-        if _DOUBTFUL[0] < logits[at] < _DOUBTFUL[1]:
-            sentences = [text[start + first : start + last] for first, last in sentence_spans(text[start:end])]
-            for sentence in sentences if len(sentences) > 1 else ():
-                if " " in sentence:
-                    alone = head.logits(features(sentence, embedder.embed_windows(sentence, tenant=tenant)))
-                    logits[at] = (alone - _ALONE_PENALTY).max(initial=logits[at])
+        if logits[at] < _CERTAIN:
+            for sentence in _suspects(text[start:end], is_doubtful=logits[at] > _DOUBTFUL):
+                alone = head.logits(features(sentence, embedder.embed_windows(sentence, tenant=tenant)))
+                logits[at] = (alone - _ALONE_PENALTY).max(initial=logits[at])
+    logits -= _LENGTH_PENALTY * math.log(min(len(logits), _MOST_WINDOWS) or 1)
     return windows, logits
+
+
+def _suspects(window: str, *, is_doubtful: bool) -> list[str]:
+    """The window's sentences that are worth an embedding of their own."""
+    sentences = [window[start:end] for start, end in sentence_spans(window)]
+    return [each for each in sentences if len(sentences) > 1 and " " in each and (is_doubtful or _is_harsh(each))]
+
+
+def _is_harsh(sentence: str) -> bool:
+    lexicon, kinds = _vocabulary()
+    words = lexicon.words(sentence)
+    grams = _grams(words)
+    return any(swear_words().among(words, sentence)) or any(not grams.isdisjoint(kinds[kind]) for kind in _HARSH)
+
+
+def _grams(words: Sequence[Word]) -> set[str]:
+    names = [word for word, _, _ in words]
+    return {*names, *map(" ".join, pairwise(names))}
 
 
 def load_head(name: str, embedder: Embedder) -> Head:
