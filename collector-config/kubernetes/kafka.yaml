@@ -1,6 +1,7 @@
 # Receivers, workers and one console around your Kafka cluster. Apps send to http://spanguard:4318.
 #
-# Only the console keeps state. Judge budgets and caches are per worker. Scaling needs KEDA.
+# The console keeps the findings. A worker's volume keeps what a destination refused for good, such as with an
+# expired key, and outlasts scaling down. Judge budgets and caches are per worker. Scaling needs KEDA.
 # spanguard creates missing topics with 12 partitions, and no more workers than that get work.
 #
 # Set `image` to where you pushed the image, and create the secret first:
@@ -110,10 +111,12 @@ spec:
     matchLabels: {app: spanguard, role: receiver}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: spanguard-worker
 spec:
+  serviceName: spanguard-worker
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {app: spanguard, role: worker}
   template:
@@ -160,7 +163,13 @@ spec:
       volumes:
         - {name: config, configMap: {name: spanguard}}
         - {name: tmp, emptyDir: {}}
-        - {name: data, emptyDir: {}}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 2Gi}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -177,6 +186,7 @@ metadata:
   name: spanguard-worker
 spec:
   scaleTargetRef:
+    kind: StatefulSet
     name: spanguard-worker
   minReplicaCount: 2
   maxReplicaCount: 12
@@ -194,12 +204,13 @@ spec:
         # minutes of judged traffic that is held for joins, so this allows for 1,000 records a second.
         lagThreshold: "600000"
         offsetResetPolicy: earliest
-    # Reacts sooner, since it counts only what is not yet judged. Leave it out if you have no Prometheus.
+    # Reacts sooner, since it counts only what is not yet judged, and covers slow guards too.
+    # Leave it out if you have no Prometheus.
     - type: prometheus
       metricType: Value
       metadata:
         serverAddress: http://prometheus.monitoring.svc:9090
-        query: avg(spanguard_backlog_age_seconds{consumer="guard-fast"})
+        query: max(avg by (consumer) (spanguard_backlog_age_seconds{consumer=~"guard-.*"}))
         threshold: "15"
 ---
 apiVersion: apps/v1

@@ -34,10 +34,11 @@ class Topics:
     def join(self, subscription):
         return self._stack.enter_context(contextlib.closing(self._queue.subscribe(subscription)))
 
-    def write(self, signal, *bodies, key=KEY, seconds_ago=0):
+    def write(self, signal, *bodies, key=KEY, seconds_ago=0, keyed_again=False):
+        topic = self.cluster.keyed_topic(signal) if keyed_again else self.cluster.topic("inbound", signal)
         at = int((time.time() - seconds_ago) * 1000)
         for body in bodies:
-            self._producer.produce(self.cluster.topic("inbound", signal), body, key, timestamp=at)
+            self._producer.produce(topic, body, key, timestamp=at)
         assert self._producer.flush(30) == 0
 
 
@@ -80,6 +81,7 @@ def test_a_partition_that_was_ahead_is_read_after_a_rebalance(create_topics):
         except PositionsLostError:
             return True
         time.sleep(0.2)
+        return False
 
     wait_for(has_lost_its_share)
     passing.close()
@@ -160,7 +162,7 @@ def test_a_lane_that_falls_behind_still_reads_in_order_of_time(create_topics):
     # These compress well, so one fetch brings more of one partition than one read takes.
     call = spans.traces(spans.llm_span(values={"page": b"x" * 900_000}))
     content = CONTENT + spans.logs({"body": spans.any_value(b"x" * 900_000)})
-    topics.write("traces", *[call] * 12, seconds_ago=80)
+    topics.write("traces", *[call] * 12, seconds_ago=80, keyed_again=True)
     time.sleep(1)  # the client's buffer is full, so it has stopped fetching
     for seconds_ago in range(70, 10, -5):
         topics.write("logs", content, seconds_ago=seconds_ago)

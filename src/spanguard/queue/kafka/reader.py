@@ -61,6 +61,7 @@ class KafkaReader:
                 "heartbeat.interval.ms": 1000,
                 "max.poll.interval.ms": 600_000,
                 "queued.max.messages.kbytes": 8192,
+                "max.partition.fetch.bytes": 256 << 10,  # the merge holds one fetch of each partition, unpacked
                 "fetch.queue.backoff.ms": 10,
                 "fetch.wait.max.ms": 200,
             }
