@@ -220,6 +220,8 @@ def test_a_secret_field_is_masked_in_a_dump(dump, fields, type):
     [
         "GET / HTTP/1.1\r\nAuthorization: Basic {}\r\nHost: shop",
         "GET / HTTP/1.1\r\nCookie: theme=dark; sid={}\r\nHost: shop",
+        "Authorization: Custom {}\nHost: shop",
+        '{{"password": {{"rounds": 1, "value": "{}"}}, "host": "shop"}}',
         "curl -H 'X-Api-Key: {}' shop",
         "[(b'authorization', b'Token {}'), (b'host', b'shop')]",
         "map[Authorization:[Bearer {}] Host:[shop]]",
@@ -293,6 +295,29 @@ def test_a_key_speaks_for_what_is_nested_under_it():
     }
 
 
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda v: ["app", "--password", v, "--port", "80"],
+        lambda v: [["host", "shop"], ["db.password", v]],
+        lambda v: [{"name": "DB_PASSWORD", "value": v}, {"name": "DB_HOST", "value": "Shop-db-01"}],
+        lambda v: {"password": {"eu": {"reader": v}}},
+    ],
+)
+def test_a_name_in_a_list_or_map_speaks_for_its_value(holding):
+    assert masked_attributes({"a": holding(PASSWORD)}) == {"a": holding("[masked:password]")}
+
+
+def test_a_copy_of_a_quoted_password_leaves_the_quotes_of_json():
+    masked = masked_attributes({"db.password": f'"{PASSWORD}"', "body": json.dumps([PASSWORD])})
+    assert json.loads(masked["body"]) == ["[masked:password]"]
+
+
+def test_a_password_may_be_a_number():
+    masked = masked_attributes({"db.password": 884133, "body": '{"password": 7741, "port": 5432}'})
+    assert masked == {"db.password": "[masked:password]", "body": '{"password": "[masked:password]", "port": 5432}'}
+
+
 ORDINARY = {
     "llm.token_count.total": "12345678",
     "usage.token": 12345678,
@@ -321,6 +346,13 @@ ORDINARY = {
     "code.stacktrace": "File \"auth.py\", line 41, in login\n    token = make_token(user_2)\nKeyError: 'password'",
     "tool": json.dumps({"required": ["password", "user_name"], "password": {"type": "string", "title": "Own"}}),
     "template": '{"Authorization": "${TOKEN}", "password": "", "max_tokens": 100, "token": null}',
+    "has_password": "true",
+    "auth.tenant": "Acme-eu-01",
+    "gen_ai.usage.tokens.total": "1.2345e+06",
+    "container.image": "registry/token:v1.2.3-RC1",
+    "aws.secret.arn": "arn:aws:secretsmanager:us-east-1:123456789012:secret:Prod/db-Ab12Cd",
+    "form.fields": ["password", "email"],
+    "process.command_args": ["app", "--no-password", "--max-tokens", "100", "--token-file", "/run/Token-1"],
     "prose": "Authorization: the act of granting access. Cookie: chocolate chip.",
 }
 

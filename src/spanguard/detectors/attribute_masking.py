@@ -1,10 +1,11 @@
 """Masks one serialized attribute or log body, with all that is nested in it."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 from spanguard.detectors.placeholders import UNREADABLE
-from spanguard.detectors.secrets.names import nested
+from spanguard.detectors.secrets.names import LONGEST_NAME, is_field_name, is_pin, meaning, nested
 from spanguard.otlp.schema import LENIENT, Schema
 from spanguard.otlp.wire import delimited
 
@@ -67,6 +68,21 @@ def _mask_pair(pair: Any, outer_key: bytes, mask: MaskText) -> bool:
     return True
 
 
+def _names_secret(text: bytes) -> bool:
+    """A text that only may be a name must not be remembered as one, so its form is tested first."""
+    return len(text) <= LONGEST_NAME and is_field_name(text.replace(b"-", b"_")) and meaning(text) is not None
+
+
+def _item_keys(items: Any, key: bytes) -> list[bytes]:
+    """An item stands under the one before it in `["app", "--password", ...]` and `["cookie", ...]`."""
+    keys = [key] * len(items)
+    for index, (name, text) in enumerate(pairwise(item.string_value for item in items), 1):
+        is_flag = name.startswith(b"--") and not text.startswith(b"-")
+        if (is_flag or (len(keys) == 2 and not is_field_name(text))) and _names_secret(name):
+            keys[index] = name
+    return keys
+
+
 def _mask_value(value: Any, key: bytes, mask: MaskText) -> bool:
     """Masks in place, and tells whether anything changed."""
     kind = value.WhichOneof("value")
@@ -74,13 +90,20 @@ def _mask_value(value: Any, key: bytes, mask: MaskText) -> bool:
         text = getattr(value, kind)
     elif kind in ("int_value", "double_value"):
         number = getattr(value, kind)
-        if not _SMALLEST <= number < _LARGEST or number % 1:
+        if not 0 < number < _LARGEST or number % 1:
             return False
         text, kind = b"%d" % number, "string_value"
+        if number < _SMALLEST and not is_pin(key, text):
+            return False
     elif kind == "array_value":
-        return sum(_mask_value(item, key, mask) for item in value.array_value.values) > 0
+        items = value.array_value.values
+        return sum(_mask_value(item, name, mask) for item, name in zip(items, _item_keys(items, key), strict=True)) > 0
     elif kind == "kvlist_value":
-        return sum(_mask_pair(pair, key, mask) for pair in value.kvlist_value.values) > 0
+        pairs = value.kvlist_value.values
+        # As in {name: "Authorization", value: ...}.
+        name = next((pair.value.string_value for pair in pairs if pair.key in (b"name", b"key")), b"")
+        named = nested(key, name) if _names_secret(name) else key
+        return sum(_mask_pair(pair, named if pair.key == b"value" else key, mask) for pair in pairs) > 0
     else:
         return False
     if (masked := mask(text, key)) is text:

@@ -24,9 +24,10 @@ class Copies:
     def note(self, raw: bytes, hits: list[Hit]) -> None:
         for start, end, type, score in hits:
             if score == CUED and 7 <= end - start <= _LONGEST_VALUE and len(self._types) < _MOST_VALUES:
-                value = Decoded(raw[start:end]).text
+                # A copy with a quotation mark could take in the end of a JSON string.
+                value = max(Decoded(raw[start:end]).text.split(b'"'), key=len)
                 # A password such as "postgres" is also a word that telemetry needs.
-                if value.isascii() and (type.isupper() or is_strong(value)):
+                if len(value) >= 7 and value.isascii() and (type.isupper() or is_strong(value)):
                     self._types[value] = type
                     self._pattern = None
 

@@ -11,8 +11,16 @@ from spanguard.detectors.patterns import Pattern, Span
 from spanguard.detectors.rules import CUED, Found, Hit, Rule
 from spanguard.detectors.secrets.assignments import password_at
 from spanguard.detectors.secrets.credentials import RAW_GAP
-from spanguard.detectors.secrets.names import LONGEST_NAME, NAME_ENDINGS, meaning, nested, secret_type
-from spanguard.detectors.secrets.randomness import is_variable, is_words
+from spanguard.detectors.secrets.names import (
+    LONGEST_NAME,
+    NAME_ENDINGS,
+    is_field_name,
+    is_pin,
+    meaning,
+    nested,
+    secret_type,
+)
+from spanguard.detectors.secrets.randomness import is_variable
 
 _NAME_CHARACTERS = (ascii_letters + digits + "._-").encode()
 _QUOTE = r"b?[\"']"
@@ -22,15 +30,14 @@ _SIGN = Pattern(r"\A(?:[\"']?\]?[ \t]*(?:=>|[:=])[ \t]*|[\"'],\s*[\"']value[\"']
 _OPENING = Pattern(rf"\A{_QUOTE}")
 _FIRST_ITEM = Pattern(rf"\A\[\s*{_QUOTE}")
 _NEXT_ITEM = Pattern(rf"\A[\"'],\s*{_QUOTE}")
-_ENTRY = Pattern(rf"\A(?:\{{|[\"'],)\s*[\"']([\w.$-]+)[\"']:\s*{_QUOTE}")
+_ENTRY = Pattern(rf"\A(?:\{{|[\"'],)\s*(?:[\"'][\w.$-]+[\"']:\s*[\w.-]+,\s*)*[\"']([\w.$-]+)[\"']:\s*{_QUOTE}")
 # Decoding has made all quotes alike. Whatever may end a JSON string ends a value, so that JSON stays valid.
 _JSON_END = r"\"\s*(?:[,:\]}]|\z)|[\r\n]|\z"
 _CLOSING = {ord(quote): Pattern(rf"{quote}(?:[\s,:)\]}}>/]|;?(?:\n|\z))|{_JSON_END}") for quote in "\"'"}
 _NO_VALUE = Pattern(r"\A(?:\s*(?:[,:\]}]|\z)|\W*\z|(?:\w+ )?\[masked)")
 _STOPS = r"\s\"'`,;<>{}\[\]\\"
-_BARE = Pattern(rf"\A\[?(?:(?i:basic|bearer|token|apikey|key|bot) )?([^{_STOPS}]+)")
+_BARE = Pattern(rf"\A\[?(?:(?:[A-Z][A-Za-z-]+\d?|basic|bearer|token) )?([^{_STOPS}]+)")
 _WORD_END = Pattern(rf"[{_STOPS}]|&[\w.-]+=")
-_FIELD_NAME = Pattern(r"\A[A-Za-z_]+\z")
 _LONGEST_LEAD = 300
 
 
@@ -51,8 +58,7 @@ class _Fields(Rule):
             position += sign[1]
             for field, start, end in _values(text, position, name):
                 position, value = end, text[start:end]
-                # `["password", "email"]` lists names.
-                is_name = is_pair and (_FIELD_NAME.occurs_in(value) or (value.islower() and is_words(value)))
+                is_name = is_pair and is_field_name(value)
                 if not (is_name or _NO_VALUE.occurs_in(value) or is_variable(value)) and secret_type(field, value):
                     hits.append(Hit(start, end, self.type, CUED))
         return hits
@@ -76,9 +82,12 @@ def _values(text: bytes, position: int, name: bytes) -> Iterator[tuple[bytes, in
             position = _end_of_string(text, start)
             yield nested(name, ahead[key[0] : key[1]]), start, position
             ahead = text[position : position + _LONGEST_LEAD]
-    elif (bare := _BARE.search(ahead)) and password_at(text, position + bare[0], position + bare[1]):
-        start = position + bare[0]
-        yield name, start, _end_of_word(text, start)
+    elif bare := _BARE.search(ahead):
+        start, end = position + bare[0], position + bare[1]
+        # Image tags, ports, ARNs and cache keys follow a colon with no space or quote.
+        is_path = text[start - 1] == ord(":") and text[start - 2] not in b"\"'"
+        if not is_path and (is_pin(name, text[start:end]) or password_at(text, start, end)):
+            yield name, start, _end_of_word(text, start)
 
 
 def _end_of_word(text: bytes, start: int) -> int:

@@ -13,41 +13,47 @@ LONGEST_NAME = 256  # bytes; of a longer one, the end counts
 _NAMES = {
     "bearer_token": (
         r"authorization|(?:access|auth|refresh|id|session|api|bearer|security|private|bot|[cx]srf)[._-]?token",
-        r"tokens?|auth|jwt",
+        r"tokens?|jwt",
     ),
     "api_key": (
         r"(?:[a-z]*api|secret|private|secret[_-]?access|subscription|signing|encryption|master)[._-]?keys?|(?:client)?secret",
         r"secrets|credentials?|(?:access|auth|app|application|licen[sc]e)[._-]?key",
     ),
-    "password": (r"(?:pg|db)?pass(?:words?|wd|phrase)", r"pwd|pass|passcode"),
+    "password": (r"(?:pg|db)?pass(?:words?|wd|phrase)", r"pwd|passcode"),
     "cookie": (r"cookies?", r"(?:j|php)sess(?:ion)?id"),
 }
+_GROUPS = {"bearer_token": "tokens?", "api_key": "secrets|credentials?"}
 # An RE2 pattern for how each type's names end.
 NAME_ENDINGS = {
-    "bearer_token": r"(?i:authorization|tokens?|auth|jwt)",
+    "bearer_token": r"(?i:authorization|tokens?|jwt)",
     "api_key": r"(?i:[a-z][._-]?keys?|secrets?|credentials?)",
-    "password": r"(?i:pass(?:words?|wd|phrase|code)?|pwd)",
+    "password": r"(?i:pass(?:words?|wd|phrase|code)|pwd)",
     "cookie": r"(?i:cookies?|sess(?:ion)?id)",
 }
 
 
-def _ending_in(names: str, rest: str = "") -> Pattern:
-    return Pattern(rf"(?:\A|[^a-z])(?:{names}){rest}\z")
+def _ending_in(names: str) -> Pattern:
+    return Pattern(rf"(?:\A|[^a-z])(?:{names})\z")
 
 
 _SURE = {type: _ending_in(sure) for type, (sure, _) in _NAMES.items()}
-# These take in what stands under such a name, as `cookies.sid` does.
-_POSSIBLE = {type: _ending_in("|".join(names), r"(?:\.[^.]+)?") for type, names in _NAMES.items()}
+# These take in what stands under a name, as `cookies.sid` does.
+_POSSIBLE = {
+    type: _ending_in(rf"{others}|(?:{sure}|{_GROUPS.get(type, sure)})\..+") for type, (sure, others) in _NAMES.items()
+}
 _ABOUT_A_SECRET = _ending_in(
     r"ids?|name|namespace|type|kind|scopes?|issuer|audience|subject|url|uri|ref|path|file|arn|version|at|time|date"
     r"|expir[a-z]+|count|usage|limit|model|status|state|source|method|provider|alg|algorithm|user|role|client|format|pattern|title|domain"
 )
 # Endings that only say which copy or form of the value this is.
 _TAIL = Pattern(
-    r"(?i)(?:[._]\d+|\[\d*\]|[._](?:values?|raw|text|plain|plaintext|string|old|new|current|confirm|confirmation))+\z"
+    r"(?i)(?:[._]\d+|\[\d*\]|[._](?:values?|raw|text|plain|plaintext|string|old|new|current|confirm(?:ation)?"
+    r"|primary|secondary|prod|production|staging|dev|live))+\z"
 )
 _CAMEL_HUMP = Pattern(r"[a-z\d][A-Z]|[A-Z][A-Z][a-z]")
-_TIME = Pattern(r"\A\d{4}-\d\d-\d\d")
+_FLAG = Pattern(r"(?i)\A(?:true|false|null|none)\z")
+_TIME_NUMBER_OR_PHRASE = Pattern(r"\A(?:\d{4}-\d\d-\d\d|[\d.eE+-]+\z)| ")
+_FIELD_NAME = Pattern(r"\A(?:[A-Za-z_]+|[a-z]+(?:[._-][a-z]+)+\d?)\z")
 
 
 @lru_cache(maxsize=4096)
@@ -77,9 +83,18 @@ def meaning(name: bytes) -> tuple[str, bool] | None:
     return next(((type, False) for type, names in _POSSIBLE.items() if names.occurs_in(words)), None)
 
 
+def is_field_name(text: bytes) -> bool:
+    """Tells `["password", "email"]`, which lists names, from a name with its value."""
+    return _FIELD_NAME.occurs_in(text)
+
+
+def is_pin(name: bytes, value: bytes) -> bool:
+    return len(value) >= 4 and value.isdigit() and meaning(name) == ("password", True)
+
+
 def secret_type(name: bytes, value: bytes) -> str:
     """The type of the value if its name gives it away, or nothing."""
-    if not value or not (meant := meaning(name)) or is_placeholder(value):
+    if not value or not (meant := meaning(name)) or is_placeholder(value) or _FLAG.occurs_in(value):
         return ""
     type, is_sure = meant
-    return type if is_sure or (b" " not in value and not _TIME.occurs_in(value) and is_password(value)) else ""
+    return type if is_sure or (not _TIME_NUMBER_OR_PHRASE.occurs_in(value) and is_password(value)) else ""
