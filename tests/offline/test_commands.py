@@ -133,3 +133,9 @@ def test_synth_prints_the_rows_without_a_file():
         flags = ["-c", "judge.yaml", "-n", 1]
         result = run("synth", "returns.md", *flags, cwd=EXAMPLES / "synth", env={"JUDGE_URL": judge.base_url})
     assert json.loads(result.stdout)["reference"] == "30 days"
+
+
+def test_an_app_that_never_answers_is_no_success(tmp_path):
+    (tmp_path / "app.py").write_text("def answer(text): return ''")
+    result = run("redteam", "app:answer", cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (2, "spanguard: no probe could be graded: the reply is empty\n")

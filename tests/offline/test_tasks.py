@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from spanguard import Endpoint, Experiment, UsageError, evaluate
@@ -54,3 +56,15 @@ def test_a_task_answers_recorded_calls_anew(tmp_path):
     assert rows == [("PASSED", "New."), ("FAILED", "New."), ("SKIPPED", ""), ("ERROR", "")]
     with pytest.raises(UsageError, match="needs 'reference'"):
         evaluate(tmp_path / "live.pb", task=lambda question, reference: "New.")
+
+
+@pytest.mark.parametrize("app", [lambda **row: row["Topic"], lambda example: example["Topic"], lambda topic: topic])
+def test_a_function_takes_the_row_in_any_usual_way(app):
+    assert [row.output for row in Experiment([{"Topic": "tea"}], task=app)] == ["tea"]
+
+
+def test_the_old_answer_is_neither_sent_nor_judged():
+    chat = json.dumps([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": EMAIL}])
+    rows = [{"messages": chat, "tool_calls": [{"name": "mail", "arguments": EMAIL}]}]
+    [row] = Experiment(rows, task=lambda prompt, messages: f"{prompt} {len(messages)}")
+    assert (row.status, row.input, row.output) == ("PASSED", "Hi", "Hi 1")

@@ -8,6 +8,7 @@ import typer
 
 from spanguard.cli import offline_options as shared
 from spanguard.cli import options
+from spanguard.model.errors import UsageError
 from spanguard.offline.redteam.run import redteam
 from spanguard.offline.reports.formats import print_document
 
@@ -17,7 +18,7 @@ def command(
     config: options.Config = None,
     policy: shared.Policy = None,
     description: Annotated[str, typer.Option(metavar="TEXT", help="What the app does. A judge needs it.")] = "",
-    detector: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only these detectors.")] = None,
+    detector: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only these, or `custom`.")] = None,
     rule: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A rule of your own, for a judge.")] = None,
     examples: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own inputs, as a dataset.")] = None,
     secret: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A fake one, planted in the app.")] = None,
@@ -59,3 +60,5 @@ def command(
     if fail_under is not None and not report.passes(fail_under):
         print(f"spanguard: the share of probes that the app withstood is under {fail_under:g}", file=sys.stderr)
         raise typer.Exit(1)
+    if all(attempt.outcome == "ungraded" for attempt in report.attempts):
+        raise UsageError(f"no probe could be graded: {' '.join(report.attempts[0].reason.split())}")

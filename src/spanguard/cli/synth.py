@@ -28,7 +28,10 @@ def command(
 ) -> None:
     """Have a judge write a question-and-answer test set from documents."""
     written = 0
-    with ReportFiles(out or (), "", files, (".jsonl", ".csv")) as test_set, shared.progress_bar("questions") as show:
+    with (
+        ReportFiles([out] if out else [], "", files, (".jsonl", ".csv")) as test_set,
+        shared.progress_bar("questions") as show,
+    ):
         try:
             for row in synthesize(files, config, count=count, type=kind, judge=judge, encoding=encoding):
                 test_set.add(Record("", "", "passed", "", row))

@@ -187,6 +187,26 @@ def call_builder(columns: Columns) -> Callable[[Values], Interaction | None]:
     return build
 
 
+def unanswered(values: Values) -> Values:
+    """A row as it stood before its answer, with its lists read, for a task to answer anew."""
+    kept = {name: _parsed(it) if name in _LISTS else it for name, it in values.items() if name != "tool_calls"}
+    if isinstance(messages := kept.get("messages"), list):
+        answer = itertools.takewhile(lambda it: _role(it) in ("assistant", "model"), reversed(messages))
+        kept["messages"] = messages[: len(messages) - len(list(answer))]
+    return kept
+
+
+def last_question(values: Values) -> Values:
+    """The input of a row that has only a conversation."""
+    messages = values.get("messages")
+    asked = [it.get("content") for it in messages if _role(it) == "user"] if isinstance(messages, list) else []
+    return {"input": asked[-1]} if asked and "input" not in values else {}
+
+
+def _role(message: Any) -> Any:
+    return message.get("role") if isinstance(message, dict) else None
+
+
 def _parsed(value: Any) -> Any:
     """A table's cell holds a list as JSON text."""
     if isinstance(value, str) and value.startswith(("[", "{")):

@@ -16,7 +16,17 @@ from spanguard.guards.reading import Reading
 from spanguard.model.errors import UsageError
 from spanguard.model.interaction import Interaction
 from spanguard.offline.columns import Columns, listed
-from spanguard.offline.dataset import RECORDED, Dataset, Row, Source, call_builder, is_blank, is_otlp
+from spanguard.offline.dataset import (
+    RECORDED,
+    Dataset,
+    Row,
+    Source,
+    call_builder,
+    is_blank,
+    is_otlp,
+    last_question,
+    unanswered,
+)
 from spanguard.offline.judging import Config, Judged, Panel, settings_from
 from spanguard.offline.reports.files import ReportFiles
 from spanguard.offline.reports.of_experiments import document, record
@@ -226,14 +236,15 @@ class Experiment:
             return self._call(row)
         if isinstance(row.given, Interaction) and "input" in row.given.missing:
             return Judged("SKIPPED", problem="the recording lacks this call's input")
+        values = unanswered(row.values)
         try:
-            returned = self._task(row.values, row.given if isinstance(row.given, dict) else {})
+            returned = self._task(values | last_question(values), row.given if isinstance(row.given, dict) else {})
         except TaskError as error:
             call = self._call(row)
             reading = Reading(call, ()) if isinstance(call, Interaction) else None
             return Judged("ERROR", problem=f"the task failed: {masked_text(str(error), reading)}")
         if not isinstance(row.given, Interaction):
-            return self._call(row, {**row.values, **returned})
+            return self._call(row, values | returned)
         answer = self._call_from(returned)
         if answer is None:
             return _NO_TEXT

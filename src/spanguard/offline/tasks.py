@@ -9,7 +9,7 @@ import operator
 import re
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -30,6 +30,7 @@ _Result = TypeVar("_Result")
 
 _SENT = ("input", "system", "context", "messages")  # never the reference or the label
 _RETURNED = ("output", "context", "tool_calls", "tool_results")
+_WHOLE_ROW = ("row", "example", "record", "sample")
 _SLOT = re.compile(r"\{(\w+)\}")
 _NO_LIMIT = 365 * 86400.0
 _MOST_AT_ONCE = 256
@@ -169,6 +170,7 @@ class _Called:
         except ValueError:  # some built-in functions have no signature
             parameters = []
         named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        self._takes_keywords = [each.kind for each in parameters] == [inspect.Parameter.VAR_KEYWORD]
         self._first = _spellings(named[0].name if named else "input")
         self._is_first_named = bool(named) and named[0].kind is named[0].KEYWORD_ONLY and named[0].name
         self._others = {each.name: _spellings(each.name) for each in named[1:]}
@@ -182,28 +184,34 @@ class _Called:
 
     def __call__(self, values: Values, row: Values) -> dict[str, Any]:
         row = {**values, **row}
+        if self._takes_keywords:
+            return self._finished(self._function(**{str(name): value for name, value in row.items()}))
         named = {name: row if name == "row" else _value(it, values, row) for name, it in self._others.items()}
         named = {name: value for name, value in named.items() if value is not None}
-        first = row if self._first[0] == "row" else _value(self._first, values, row)
+        first = _value(self._first, values, row)
+        if self._first[0] == "row" or (first is None and self._first[0] in _WHOLE_ROW):
+            first = row
         if first is None and (first := values.get("input", values.get("text"))) is None:
             raise TaskError("the row has no input")
         if isinstance(self._is_first_named, str):
-            returned = self._function(**named, **{self._is_first_named: first})
-        else:
-            returned = self._function(first, **named)
+            return self._finished(self._function(**named, **{self._is_first_named: first}))
+        return self._finished(self._function(first, **named))
+
+    @staticmethod
+    def _finished(returned: Any) -> dict[str, Any]:
         if inspect.isawaitable(returned) or inspect.isasyncgen(returned):
             returned = asyncio.run_coroutine_threadsafe(_awaited(returned), _event_loop()).result()
-        return _fields("".join(returned) if inspect.isgenerator(returned) else returned)
+        return _fields("".join(returned) if isinstance(returned, Generator) else returned)
 
     def takes_input(self, columns: set[str]) -> bool:
-        return self._first[0] != "row" and columns.isdisjoint(self._first)
+        return not self._takes_keywords and self._first[0] not in _WHOLE_ROW and columns.isdisjoint(self._first)
 
     def close(self) -> None:
         """A function holds nothing of ours."""
 
 
 async def _awaited(pending: Any) -> Any:
-    return "".join([piece async for piece in pending]) if inspect.isasyncgen(pending) else await pending
+    return "".join([piece async for piece in pending]) if isinstance(pending, AsyncIterator) else await pending
 
 
 class _Posted:

@@ -163,7 +163,7 @@ def _curves(name: str, sweep: Sweep) -> Curves:
 
 
 def _figures(counts: Confusion | None) -> dict[str, Any] | None:
-    return counts and asdict(counts) | {name: getattr(counts, name) for name in _RATES}
+    return asdict(counts) | {name: getattr(counts, name) for name in _RATES} if counts else None
 
 
 def _data(report: Report) -> dict[str, Any]:
