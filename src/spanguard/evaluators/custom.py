@@ -20,6 +20,7 @@ from spanguard.model.errors import UsageError, did_you_mean
 from spanguard.model.verdict import Lane
 
 _SOURCES: dict[str, Source] = {
+    **dict.fromkeys(("reference", "ground_truth"), "given"),
     "text": "targets",
     "system": "system",
     **dict.fromkeys(("input", "prompt", "question", "query"), "input"),
@@ -132,7 +133,7 @@ def _from_callable(slug: str, target: Callable[..., Any]) -> type[Evaluator]:
         for each in settable
     }
     sources = {each.name: _SOURCES.get(each.name, "given") for each in called_with if not _is_option(each)}
-    if list(sources.values()) == ["given"]:  # the only input is the text, whatever it is called
+    if len(sources) == 1 and sources.keys().isdisjoint(_SOURCES):  # a lone input of no known name is the text
         sources = dict.fromkeys(sources, "targets")
     by_position = [each.name for each in called_with if each.kind is each.POSITIONAL_ONLY and each.name in sources]
 

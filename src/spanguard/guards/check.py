@@ -21,7 +21,16 @@ from spanguard.model.interaction import Passage
 from spanguard.model.verdict import Finding, GuardVerdict, Severity
 
 # Reasons for a skip that leave something unjudged. The others mean that there was nothing to judge.
-_UNREAD = ("no_content", "no_context", "overload", "budget", "missing_field", "unsupported_script")
+_UNREAD = (
+    "no_content",
+    "no_context",
+    "overload",
+    "budget",
+    "missing_field",
+    "unsupported_script",
+    "too_long",
+    "too_complex",
+)
 
 
 @dataclass
