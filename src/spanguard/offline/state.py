@@ -1,6 +1,7 @@
 """The results that earlier runs of the same experiment have left. They hold only masked text."""
 
 import hashlib
+import itertools
 import os
 import sqlite3
 import threading
@@ -98,13 +99,14 @@ class State:
 
     def save(self, keys: Sequence[bytes], results: Sequence[Judged]) -> None:
         """All of them or none, wherever the process is killed. What may go better next time is not kept."""
-        groups: dict[int, tuple[Judged, list[bytes]]] = {}
-        previous = None
-        for key, judged in zip(keys, results, strict=True):
-            if judged is not previous:
-                previous, same = judged, groups.setdefault(id(judged), (judged, []))[1]
-            same.append(key)
-        rows = [(msgspec.msgpack.encode(it), b"".join(same)) for it, same in groups.values() if it.is_final]
+        groups: dict[bytes, list[bytes]] = {}
+        start = 0
+        for judged, same in itertools.groupby(results):
+            end = start + len(list(same))
+            if judged.is_final:
+                groups.setdefault(msgspec.msgpack.encode(judged), []).extend(keys[start:end])
+            start = end
+        rows = [(encoded, b"".join(same)) for encoded, same in groups.items()]
         with self._lock:
             if not self._is_closed:
                 with self._reported(), self._db:

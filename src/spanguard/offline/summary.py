@@ -1,5 +1,6 @@
 """What an experiment adds up to. Its size does not depend on the number of rows."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -87,9 +88,8 @@ class Tally:
 
     def add(self, rows: Sequence[Row], results: Sequence[Judged], reused: int) -> None:
         report = self.report
-        distinct = dict(zip(map(id, results), results, strict=True))
-        for key, count in Counter(map(id, results)).items():
-            judged = distinct[key]
+        for judged, same in itertools.groupby(results):  # most rows share their result with the one before
+            count = len(list(same))
             report.statuses[judged.status] += count
             for guard in judged.guards:
                 report.guards[guard.name].statuses[guard.status] += count

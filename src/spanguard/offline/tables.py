@@ -32,10 +32,10 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def open_text(path: Path, encoding: str | None = None) -> TextIO:
+def open_text(path: Path, encoding: str | None = None, newline: str | None = None) -> TextIO:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        file: TextIO = opener(path, "rt", encoding=encoding or "utf-8-sig", newline="")
+        file: TextIO = opener(path, "rt", encoding=encoding or "utf-8-sig", newline=newline)
     except LookupError:
         raise UsageError(f"there is no text encoding '{encoding}'") from None
     return file
@@ -52,8 +52,9 @@ def read_rows(path: Path, is_known: Callable[[str], bool], encoding: str | None 
     if suffix in _BINARY_SUFFIXES:
         raise UsageError(f"{path}: {suffix} files are not read; save it as CSV (UTF-8) or JSON Lines")
     try:
-        with open_text(path, encoding) as file:
-            if suffix in (".json", ".jsonl", ".ndjson"):
+        is_json = suffix in (".json", ".jsonl", ".ndjson")
+        with open_text(path, encoding, None if is_json else "") as file:  # a table's cell keeps its line ends
+            if is_json:
                 yield from _json_rows(file, is_known)
             else:
                 yield from _delimited_rows(file, is_known)
