@@ -110,15 +110,28 @@ def test_only_what_was_not_released_is_read_again(running):
 
 def test_no_position_moves_past_an_open_window(running):
     reader, sent = running.subscribe(LANE), calls(5)
-    running.append(*sent)
-    found = read(reader, 5)
-    reader.release(held=[found[1].position], waiting=[found[3].position])
+    running.append(*sent[:3])
+    held = [read(reader, 3)[1].position]
+    reader.release(held)
+    running.append(*sent[3:])
+    reader.release(held, waiting=[read(reader, 2)[0].position])
     identity = running.queue.identity
     running.restart()
     again = read(running.subscribe(LANE), 4)
     assert bodies(again) == bodies(sent[1:])
     assert [each.concluded for each in again] == [True, True, False, False]
     assert running.queue.identity == identity
+
+
+def test_a_replay_still_has_the_logs_that_a_call_after_a_waiting_one_used(running):
+    reader, (waiting, answered) = running.subscribe(LANE), calls(2)
+    answer = spans.logs({"trace_id": TRACE_ID, "span_id": b"s" * 8, "event_name": "gen_ai.choice"})
+    running.append(Record("logs", answer, len(answer), 1, genai=True))
+    reader.release(held=[read(reader, 1)[0].position])
+    running.append(waiting, answered)
+    reader.release(waiting=[read(reader, 2)[0].position])
+    running.restart()
+    assert answer in bodies(read(running.subscribe(LANE), 3))
 
 
 def test_findings_are_opaque(running):

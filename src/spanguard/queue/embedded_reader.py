@@ -10,6 +10,7 @@ from typing import cast
 
 from spanguard.otlp.record import Record
 from spanguard.queue.base import LANE_PREFIX, Backlog, Subscription
+from spanguard.queue.checkpoints import Checkpoint, Checkpoints
 from spanguard.queue.database import connect, decode_tenant
 
 _ROW_OVERHEAD = 48
@@ -63,6 +64,7 @@ class EmbeddedReader:
         )
         self._next = self.cursor.kept_from
         self._behind = True
+        self._checkpoints = Checkpoints()
 
     def notify(self, records: Iterable[Record]) -> None:
         """Wakes the reader if one of these is for it, or if it should step over those that are not."""
@@ -97,7 +99,9 @@ class EmbeddedReader:
 
     def release(self, held: Collection[Hashable] = (), waiting: Collection[Hashable] = ()) -> None:
         done_to = min(cast(Collection[int], waiting), default=self._next)
-        self._advance(min(done_to, min(cast(Collection[int], held), default=done_to)), done_to)
+        kept_from = min(done_to, min(cast(Collection[int], held), default=done_to))
+        now = Checkpoint({"": self._next}, {"": kept_from})  # the whole stream is one partition
+        self._advance(min(kept_from, self._checkpoints.kept_before({"": done_to}, now).get("", 0)), done_to)
 
     def _advance(self, kept_from: int, done_to: int) -> None:
         with self._cursor_lock:
@@ -115,6 +119,7 @@ class EmbeddedReader:
 
     def rewind(self) -> None:
         self._next, self._behind = self.cursor.kept_from, True
+        self._checkpoints = Checkpoints()
 
     def backlog(self) -> Backlog:
         start, head = self.cursor.done_to, self._stream.head

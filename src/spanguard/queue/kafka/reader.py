@@ -11,7 +11,7 @@ from spanguard.otlp.record import Record
 from spanguard.queue.base import EXPORT_PREFIX, Backlog, PositionsLostError, Subscription
 from spanguard.queue.kafka.cluster import Cluster
 from spanguard.queue.kafka.decoding import Decoder
-from spanguard.queue.kafka.offsets import Checkpoints, resume
+from spanguard.queue.kafka.offsets import Commits, resume
 from spanguard.queue.kafka.partitions import Partition, PartitionId, Position, oldest_first
 
 _PAUSE_FROM_BYTES = 4 << 20
@@ -30,7 +30,7 @@ class KafkaReader:
         self._consumer: Consumer | None = None
         self._partitions: dict[PartitionId, Partition] = {}
         self._log_topics = {topic for topic, signal in decoder.topics.items() if signal == "logs"}
-        self._checkpoints = Checkpoints(self._log_topics)
+        self._commits = Commits(self._log_topics)
         self._lost = self._has_read = self._drained = False
         self._failure_to_resume: KafkaException | None = None
         self._polled_at = 0.0
@@ -71,7 +71,7 @@ class KafkaReader:
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         start_at_end = self._decoder.topics_with_a_past if self._cluster.settings.start == "latest" else ()
-        self._checkpoints = Checkpoints(self._log_topics)
+        self._commits = Commits(self._log_topics)
         try:
             self._partitions = resume(consumer, partitions, start_at_end)
         except KafkaException as error:
@@ -178,7 +178,7 @@ class KafkaReader:
         return [Record("traces", b"", 0, 0, arrival_ns=self._last_arrival_ns)]
 
     def release(self, held: Collection[Hashable] = (), waiting: Collection[Hashable] = ()) -> None:
-        offsets = self._checkpoints.advance(
+        offsets = self._commits.advance(
             self._partitions, cast(Collection[Position], held), cast(Collection[Position], waiting)
         )
         self._oldest_open_ns = 0
@@ -188,7 +188,7 @@ class KafkaReader:
                 self._measure_backlog()
 
     def rewind(self) -> None:
-        self._last_arrival_ns, self._checkpoints = 0, Checkpoints(self._log_topics)
+        self._last_arrival_ns, self._commits = 0, Commits(self._log_topics)
         try:
             for key, partition in self._partitions.items():
                 if partition.kept_from >= 0 and self._consumer is not None:
