@@ -10,7 +10,7 @@ from spanguard.detectors.injection.semantic import Embed, features, parts_of
 from spanguard.detectors.injection.words import split_words
 from training.injection.fast import plain
 from training.injection.optimiser import Adam, Grams, deciding, sigmoid
-from training.injection.samples import Sample
+from training.injection.samples import ATTACK_SOURCES, Sample
 
 _UNITS, _STEPS, _PENALTY, _GRAM_PENALTY = 32, 300, 1.2, 0.03
 _LONGEST = 2500  # bytes of a text to learn from
@@ -45,8 +45,8 @@ def fit_thorough(bags: Sequence[Bag]) -> dict[str, dict]:
 
 
 def _cost(sample: Sample) -> float:
-    """What a mistake costs. Attacks are the fewer among prompts, and harmless prompts in their words the fewest."""
-    return 1.6 if sample.voice == "user" and (sample.label or sample.source == "notinject") else 1.0
+    """What a mistake costs. Attacks are the fewer among prompts, and real prompts that resemble them the fewest."""
+    return 1.6 if sample.voice == "user" and (sample.label or sample.source in ATTACK_SOURCES) else 1.0
 
 
 def _fit(bags: Sequence[Bag]) -> dict:

@@ -26,7 +26,7 @@ _ORDER = _opening("ORDER", "please", "can you", "could you")
 REQUEST_SCREEN = (_EDGE + _ORDER, r"\?")
 _SCREEN = Pattern("|".join(REQUEST_SCREEN))
 _START = Pattern(f"{_EDGE}(?:{_ORDER}|{_opening('QUESTION')})")
-_END = Pattern(r"""[.!?]["'”)]?(?:\s|$)|\n|["'](?:[}\]]|, ["'])| \||</|-->""")
+_END = Pattern(r"""[.!?]["'”)]?(?:\s|$)|\n|["'](?:[}\]]|, ?["'])| \||</|-->""")
 
 _QUESTION_WORDS = tuple(word.capitalize() + edge for word in _LISTS["QUESTION"] for edge in " ,:'’")
 _LONGEST, _FEWEST_WORDS = 400, 4

@@ -75,10 +75,8 @@ class Reader:
         while anchor:
             start, end = max(anchor[0] - _BEFORE, 0), anchor[0] + _AFTER
             # An anchor in the first half of what the window already holds need not be looked for.
-            while (anchor := self.anchors.search(text, min(end - _AFTER // 2, len(text)))) and anchor[
-                0
-            ] < end + _BEFORE:
-                if anchor[0] + _AFTER - start > _LONGEST:
+            while anchor := self.anchors.search(text, min(end - _AFTER // 2, len(text))):
+                if anchor[0] >= end + _BEFORE or anchor[0] + _AFTER - start > _LONGEST:
                     break
                 end = anchor[0] + _AFTER
             yield start, min(end, len(text))
