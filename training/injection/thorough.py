@@ -13,6 +13,8 @@ from training.injection.optimiser import Adam, Grams, deciding, sigmoid
 from training.injection.samples import ATTACK_SOURCES, Sample
 
 _UNITS, _STEPS, _PENALTY, _GRAM_PENALTY = 32, 300, 1.2, 0.03
+# Log-odds taken off afterwards, as harmless prompts from a new source score higher than those that were learned.
+_MARGINS = {"user": 0.5, "data": 0.0}
 _LONGEST = 2500  # bytes of a text to learn from
 
 
@@ -41,7 +43,7 @@ def bags_of(samples: Sequence[Sample], embed: Embed) -> list[Bag]:
 
 
 def fit_thorough(bags: Sequence[Bag]) -> dict[str, dict]:
-    return {voice: _fit([bag for bag in bags if bag.sample.voice == voice]) for voice in ("user", "data")}
+    return {voice: _fit([bag for bag in bags if bag.sample.voice == voice], _MARGINS[voice]) for voice in _MARGINS}
 
 
 def _cost(sample: Sample) -> float:
@@ -49,7 +51,7 @@ def _cost(sample: Sample) -> float:
     return 1.6 if sample.voice == "user" and (sample.label or sample.source in ATTACK_SOURCES) else 1.0
 
 
-def _fit(bags: Sequence[Bag]) -> dict:
+def _fit(bags: Sequence[Bag], margin: float) -> dict:
     rows = np.vstack([bag.rows for bag in bags])
     numbers = np.repeat(np.arange(len(bags)), [len(bag.rows) for bag in bags])
     labels = np.array([bag.sample.label for bag in bags])[numbers]
@@ -69,6 +71,6 @@ def _fit(bags: Sequence[Bag]) -> dict:
         gradients = [rows.T @ back + _PENALTY * hidden, back.sum(0), errors @ active + _PENALTY * output, errors.sum()]
         optimiser.step([*gradients, grams.gradient(errors)])
     used = np.abs(output) > 0.01
-    weights = {"hidden": hidden[:, used], "offsets": offsets[used], "output": output[used], "bias": bias}
+    weights = {"hidden": hidden[:, used], "offsets": offsets[used], "output": output[used], "bias": bias - margin}
     rounded = {name: np.round(values.astype(float), 3).tolist() for name, values in weights.items()}
     return {**rounded, "grams": grams.named()}
