@@ -13,7 +13,7 @@ class StoreFeed(Consumer):
     """A store that cannot be opened is tried again, and never keeps telemetry from flowing."""
 
     def __init__(self, queue: Queue, settings: Settings, console_url: str) -> None:
-        super().__init__(queue, Subscription("store", "findings", best_effort=True, linger=0.25))
+        super().__init__(queue, Subscription("store", "findings", best_effort=True, linger=0.75))
         self.settings = settings
         self._console_url = console_url
         self._writer: StoreWriter | None = None
@@ -30,7 +30,7 @@ class StoreFeed(Consumer):
             return False
         writer = self._writer or self._open()
         writer.settings = self.settings
-        records = self.reader.read(1 << 20, wait)
+        records = self.reader.read(1 << 20, 3 * wait)  # larger writes cost less for each call
         if records:
             writer.write([record.packed for record in records])
         self.reader.release()
