@@ -31,9 +31,9 @@ _NUMBER = Pattern(rf"\d(?:{SEPARATOR}?\d){{6,}}")
 
 
 class PiiOptions(SensitiveOptions):
-    probability_threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1)
-    ignore_echo: bool = False
-    model: str | None = None  # an ONNX token classifier, by hub name or folder
+    probability_threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1, description="The lowest score that counts.")
+    ignore_echo: bool = Field(False, description="Pass output that only repeats a value from the user or the system.")
+    model: str | None = Field(None, description="An ONNX token classifier for names and places: a hub name or folder.")
 
 
 class PiiResult(BaseModel):

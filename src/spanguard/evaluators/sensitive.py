@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from spanguard.config.section import Section
 from spanguard.detectors.allow_list import AllowList
 from spanguard.detectors.catalogue import rule_set
@@ -18,9 +20,9 @@ _CONTACT_DETAILS: dict[str, Severity] = dict.fromkeys(
 
 
 class SensitiveOptions(Section):
-    entities: tuple[str, ...] | None = None
-    allow: tuple[str, ...] = ()
-    count_placeholders: bool = False  # for replaying a masked recording
+    entities: tuple[str, ...] | None = Field(None, description="The types to find. By default, all.")
+    allow: tuple[str, ...] = Field((), description="Values to let through, or patterns of them.")
+    count_placeholders: bool = Field(False, description="Count `[masked:TYPE]` as a finding, as `scan` and `eval` do.")
 
 
 class SensitiveScanner(Scanner):
