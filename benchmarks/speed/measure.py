@@ -1,6 +1,7 @@
 """Turns runs of real traffic into figures, after checking that all of it arrived."""
 
 import functools
+import itertools
 import math
 import statistics
 import time
@@ -15,6 +16,7 @@ from benchmarks.harness.sink import CountingSink, IncompleteError, Tally
 from benchmarks.harness.workloads import Batch, Workload, batches, take
 
 QUIET_STEP = 0.12  # seconds
+STORE_DELAY = 0.75  # how long spanguard lets rows gather
 QUIET_SHARE = 0.03  # of a core
 LAG_SECONDS = 3.0
 MAX_LAG_SPANS = 300_000
@@ -56,6 +58,7 @@ def _traffic(workload: Workload, requests: int, rounds: int, door: Door) -> list
 
 def settled_cpu(server: Server) -> float:
     """Its CPU time once it is idle, so that work which it put off is counted."""
+    time.sleep(STORE_DELAY)
     before = server.cpu_seconds()
     for _ in range(100):
         time.sleep(QUIET_STEP)
@@ -118,7 +121,7 @@ class Route:
         before = settled_cpu(self.server)
         for traffic in rounds:
             sent, tally = self.deliver(traffic, door)
-            seconds = time.monotonic() - min(each.due for each in sent)
+            seconds = _last_arrival(tally) - min(each.due for each in sent)
             after = settled_cpu(self.server)
             spans = sum(len(batch.span_ids) for batch in traffic)
             yield Cost((after - before) / spans * 1e6, spans / seconds, tally.plain_bytes / (tally.wire_bytes or 1))
@@ -136,6 +139,11 @@ class Route:
             for verdict in tally.verdicts[call].values()
         ]
         return Lag(_p99(span_lags), _p99(verdict_lags) if verdict_lags else None)
+
+
+def _last_arrival(tally: Tally) -> float:
+    verdicts = (verdict.arrived for of_call in tally.verdicts.values() for verdict in of_call.values())
+    return max(itertools.chain(tally.spans.values(), verdicts), default=time.monotonic())
 
 
 def _p99(values: list[float]) -> float:

@@ -13,9 +13,9 @@ FLAT = 1.2  # the most that memory may grow with ten times the volume
 
 # With the requests in one round.
 WORKLOADS: dict[str, tuple[Workload, int]] = {
-    "Ordinary spans": (ORDINARY, 120),
-    "10% LLM spans": (MIXED, 70),
-    "All LLM spans": (ALL_LLM, 50),
+    "Ordinary spans": (ORDINARY, 240),
+    "10% LLM spans": (MIXED, 140),
+    "All LLM spans": (ALL_LLM, 80),
     "One span per request": (ONE_SPAN, 1500),
     "One LLM span per request": (ONE_CALL, 1000),
 }

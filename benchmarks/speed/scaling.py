@@ -33,9 +33,9 @@ def _rows(effort: Effort) -> Iterator[Row]:
         base = _per_request(route, calls, 50, effort)
         yield _row("Text, 4 to 40 KB a call", base, _per_request(route, replace(calls, text_size=40960), 4, effort))
         yield _row(
-            "History, 4 to 40 exchanges",
-            _per_request(route, replace(calls, history=4), 20, effort),
-            _per_request(route, replace(calls, history=40), 4, effort),
+            "History, 10 to 100 exchanges",
+            _per_request(route, replace(calls, history=10, text_size=512), 10, effort),
+            _per_request(route, replace(calls, history=100, text_size=512), 2, effort),
         )
         yield _row(
             "Batch, 300 to 3,000 spans",
@@ -46,5 +46,5 @@ def _rows(effort: Effort) -> Iterator[Row]:
     policies = {f"policy-{n}": {"guards": [{"evaluator": slug} for slug in guards]} for n in range(10)}
     with CountingSink() as sink, proxy_to(sink.http_url, config={"policies": policies}) as server:
         yield _row(
-            "Policies, 1 to 10", base, _per_request(Route(server, sink, verdicts_per_call=10), calls, 10, effort)
+            "Policies, 1 to 10 alike", base, _per_request(Route(server, sink, verdicts_per_call=10), calls, 10, effort)
         )

@@ -1,7 +1,9 @@
 """The byte prefilter, which keeps ordinary telemetry from being parsed."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
+from itertools import chain, compress, repeat
+from operator import not_, or_
 
 from stringzilla import contains  # a vectorised search, many times faster than `in` on bytes
 
@@ -22,12 +24,12 @@ def may_hold_genai(signal: Signal, body: bytes) -> bool:
     return any(map(partial(contains, body), _MARKERS[signal]))
 
 
-def marked_items(signal: Signal, groups: Iterable[Iterable[bytes]]) -> list[list[bytes]]:
-    """Of each group of serialized spans or log records, those that hold a marker."""
-    lists = [list(items) for items in groups]
-    rest = [item for items in lists for item in items if not contains(item, _COMMONEST)]
-    # Most markers are in no item at all, which one search of them together shows.
-    for marker in filter(partial(contains, b"".join(rest)), _MARKERS[signal][1:]):
-        rest = [item for item in rest if not contains(item, marker)]
-    unmarked = set(map(id, rest))
-    return [[item for item in items if id(item) not in unmarked] for items in lists]
+def marked_items(signal: Signal, lists: Sequence[Sequence[bytes]]) -> list[list[bytes]]:
+    """Of each list of serialized spans or log records, those that hold a marker."""
+    marks = [list(map(contains, items, repeat(_COMMONEST))) for items in lists]
+    rest = b"".join(compress(chain.from_iterable(lists), map(not_, chain.from_iterable(marks))))
+    # Most markers are in no other item at all, which one search of them together shows.
+    for marker in filter(partial(contains, rest), _MARKERS[signal][1:]):
+        for items, marked in zip(lists, marks, strict=True):
+            marked[:] = map(or_, marked, map(contains, items, repeat(marker)))
+    return [list(compress(items, marked)) for items, marked in zip(lists, marks, strict=True)]

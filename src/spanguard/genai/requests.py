@@ -29,7 +29,7 @@ def _marked_scopes(signal: Signal, body: bytes) -> list[tuple[Any, Any, list[byt
         _log.warning("skipped a %s request that is not valid protobuf", signal)
         return []
     scopes = [(resource, scope) for resource in request.resources for scope in resource.scopes]
-    found = zip(scopes, marked_items(signal, [scope.items for _, scope in scopes]), strict=True)
+    found = zip(scopes, marked_items(signal, [scope.items[:] for _, scope in scopes]), strict=True)
     return [(resource, scope, items) for (resource, scope), items in found if items]
 
 

@@ -19,7 +19,7 @@ from spanguard.service.worker_process import WorkerDiedError, WorkerProcess
 
 log = logging.getLogger(__name__)
 
-_BATCH_BYTES: dict[Lane, int] = {"fast": 2 << 20, "slow": 512 << 10}
+_BATCH_BYTES: dict[Lane, int] = {"fast": 4 << 20, "slow": 512 << 10}
 # Shares of the queue's capacity: an unread backlog at which guards are skipped, and what open windows may hold.
 _SHED_FROM: dict[Lane, float] = {"fast": 0.5, "slow": 0.2}
 _HOLD_UP_TO = 0.15

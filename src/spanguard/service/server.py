@@ -27,6 +27,7 @@ from spanguard.otlp.http_receiver import create_http_receiver
 from spanguard.otlp.intake import Intake
 from spanguard.otlp.tls import server_context
 from spanguard.queue.base import QueueUnavailableError
+from spanguard.service.allocator import keep_freed_memory
 from spanguard.service.backend import Backend
 from spanguard.service.checks import check_transport
 from spanguard.service.data_dir import claim_data_dir
@@ -45,6 +46,7 @@ _REQUEST_GRACE_SECONDS = 2
 
 class Server:
     def __init__(self, overrides: Overrides, role: Role) -> None:
+        keep_freed_memory()
         self._reloader = Reloader(overrides)
         self._role = role
         self._settings = settings = overrides.load()

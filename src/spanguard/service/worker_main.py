@@ -11,6 +11,7 @@ import sys
 from multiprocessing.connection import Connection
 
 from spanguard.model.errors import UsageError
+from spanguard.service.allocator import keep_freed_memory
 from spanguard.service.logs import configure_logging
 
 
@@ -35,6 +36,7 @@ def _serve(connection: Connection) -> None:
 
 def main() -> None:
     _die_with_parent()
+    keep_freed_memory()
     os.nice(5)  # receiving and forwarding come first
     # A terminal or a service manager signals the whole group, and the parent needs its workers to drain.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
