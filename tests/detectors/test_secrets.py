@@ -146,3 +146,9 @@ def test_passes_over_placeholders_names_and_hashes(text):
 def test_an_image_holds_nothing(encode):
     image = encode(random.Random(5).randbytes(3_000_000)).decode()
     assert found(f'"data:image/png;base64,{image}"', ALL_TYPES) == []
+
+
+def test_a_key_that_happens_to_spell_a_filler_word_is_still_a_key():
+    key = "AKIA" + "ECDT75KYOURBAIMV"
+    assert [value for _, value in found(f"We have {key} on file.")] == [key]
+    assert found("AKIA" + "YOURACCESSKEY234") == []

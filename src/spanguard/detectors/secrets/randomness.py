@@ -5,7 +5,9 @@ from string import ascii_lowercase, ascii_uppercase, digits
 from spanguard.detectors.patterns import Pattern
 
 _PLACEHOLDER = Pattern(
-    r"x{6}|X{6}|0{16}|\*{3}|\.\.\.|…|•|(?:your|YOUR|Your)[_A-Z-]|[_-](?:here|HERE)\z|\[masked"
+    r"x{6}|X{6}|0{16}|\*{3}|\.\.\.|…|•|[_-](?:here|HERE)\z|\[masked"
+    # Four letters turn up in a random key now and then, so they count only as a word.
+    r"|(?:your|YOUR|Your)(?:[_-]|(?i:api|key|token|secret|pass|access|client|auth))|\A(?:your|Your)[A-Z][a-z]{2}"
     r"|(?i:(?:\b|_)example|placeholder|redacted|change[_-]?me|replace[_-]?(?:me|with|this)|(?:\b|_)(?:dummy|insert)[_-])"
 )
 _VARIABLE = Pattern(r"\A(?:[<\[{(]|\$[{(]|\$[A-Za-z_]+\d?\z|%[(s]|%\w+%\z|#\{|!(?:Ref|Sub|vault))|\{\{|\$\{|\{\w*\}")
