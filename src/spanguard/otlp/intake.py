@@ -29,6 +29,7 @@ _PROXY_ID = re.compile("[0-9a-z]{1,32}")
 _MAX_HOPS = 16
 _OFF_LOOP_FROM = 1 << 20
 _OFF_LOOP_FROM_JSON = 64 << 10
+_TAKE_TURNS_FROM_PART = 32  # of those sizes
 
 
 class Sender(Struct, frozen=True):
@@ -69,6 +70,7 @@ class Intake:
         self._may_hold_genai = may_hold_genai
         self._keep = keep
         self._spare_bytes = max(2 * settings.max_request_size, 64 << 20)
+        self._turn = asyncio.Lock()
         # One thread, so that only one large request is being parsed at a time.
         self._large_requests = ThreadPoolExecutor(1, "intake")
 
@@ -104,6 +106,10 @@ class Intake:
             record = await asyncio.get_running_loop().run_in_executor(
                 self._large_requests, self._record, sender, signal, body, encoding, is_json
             )
+        elif len(body) >= small_below // _TAKE_TURNS_FROM_PART:
+            async with self._turn:  # one a loop iteration, so that an inline check never waits behind several
+                await asyncio.sleep(0)
+                record = self._record(sender, signal, body, encoding, is_json)
         else:
             record = self._record(sender, signal, body, encoding, is_json)
         if record.items:
