@@ -5,7 +5,7 @@ import itertools
 import math
 import statistics
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -112,20 +112,15 @@ class Route:
         return sent, tally
 
     def cost(self, workload: Workload, requests: int, effort: Effort, door: Door = GRPC) -> Cost:
-        """The median of the rounds, sent flat out."""
-        warm_up, *rounds = _traffic(workload, effort.of(requests), effort.rounds, door)
-        self.deliver(warm_up, door)
-        return Cost(*map(statistics.median, zip(*self._costs(rounds, door), strict=True)))
+        return costs_in_turn([self], workload, requests, effort, door)[0]
 
-    def _costs(self, rounds: Sequence[Sequence[Batch]], door: Door) -> Iterator[Cost]:
-        before = settled_cpu(self.server)
-        for traffic in rounds:
-            sent, tally = self.deliver(traffic, door)
-            seconds = _last_arrival(tally) - min(each.due for each in sent)
-            after = settled_cpu(self.server)
-            spans = sum(len(batch.span_ids) for batch in traffic)
-            yield Cost((after - before) / spans * 1e6, spans / seconds, tally.plain_bytes / (tally.wire_bytes or 1))
-            before = after
+    def round_cost(self, traffic: Sequence[Batch], door: Door) -> Cost:
+        before = self.server.cpu_seconds()
+        sent, tally = self.deliver(traffic, door)
+        seconds = _last_arrival(tally) - min(each.due for each in sent)
+        spent = settled_cpu(self.server) - before
+        spans = sum(len(batch.span_ids) for batch in traffic)
+        return Cost(spent / spans * 1e6, spans / seconds, tally.plain_bytes / (tally.wire_bytes or 1))
 
     def lag(self, workload: Workload, spans_per_second: float, effort: Effort) -> Lag:
         spans = min(spans_per_second * LAG_SECONDS, MAX_LAG_SPANS)
@@ -139,6 +134,15 @@ class Route:
             for verdict in tally.verdicts[call].values()
         ]
         return Lag(_p99(span_lags), _p99(verdict_lags) if verdict_lags else None)
+
+
+def costs_in_turn(
+    routes: Sequence[Route], workload: Workload, requests: int, effort: Effort, door: Door = GRPC
+) -> list[Cost]:
+    """Each route's median round, sent flat out. They take turns, so that a noisy minute falls on all alike."""
+    traffic = _traffic(workload, effort.of(requests), effort.rounds, door)
+    _warm_up, *rounds = [[route.round_cost(each, door) for route in routes] for each in traffic]
+    return [Cost(*map(statistics.median, zip(*of_route, strict=True))) for of_route in zip(*rounds, strict=True)]
 
 
 def _last_arrival(tally: Tally) -> float:

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from benchmarks.harness.sink import CountingSink
 from benchmarks.speed import peers
-from benchmarks.speed.measure import Cost, Effort, Route, proxy_to
+from benchmarks.speed.measure import Cost, Effort, Route, costs_in_turn, proxy_to
 from benchmarks.speed.proxy import WORKLOADS
 from benchmarks.speed.tables import at_most, figure, print_table
 
@@ -33,16 +33,21 @@ def _row(work: str, against: str, ours: Cost, theirs: Cost, target: Fraction | N
 
 
 def _forwarding(work: str, effort: Effort, rotel_target: Fraction) -> Iterator[Row]:
-    load = (*WORKLOADS[work], effort)
-    with CountingSink() as sink:
-        with proxy_to(sink.http_url) as server:
-            ours = Route(server, sink).cost(*load)
-        for name, peer, target in (
-            ("Collector, persistent queue", peers.persistent_collector, HALF),
-            ("rotel (no disk, no guards)", peers.rotel, rotel_target),
-        ):
-            with peer(sink.http_url) as server:
-                yield _row(work, name, ours, Route(server, sink, verdicts_per_call=0).cost(*load), target)
+    with (
+        CountingSink() as sink,
+        proxy_to(sink.http_url) as server,
+        peers.persistent_collector(sink.http_url) as collector,
+        peers.rotel(sink.http_url) as rotel,
+    ):
+        routes = [Route(server, sink), *(Route(peer, sink, verdicts_per_call=0) for peer in (collector, rotel))]
+        ours, of_collector, of_rotel = costs_in_turn(routes, *WORKLOADS[work], _longer(effort))
+    yield _row(work, "Collector, persistent queue", ours, of_collector, HALF)
+    yield _row(work, "rotel (no disk, no guards)", ours, of_rotel, rotel_target)
+
+
+def _longer(effort: Effort) -> Effort:
+    """For rows whose margin is within the noise of a few rounds."""
+    return Effort(2 * effort.rounds + 1, effort.scale)
 
 
 def _masking(effort: Effort) -> Iterator[Row]:
@@ -63,8 +68,7 @@ def _masking(effort: Effort) -> Iterator[Row]:
 
 def _one_span(effort: Effort) -> Row:
     work = "One span per request"
-    with CountingSink() as sink, proxy_to(sink.http_url) as server:
-        ours = Route(server, sink).cost(*WORKLOADS[work], effort)
-    with peers.bare_grpc_server() as server:
-        theirs = Route(server, None, verdicts_per_call=0).cost(*WORKLOADS[work], effort)
+    with CountingSink() as sink, proxy_to(sink.http_url) as server, peers.bare_grpc_server() as bare:
+        routes = [Route(server, sink), Route(bare, None, verdicts_per_call=0)]
+        ours, theirs = costs_in_turn(routes, *WORKLOADS[work], _longer(effort))
     return _row(work, "`grpc.aio` that only acknowledges", ours, theirs, Fraction(2))
