@@ -1,5 +1,6 @@
 """A fleet that changes while calls wait for their content."""
 
+import functools
 import itertools
 import threading
 from collections import defaultdict
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks.harness.processes import ROOT
 from tests.support import spans
 from tests.support.sink import Reply
 from tests.support.waiting import wait_for
@@ -57,7 +59,8 @@ def test_verdicts_stay_the_same_through_rebalances_an_outage_and_a_reload(broker
         "exporters": {"apm": {"endpoint": sink.http_url, "mask": True}},
         "policies": {"fast": FAST, "slow": SLOW},
     }
-    receiver, staying = start_proxy(config, "--role", "receiver"), start_proxy(config, "--role", "worker")
+    start = functools.partial(start_proxy, config, "--role", env={"PYTHONPATH": str(ROOT)})
+    receiver, staying = start("receiver"), start("worker")
     sent, stop = [], threading.Event()
 
     def wait_for_more(count):
@@ -68,7 +71,7 @@ def test_verdicts_stay_the_same_through_rebalances_an_outage_and_a_reload(broker
         sending = background.submit(send_calls, receiver, sent, stop)
         try:
             wait_for(lambda: len(statuses(sink, "slow")) > 40)
-            passing = start_proxy(config, "--role", "worker")
+            passing = start("worker")
             wait_for(lambda: passing.metric("verdicts_total", policy="slow") > 20)
             sink.reply = lambda _: Reply(503)
             wait_for_more(30)
