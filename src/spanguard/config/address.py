@@ -3,6 +3,7 @@
 import ipaddress
 from dataclasses import dataclass
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from pydantic_core import CoreSchema, core_schema
 
@@ -23,6 +24,11 @@ class Address:
         if not (colon and port.isascii() and port.isdigit() and int(port) < 65536) or "/" in host:
             raise ValueError("write HOST:PORT, such as 127.0.0.1:4317, or off")
         return cls(host.strip("[]") or "0.0.0.0", int(port))
+
+    @classmethod
+    def of_url(cls, url: str) -> Self:
+        parts = urlsplit(url)
+        return cls(parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80))
 
     @property
     def is_loopback(self) -> bool:

@@ -35,7 +35,7 @@ _PREFIX = struct.Struct(">?I")  # whether a message is compressed, and its lengt
 class GrpcSender:
     def __init__(self, settings: ExporterSettings) -> None:
         url = urlsplit(settings.endpoint or "")
-        self._address = Address(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
+        self._address = Address.of_url(settings.endpoint or "")
         self._tls = client_context(settings.tls) if url.scheme == "https" else None
         if self._tls:
             self._tls.set_alpn_protocols(["h2"])

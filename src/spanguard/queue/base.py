@@ -92,3 +92,8 @@ class Queue(Protocol):
     def size(self) -> int: ...
 
     def close(self) -> None: ...
+
+
+def is_over_capacity(queue: Queue) -> bool:
+    """For writers of uncapped streams whose records may be dropped."""
+    return queue.size() > queue.capacity > 0

@@ -14,7 +14,7 @@ from spanguard.guards.fingerprints import load_key
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.health import Health
 from spanguard.model.verdict import Outcome
-from spanguard.queue.base import QueueUnavailableError
+from spanguard.queue.base import QueueUnavailableError, is_over_capacity
 from spanguard.service.monitoring import record_tally
 from spanguard.service.pipeline import Pipeline, Role
 from spanguard.service.publishing import Publisher
@@ -68,7 +68,7 @@ class Backend:
         publication = self._publisher.prepare(outcomes)
         record_tally(publication.tally, "inline")
         try:
-            if self.pipeline.queue.size() > self.pipeline.queue.capacity > 0:
+            if is_over_capacity(self.pipeline.queue):
                 raise QueueUnavailableError("the queue is full")
             self.pipeline.queue.append(publication.records)
         except QueueUnavailableError as error:

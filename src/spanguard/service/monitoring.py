@@ -11,6 +11,7 @@ from spanguard import __version__, metrics
 from spanguard.model.health import Health
 from spanguard.otlp.record import Record
 from spanguard.otlp.schema import PUBLISHED
+from spanguard.queue.base import EXPORT_PREFIX, LANE_PREFIX
 from spanguard.service.tally import Tally
 
 _STARTED_NS = time.time_ns()
@@ -37,11 +38,11 @@ def record_health(health: Health) -> None:
     metrics.QUEUE_CAPACITY.set(health.queue_capacity)
     for destination in health.destinations:
         metrics.DESTINATION_UP.labels(destination.name).set(not destination.problem)
-        metrics.BACKLOG_BYTES.labels(f"export-{destination.name}").set(destination.backlog_bytes)
-        metrics.BACKLOG_AGE.labels(f"export-{destination.name}").set(destination.lag_seconds)
+        metrics.BACKLOG_BYTES.labels(EXPORT_PREFIX + destination.name).set(destination.backlog_bytes)
+        metrics.BACKLOG_AGE.labels(EXPORT_PREFIX + destination.name).set(destination.lag_seconds)
     for lane in health.lanes:
-        metrics.BACKLOG_BYTES.labels(f"guard-{lane.name}").set(lane.backlog_bytes)
-        metrics.BACKLOG_AGE.labels(f"guard-{lane.name}").set(lane.lag_seconds)
+        metrics.BACKLOG_BYTES.labels(LANE_PREFIX + lane.name).set(lane.backlog_bytes)
+        metrics.BACKLOG_AGE.labels(LANE_PREFIX + lane.name).set(lane.lag_seconds)
 
 
 def metrics_record() -> Record:

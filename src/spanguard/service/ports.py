@@ -6,7 +6,6 @@ import shlex
 import socket
 import sys
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from spanguard.config.address import Address
 from spanguard.config.settings import Settings
@@ -68,8 +67,7 @@ def _spare(address: Address) -> socket.socket:
 def refuse_forwarding_to_self(settings: Settings) -> None:
     """Another name for this machine is caught later, by the header that each export carries."""
     for name, exporter in settings.exporters.items():
-        url = urlsplit(exporter.endpoint or "")
-        target = Address(url.hostname or "", url.port or (443 if url.scheme == "https" else 80))
+        target = Address.of_url(exporter.endpoint or "")
         for address in wanted_addresses(settings).values():
             if exporter.endpoint and target.port == address.port and _same_host(target, address):
                 source = " (from OTEL_EXPORTER_OTLP_ENDPOINT)" if name.startswith("otel") else ""

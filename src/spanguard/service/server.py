@@ -26,7 +26,7 @@ from spanguard.otlp.grpc_receiver import start_grpc_receiver
 from spanguard.otlp.http_receiver import create_http_receiver
 from spanguard.otlp.intake import Intake
 from spanguard.otlp.tls import server_context
-from spanguard.queue.base import QueueUnavailableError
+from spanguard.queue.base import QueueUnavailableError, is_over_capacity
 from spanguard.service.allocator import keep_freed_memory
 from spanguard.service.backend import Backend
 from spanguard.service.checks import check_transport
@@ -173,7 +173,7 @@ class Server:
     def _do_chores(self, export_metrics: bool) -> None:
         pipeline = self._backend.pipeline
         pipeline.rejected.enforce_caps()
-        if export_metrics and not pipeline.queue.size() > pipeline.queue.capacity > 0:
+        if export_metrics and not is_over_capacity(pipeline.queue):
             record_health(pipeline.health())
             pipeline.queue.append([("results", metrics_record())])
 
