@@ -14,9 +14,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from msgspec import Struct
 from stringzilla import find
 
-from spanguard.common.cache import CACHE
+from spanguard.common.history import HistoryCache
 from spanguard.genai.dialects.indexed import numbered_messages
-from spanguard.genai.shapes.history import KEY_BYTES, MESSAGE_OVERHEAD, copy_of
+from spanguard.genai.shapes.history import MESSAGE_OVERHEAD, copy_of
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.prompt_fields import with_history_fields
 from spanguard.genai.spans import Attributes, parse_mapped, parse_span
@@ -24,7 +24,6 @@ from spanguard.model.telemetry import Tenant
 
 # Each with the start of a key that only a conversation of some length has.
 _PREFIXES = tuple((prefix, prefix + b"5.") for prefix in (b"llm.input_messages.", b"gen_ai.prompt."))
-_MOST_TRIES = 64
 _NUMBER = re.compile(rb"\d{1,6}(?=\.)")
 # What stands before a key: the tag and length of an attribute, and those of its key.
 _HEADER = re.compile(rb"\x4a[\x80-\xff]{0,4}[\x00-\x7f]\x0a[\x00-\x7f]\Z")
@@ -51,20 +50,18 @@ def _parse_new(raw: bytes, prefix: bytes, tenant: Tenant) -> tuple[Any, Attribut
     start = _attribute_at(raw, find(raw, prefix + b"0."))
     starts = _message_starts(raw, prefix)
     last, last_start = next(starts)
-    first, end, parsed = 0, start, ParsedMessages(tenant=tenant)
-    for number, place in chain([(last, last_start)], starts):
-        entry = CACHE.get(key := _key(raw, start, place, tenant))
-        if entry is not None and entry[0] == number and raw.startswith(entry[1], start):
-            first, end, parsed = number, place, copy_of(entry[2])
-            CACHE.discard(key)
-            break
+    cache = HistoryCache((tenant, "attributes"), history := raw[start:last_start])
+    ends = chain([len(history)], (place - start for _, place in starts))
+    end, (first, known) = cache.resume(ends, (0, ParsedMessages(tenant=tenant)))
+    parsed = copy_of(known)
     # Each piece parses only if it ends between two fields.
-    span, answered = parse_mapped(raw[:start]), parse_mapped(raw[end:last_start])
+    span, answered = parse_mapped(raw[:start]), parse_mapped(history[end:])
     span.MergeFromString(raw[last_start:])
     name = prefix.decode()
     newest, messages = (numbered_messages(name, each.attributes) or [] for each in (span, answered))
     is_orderly = (
-        _numbers(answered.attributes, name) == set(map(str, range(first, last)))
+        first <= last
+        and _numbers(answered.attributes, name) == set(map(str, range(first, last)))
         and _numbers(span.attributes, name) - {""} == {str(last)}
         and len(answered.ListFields()) <= 1
         and all(isinstance(each, dict) and each["role"] for each in (*messages, *newest))
@@ -72,15 +69,10 @@ def _parse_new(raw: bytes, prefix: bytes, tenant: Tenant) -> tuple[Any, Attribut
     if not is_orderly or UnknownFieldSet(span) or UnknownFieldSet(answered):
         raise ValueError("the messages are not one run of attributes")
     parsed.add_items(messages, "user")
-    size = 2 * (last_start - start) + MESSAGE_OVERHEAD * last
-    CACHE.put(_key(raw, start, last_start, tenant), (last, raw[start:last_start], copy_of(parsed)), size)
+    cache.keep(len(history), (last, copy_of(parsed)), 2 * len(history) + MESSAGE_OVERHEAD * last)
     parsed.add_items(newest, "user")
     parsed.messages = with_history_fields(parsed.messages)
     return span, span.attributes, IndexedInput(name, parsed)
-
-
-def _key(raw: bytes, start: int, end: int, tenant: Tenant) -> tuple[object, ...]:
-    return tenant, "attributes", end - start, raw[max(start, end - KEY_BYTES) : end]
 
 
 def _numbers(attributes: Attributes, prefix: str) -> set[str]:
@@ -98,7 +90,7 @@ def _attribute_at(raw: bytes, key_start: int) -> int:
 def _message_starts(raw: bytes, prefix: bytes) -> Iterator[tuple[int, int]]:
     """The numbers of the last few messages and where their attributes seem to start, latest first."""
     current, key_start, count = -1, len(raw), 0
-    while count < _MOST_TRIES and (earlier := raw.rfind(prefix, 0, key_start)) >= 0:
+    while (earlier := raw.rfind(prefix, 0, key_start)) >= 0:
         if not (found := _NUMBER.match(raw, earlier + len(prefix))):
             raise ValueError("it is no message")
         if (number := int(found[0])) != current >= 0:

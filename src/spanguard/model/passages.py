@@ -1,11 +1,12 @@
 """The texts of messages, as guards read them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
 
-from spanguard.common.cache import CACHE
+from spanguard.common.history import HistoryCache
 from spanguard.model.messages import Message, calls_in, with_tool_names
 from spanguard.model.telemetry import Tenant
 
@@ -32,16 +33,18 @@ class Passage(Struct, gc=False):
 class _History(Struct):
     """The passages of a conversation's first messages."""
 
-    messages: Sequence[Message] = ()
     passages: Sequence[Passage] = ()
     tools: dict[str, str] = {}  # by call id
     size: int = 0
 
 
+_NO_HISTORY = _History()
+
+
 def passages_of(sent: Sequence[Message], received: Sequence[Message], turn_start: int, tenant: Tenant) -> list[Passage]:
     """Those of the history before its last answer come from the cache, if an earlier call had the same history."""
-    history = _history(sent, _last_answer(sent, turn_start), tenant) if turn_start > _FEWEST_CACHED else _NO_HISTORY
-    found, start = list(history.passages), len(history.messages)
+    start, history = _history(sent, turn_start, tenant) if turn_start > _FEWEST_CACHED else (0, _NO_HISTORY)
+    found = list(history.passages)
     messages = [*sent[start:], *received]
     for message in messages:
         if message.tool_results:
@@ -55,46 +58,35 @@ def passages_of(sent: Sequence[Message], received: Sequence[Message], turn_start
     return found
 
 
-_NO_HISTORY = _History()
-
-
-def _last_answer(messages: Sequence[Message], end: int) -> int:
-    """Where the last run of assistant messages before `end` begins."""
-    while end and messages[end - 1].role != "assistant":
-        end -= 1
-    while end and messages[end - 1].role == "assistant":
-        end -= 1
-    return end
-
-
-def _history(messages: Sequence[Message], end: int, tenant: Tenant) -> _History:
-    known, start = _NO_HISTORY, end
-    for _ in range(_MOST_TRIES):
-        entry: _History | None = CACHE.get(key := _key(messages, start, tenant)) if start else None
-        # The reader gives a resent message as the same object, which makes this comparison quick.
-        if entry is not None and entry.messages == messages[:start]:
-            known = entry
-            if start == end:
-                return known
-            CACHE.discard(key)
-            break
-        start = _last_answer(messages, start)
-    start, new = len(known.messages), list[Passage]()
+def _history(messages: Sequence[Message], turn_start: int, tenant: Tenant) -> tuple[int, _History]:
+    """Where the last answer before the new turn begins, and what comes before it."""
+    ends = list(islice(_answer_starts(messages, turn_start), _MOST_TRIES))
+    if not ends:
+        return 0, _NO_HISTORY
+    cache, end = HistoryCache((tenant, "passages"), messages, _mark), ends[0]
+    start, known = cache.resume(ends, _NO_HISTORY)
+    if start == end:
+        return end, known
+    new: list[Passage] = []
     for index, message in enumerate(with_tool_names(messages[start:end], known.tools), start):
         _add_passages(new, message, index, "input", True)
     tools = known.tools | {call.id: call.name for call in calls_in(messages[start:end]) if call.id}
     size = known.size + sum(passage.text.__sizeof__() + _PASSAGE_OVERHEAD for passage in new)
-    history = _History(messages[:end], [*known.passages, *new], tools, size)
-    if end:
-        CACHE.put(_key(messages, end, tenant), history, size)
-    return history
+    history = _History([*known.passages, *new], tools, size)
+    cache.keep(end, history, size)
+    return end, history
 
 
-def _key(messages: Sequence[Message], end: int, tenant: Tenant) -> tuple[object, ...]:
-    """Enough to tell most conversations apart."""
+def _answer_starts(messages: Sequence[Message], end: int) -> Iterator[int]:
+    """Where each run of assistant messages before `end` begins, latest first."""
+    for index in range(end - 1, 0, -1):
+        if messages[index].role == "assistant" and messages[index - 1].role != "assistant":
+            yield index
+
+
+def _mark(messages: Sequence[Message], end: int) -> Hashable:
     last = messages[end - 1]
-    results = tuple((result.id, result.text) for result in last.tool_results[:1])
-    return tenant, "passages", end, messages[min(1, end - 1)].text, last.text, results
+    return messages[1].text, last.text, *[(result.id, result.text) for result in last.tool_results[:1]]
 
 
 def _add_passages(found: list[Passage], message: Message, index: int, side: Side, history: bool) -> None:

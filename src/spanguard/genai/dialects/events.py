@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
-from spanguard.common.cache import CACHE
+from spanguard.common.history import HistoryCache
 from spanguard.genai.shapes.history import MESSAGE_OVERHEAD, copy_of, is_conversation, read_input
 from spanguard.genai.shapes.json_text import as_str, parse
 from spanguard.genai.shapes.messages import ParsedMessages
@@ -36,7 +36,6 @@ _FIELDS = ("role", "content", "message", "tool_calls", "id", "name")
 _CONTENT_KEY = "gen_ai.event.content"
 _MESSAGE_KEYS = frozenset((*_FIELDS, _CONTENT_KEY))
 _FEWEST_CACHED = 6  # messages
-_MOST_TRIES = 64
 
 
 class Event(Struct):
@@ -110,18 +109,14 @@ def read_events(events: Sequence[Event], tenant: Tenant) -> Transcript:
 def _read_sent(events: Sequence[Event], tenant: Tenant) -> ParsedMessages:
     """Messages with an event each. Those that an earlier call began with come from the cache."""
     written = [_written(event) for event in events] if len(events) >= _FEWEST_CACHED else []
-    parsed, start = ParsedMessages(tenant=tenant), 0
-    for end in range(len(written), _FEWEST_CACHED - 1, -1)[:_MOST_TRIES]:
-        entry = CACHE.get(key := (tenant, "events", end, written[end - 1]))
-        if entry is not None and entry[0] == written[:end]:
-            parsed, start = copy_of(entry[1]), end
-            CACHE.discard(key)
-            break
+    cache = HistoryCache((tenant, "events"), written, lambda items, end: items[end - 1])
+    start, known = cache.resume(range(len(written), _FEWEST_CACHED - 1, -1), ParsedMessages(tenant=tenant))
+    parsed = copy_of(known)
     for event in events[start:]:
         _add_message(parsed, event, _ROLES[event.name])
     if written and is_conversation(parsed):
         size = 2 * sum(map(len, written)) + MESSAGE_OVERHEAD * len(written)
-        CACHE.put((tenant, "events", len(written), written[-1]), (written, copy_of(parsed)), size)
+        cache.keep(len(written), copy_of(parsed), size)
     return parsed
 
 

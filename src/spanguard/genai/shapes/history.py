@@ -8,7 +8,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 from stringzilla import find
 
-from spanguard.common.cache import CACHE
+from spanguard.common.history import HistoryCache
 from spanguard.genai.shapes.bodies import key_of_messages
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.prompt_fields import with_history_fields
@@ -16,9 +16,7 @@ from spanguard.genai.shapes.tools import TOOL_KEYS
 from spanguard.model.telemetry import Tenant
 
 SHORTEST_CACHED = 2048  # bytes
-KEY_BYTES = 256
 MESSAGE_OVERHEAD = 300
-_MOST_TRIES = 256
 _LIST_KEYS = ("messages", "contents", "input")
 # Anthropic's mark for prompt caching moves to the newest message with each call, and says nothing to the model.
 _CACHE_MARKS = (b',"cache_control":{"type":"ephemeral"}', b', "cache_control": {"type": "ephemeral"}')
@@ -58,26 +56,19 @@ def _read_list(content: bytes, tenant: Tenant) -> ParsedMessages | None:
     if not (content.startswith(b"[{") and content.endswith(b"}]")):
         return None
     content = _without_cache_marks(content)
-    for end in _item_ends(content):
-        entry = CACHE.get(key := _key(content, end, tenant))
-        if entry is not None and content.startswith(entry[0]):
-            parsed = copy_of(entry[1])
-            if end == len(content) - 1:
-                return parsed
-            if not parsed.add_plain(new := b"[" + content[end + 1 :], "user"):
-                parsed.add_items(_decode_list(new), "user")
-            CACHE.discard(key)
-            break
-    else:
-        parsed = ParsedMessages(tenant=tenant)
-        if not parsed.add_plain(content, "user"):
-            first, *items = _decode_list(content)
-            if not (parsed.add_items([first], "user") and parsed.messages):
-                return None
-            parsed.add_items(items, "user")
+    cache, last = HistoryCache((tenant, "messages"), content), len(content) - 1
+    end, known = cache.resume(_item_ends(content), ParsedMessages(tenant=tenant))
+    parsed = copy_of(known)
+    if end == last:
+        return parsed
+    new = b"[" + content[end + 1 :]
+    if not parsed.add_plain(new, "user"):
+        items = _decode_list(new)
+        if not end and not (parsed.add_items([items.pop(0)], "user") and parsed.messages):
+            return None
+        parsed.add_items(items, "user")
     if is_conversation(parsed):
-        size = 2 * len(content) + MESSAGE_OVERHEAD * len(parsed.messages)
-        CACHE.put(_key(content, len(content) - 1, tenant), (memoryview(content)[:-1], copy_of(parsed)), size)
+        cache.keep(last, copy_of(parsed), 2 * len(content) + MESSAGE_OVERHEAD * len(parsed.messages))
     return parsed
 
 
@@ -88,19 +79,14 @@ def _without_cache_marks(content: bytes) -> bytes:
     return content
 
 
-def _key(content: bytes, end: int, tenant: Tenant) -> tuple[object, ...]:
-    return tenant, "messages", end, content[max(0, end - KEY_BYTES) : end]
-
-
 def _item_ends(content: bytes) -> Iterator[int]:
     """Where an earlier list may have ended, latest first. A wrong guess finds nothing in the cache."""
     end = len(content) - 1
     is_spaced = content.startswith(b": ", content.find(b":"))
     separator = b'}, {"' if is_spaced else b'},{"'
-    for _ in range(_MOST_TRIES):
+    yield end
+    while (end := content.rfind(separator, 0, end) + 1) >= SHORTEST_CACHED - 1:
         yield end
-        if (end := content.rfind(separator, 0, end) + 1) < SHORTEST_CACHED - 1:
-            return
 
 
 def _read_request(content: bytes, tenant: Tenant) -> ParsedMessages | None:
