@@ -40,7 +40,7 @@ class Alerter:
         self, alerts: Mapping[str, AlertSettings], found: Sequence[NewFinding]
     ) -> Iterator[tuple[str, NewFinding]]:
         """Each new finding that an alert must tell of, with that alert's name."""
-        mutes = self._store.mutes(time.time()) if alerts and found else []
+        mutes = self._store.mutes.active(time.time()) if alerts and found else []
         for name, alert in alerts.items():
             if alert.failure_rate is None:
                 grave = SEVERITY_RANKS[SEVERITY_RANKS.index(alert.severity) :]
@@ -53,7 +53,7 @@ class Alerter:
     def tick(self, alerts: Mapping[str, AlertSettings], console_url: str, now: float) -> None:
         """Starts what is due and collects what has ended. It never waits for a webhook."""
         if alerts != self._alerts:  # at the start and after a reload
-            self._store.keep_backlogs([name for name, alert in alerts.items() if alert.failure_rate is None])
+            self._store.alerts.keep_backlogs([name for name, alert in alerts.items() if alert.failure_rate is None])
             self._progress = {name: progress for name, progress in self._progress.items() if name in alerts}
             self._alerts = alerts
         for name, alert in alerts.items():
@@ -61,7 +61,7 @@ class Alerter:
             if progress.request:
                 if not progress.request.is_alive():
                     self._conclude(name, progress, progress.request, now)
-            elif now >= progress.next_try and now >= (self._store.alert_state(name).sent_at or 0) + alert.min_interval:
+            elif now >= progress.next_try and now >= (self._store.alerts.state(name).sent_at or 0) + alert.min_interval:
                 if alert.failure_rate is None:
                     groups = self._backlog(name, alert, progress, now)
                 else:
@@ -81,10 +81,10 @@ class Alerter:
 
     def _backlog(self, name: str, alert: AlertSettings, progress: _RetryState, now: float) -> list[Json]:
         """What is due. Findings that were waiting when a mute began go on waiting until it ends."""
-        waiting = self._store.alert_backlog(name)
+        waiting = self._store.alerts.backlog(name)
         if withdrawn := [each for each in waiting if not each.example]:
-            self._store.drop_from_backlog(name, withdrawn)
-        mutes = self._store.mutes(now) if waiting else []
+            self._store.alerts.drop_from_backlog(name, withdrawn)
+        mutes = self._store.mutes.active(now) if waiting else []
         due = [(each, each.example) for each in waiting if each.example and not _is_muted(mutes, each.example)]
         if waiting and not due:
             progress.next_try = now + _LOOK_EVERY
@@ -98,16 +98,16 @@ class Alerter:
         ]
 
     def _high_rates(self, alert: AlertSettings, limit: float, now: float) -> list[Json]:
-        mutes = self._store.mutes(now)
+        mutes = self._store.mutes.active(now)
         return [
             group | {"failure_rate": group["failed"] / group["checks"]}
-            for group in self._store.recent_failures(now - alert.window - 60)
+            for group in self._store.alerts.recent_failures(now - alert.window - 60)
             if group["checks"] >= alert.min_checks and group["failed"] / group["checks"] >= limit
             if _watches(alert, group) and not _is_muted(mutes, group)
         ]
 
     def _conclude(self, name: str, progress: _RetryState, request: WebhookRequest, now: float) -> None:
-        self._store.record_attempt(name, progress.told, request.problem, now)
+        self._store.alerts.record_attempt(name, progress.told, request.problem, now)
         progress.request = None
         progress.failures = progress.failures + 1 if request.problem else 0
         if request.problem:
@@ -118,10 +118,10 @@ class Alerter:
 
 def alert_states(store: Store, alerts: Mapping[str, AlertSettings], now: float) -> list[Json]:
     """Each alert's trigger and how its webhook fares. The URL is left out, as it is a credential."""
-    mutes = store.mutes(now)
+    mutes = store.mutes.active(now)
     states = []
     for name, alert in alerts.items():
-        state, backlog = store.alert_state(name), store.alert_backlog(name)
+        state, backlog = store.alerts.state(name), store.alerts.backlog(name)
         states.append(
             {
                 "name": name,

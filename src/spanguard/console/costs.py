@@ -4,21 +4,21 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from spanguard.common.json_type import Json
 from spanguard.genai.pricing import Prices, Tokens
 from spanguard.store.batches.batch import UNMETERED
-from spanguard.store.period import Period
 from spanguard.store.records import StoredCall, TokenSum
-from spanguard.store.store import Store
+from spanguard.store.store import Sums
 
 RECENT_CALLS = 5_000  # among which the costliest are looked for
 _TOP = 10
 _MOST_CALLS_OF_A_TRACE = 500
 
 
-class Spend(msgspec.Struct):
+class Spend(Struct):
     """What some calls used. `cost` is in US dollars; it covers the priced calls, and is None if there are none."""
 
     calls: int = 0
@@ -44,27 +44,25 @@ class Spend(msgspec.Struct):
             self.cost = (self.cost or 0.0) + other.cost
 
 
-def over_time(store: Store, prices: Prices, period: Period, service: str | None) -> Json:
-    total, timeline = Spend(), [Spend() for _ in range(period.steps)]
+def over_time(prices: Prices, sums: Sums) -> Json:
+    total, timeline = Spend(), [Spend() for _ in sums.period.starts]
     services: dict[str, Spend] = defaultdict(Spend)
     models: dict[str, Spend] = defaultdict(Spend)
-    for step, used in store.token_sums(period, service):
+    for step, used in sums.tokens():
         spend = _priced(prices, used)
-        for each in (timeline[step], services[used.source.service], models[used.source.model]):
+        for each in (total, timeline[step], services[used.source.service], models[used.source.model]):
             each.add(spend)
-    for each in timeline:
-        total.add(each)
     return {
-        **_as_json(total),
-        "timeline": [{"at": at, **_as_json(each)} for at, each in zip(period.starts, timeline, strict=True)],
+        **asdict(total),
+        "timeline": [{"at": at, **asdict(each)} for at, each in zip(sums.period.starts, timeline, strict=True)],
         "services": _costliest_first("service", services),
         "models": _costliest_first("model", models),
     }
 
 
-def costliest(store: Store, prices: Prices, period: Period, service: str | None) -> Json:
+def costliest(prices: Prices, sums: Sums) -> Json:
     """The costliest calls and traces among the latest calls."""
-    priced = [(call, _priced(prices, call.used)) for call in store.recent_calls(period, service, RECENT_CALLS)]
+    priced = [(call, _priced(prices, call.used)) for call in sums.recent_calls(RECENT_CALLS)]
     traces: dict[bytes, Spend] = defaultdict(Spend)
     for call, spend in priced:
         traces[call.trace_id].add(spend)
@@ -72,7 +70,7 @@ def costliest(store: Store, prices: Prices, period: Period, service: str | None)
     for trace_id, total in heapq.nlargest(_TOP, traces.items(), lambda each: _weight(each[1])):
         services = _by_service(each for each in priced if each[0].trace_id == trace_id)
         names = {"trace_id": trace_id.hex(), "service": services[0]["service"], "services": services}
-        top_traces.append(names | _as_json(total))
+        top_traces.append(names | asdict(total))
     top_calls = heapq.nlargest(_TOP, priced, lambda each: _weight(each[1]))
     return {"top_calls": [_call(*each) for each in top_calls], "top_traces": top_traces}
 
@@ -84,7 +82,7 @@ def of_trace(prices: Prices, calls: Iterable[StoredCall]) -> Json:
     for _, spend in priced:
         total.add(spend)
     return {
-        "total": _as_json(total),
+        "total": asdict(total),
         "services": _by_service(priced),
         "calls": [_call(*each) for each in priced[:_MOST_CALLS_OF_A_TRACE]],
         "calls_left_out": len(priced[_MOST_CALLS_OF_A_TRACE:]),
@@ -126,7 +124,7 @@ def _call(call: StoredCall, spend: Spend) -> Json:
         "model": source.model,
         "status": call.status,
         "coverage": call.coverage,
-        **_as_json(spend),
+        **asdict(spend),
     }
 
 
@@ -136,8 +134,4 @@ def _weight(spend: Spend) -> tuple[float, int]:
 
 def _costliest_first(column: str, spends: dict[str, Spend]) -> list[Json]:
     ordered = sorted(spends, key=lambda name: _weight(spends[name]), reverse=True)
-    return [{column: name, **_as_json(spends[name])} for name in ordered]
-
-
-def _as_json(spend: Spend) -> Json:
-    return msgspec.structs.asdict(spend)
+    return [{column: name, **asdict(spends[name])} for name in ordered]

@@ -42,7 +42,7 @@ Chunk = tuple[bytes, int | None]
 
 
 def findings_chunk(request: PageRequest, before: int | None) -> Chunk:
-    found = request.store.findings(Listing(wanted=wanted(request)), beyond=before, limit=_CHUNK)
+    found = request.store.findings.page(Listing(wanted=wanted(request)), beyond=before, limit=_CHUNK)
     rows = [
         each
         | {
@@ -58,12 +58,12 @@ def findings_chunk(request: PageRequest, before: int | None) -> Chunk:
 
 def dataset_chunk(request: PageRequest, before: int | None) -> Chunk:
     policies = request.backend.settings.policies
-    rows = [dataset.dataset_row(label, policies) for label in request.store.labels(wanted(request))]
+    rows = [dataset.dataset_row(label, policies) for label in request.store.marks.labels(wanted(request))]
     return _encoded(request, dataset.COLUMNS, rows, first=True), None
 
 
 def exposure_chunk(request: PageRequest, before: int | None) -> Chunk:
-    rows = summaries.exposure(request.store, request.period, request.text("service"))
+    rows = summaries.exposure(request.sums)
     if request.text("format") == "csv":
         for row in rows:
             row |= {key: "; ".join(f"{it['name']} ({it['findings']})" for it in row[key]) for key in _PARTIES}

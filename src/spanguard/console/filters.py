@@ -53,6 +53,6 @@ def view(request: PageRequest) -> Json:
 
 def stored_conversation(request: PageRequest, given: str | None) -> str | None:
     """It may be given as the console shows it or as the app sent it, which differ if the id was masked or cut."""
-    if given is None or request.store.has_id("conversation", given):
+    if given is None or request.store.findings.has_id("conversation", given):
         return given
     return conversation_name(load_key(request.backend.settings), given)

@@ -18,21 +18,19 @@ _MOST_OF_A_TRACE = 200
 def finding(request: PageRequest) -> Json:
     store, found = request.store, _finding(request)
     trace_id = bytes.fromhex(found["trace_id"])
-    spans = _waterfall(request, trace_id, store.calls_of_trace(trace_id) if found["has_span"] else [], found["span_id"])
+    spans = _waterfall(request, trace_id, store.traces.calls(trace_id) if found["has_span"] else [], found["span_id"])
     whole_group = Filter(status="NOTED" if found["status"] == "NOTED" else None)
-    edges = trend_edges(request, whole_group)
     ways = allowances(request.backend.settings, found)
     return {
         **found,
-        **store.group_facts(found, whole_group, edges[1:]),
+        **store.findings.group_facts(found, whole_group, trend_edges(request, whole_group)),
         **advice(found),
-        "trend_since": edges[0],
         "title": explanations.title(found),
         "journey": explanations.journey(found),
         "apm_url": _apm_url(request, found["trace_id"], found["span_id"]) if found["has_span"] else None,
         "waterfall": explanations.with_roles(spans["waterfall"], found),
         "waterfall_gaps": spans["waterfall_gaps"],
-        "precision": store.precisions().get((found["policy"], found["guard"])),
+        "precision": store.marks.precisions().get((found["policy"], found["guard"])),
         "allowances": ways,
         "allow_config": ways[0]["config"] if ways else None,
     }
@@ -45,7 +43,7 @@ def finding_in_list(request: PageRequest) -> Json:
     listing = filters.listing(request)
     neighbours = {}
     for name, backwards in (("previous", True), ("next", False)):
-        near = request.store.findings(listing, beyond=listing.position(found), limit=2, backwards=backwards)
+        near = request.store.findings.page(listing, beyond=listing.position(found), limit=2, backwards=backwards)
         neighbours[name] = next(
             (it["id"] for it in near if not listing.grouped or it["repeat"] != found["repeat"]), None
         )
@@ -54,18 +52,20 @@ def finding_in_list(request: PageRequest) -> Json:
 
 def mark(request: PageRequest) -> Json:
     found = _finding(request)
-    if not request.store.set_mark([found["id"]], chosen_mark(request, "mark"), request.now):
+    if not request.store.marks.set([found["id"]], chosen_mark(request, "mark"), request.now):
         raise UsageError("an error is neither a false alarm nor a confirmed finding, but it can be resolved")
     return finding(request)
 
 
 def trace(request: PageRequest) -> Json:
     store, trace_id = request.store, request.trace_id("trace_id") or b""
-    calls = store.calls_of_trace(trace_id)
+    calls = store.traces.calls(trace_id)
     found, noted = (
         [
             each | {"title": explanations.title(each)}
-            for each in store.findings(Listing(wanted=Filter(trace_id=trace_id, status=status)), limit=_MOST_OF_A_TRACE)
+            for each in store.findings.page(
+                Listing(wanted=Filter(trace_id=trace_id, status=status)), limit=_MOST_OF_A_TRACE
+            )
         ]
         for status in (None, "NOTED")
     )
@@ -84,11 +84,14 @@ def trace(request: PageRequest) -> Json:
 
 
 def _waterfall(request: PageRequest, trace_id: bytes, calls: Sequence[StoredCall], focus: str = "") -> Json:
-    return waterfall(*request.store.spans_of_trace(trace_id, focus), (call.span_id.hex() for call in calls), focus)
+    traces = request.store.traces
+    return waterfall(
+        traces.spans(trace_id), traces.details(trace_id, focus), (call.span_id.hex() for call in calls), focus
+    )
 
 
 def _finding(request: PageRequest) -> Json:
-    found = request.store.finding(request.number("id") or 0)
+    found = request.store.findings.get(request.number("id") or 0)
     if found is None:
         raise NotFoundError("This finding is not in the store. It may have passed the retention limit.")
     return found

@@ -19,23 +19,21 @@ _SHORTEST_TREND = 3600
 def findings(request: PageRequest) -> Json:
     store, listing = request.store, filters.listing(request)
     limit, before = request.number("limit", most=500) or _PAGE, request.number("before")
-    found = store.findings(listing, beyond=before, limit=limit + 1)
+    found = store.findings.page(listing, beyond=before, limit=limit + 1)
     shown = [each | {"title": title(each)} for each in found[:limit]]
     if listing.grouped:
         edges = trend_edges(request, listing.wanted)
-        shown = [
-            each | store.group_facts(each, listing.wanted, edges[1:]) | {"trend_since": edges[0]} for each in shown
-        ]
+        shown = [each | store.findings.group_facts(each, listing.wanted, edges) for each in shown]
     is_all = not listing.grouped and before is None and len(found) <= limit  # rare matches take longest to count
     following = listing.position(found[limit - 1]) if len(found) > limit else None
     return {
         "findings": shown,
         "next": str(following) if following and listing.by_severity else following,  # too large for JavaScript
-        "total": len(found) if is_all else store.count(listing.wanted),
+        "total": len(found) if is_all else store.findings.count(listing.wanted),
         "calls": len({(each["trace_id"], each["span_id"]) for each in found}) if is_all else None,
         "grouped": listing.grouped,
-        "groups": store.count(listing.wanted, grouped=True) if listing.grouped else None,
-        "choices": store.filter_choices(),
+        "groups": store.findings.count(listing.wanted, grouped=True) if listing.grouped else None,
+        "choices": store.findings.filter_choices(),
     }
 
 
@@ -47,9 +45,9 @@ def inbox(request: PageRequest) -> Json:
     unnoted = replace(wanted, status=None) if wanted.status == "NOTED" else wanted
     tabs = {mark: replace(unnoted, mark=mark) for mark in MARKS} | {"noted": replace(wanted, status="NOTED")}
     if listing.grouped:
-        counts = {name: request.store.count(each, grouped=True) for name, each in tabs.items()}
+        counts = {name: request.store.findings.count(each, grouped=True) for name, each in tabs.items()}
     else:
-        counts = {"noted": request.store.count(replace(listing.wanted, status="NOTED"))}
+        counts = {"noted": request.store.findings.count(replace(listing.wanted, status="NOTED"))}
     return findings(request) | {
         "view": filters.view(request),
         "tabs": counts,
@@ -61,7 +59,7 @@ def inbox(request: PageRequest) -> Json:
 def trend_edges(request: PageRequest, wanted: Filter) -> list[int]:
     """The start of each step of a sparkline, which spans the list's period or all that is kept."""
     now = int(request.now) // 60 * 60 + 60
-    since = min(wanted.since or request.store.oldest_finding() or now, now - _SHORTEST_TREND)
+    since = min(wanted.since or request.store.findings.oldest() or now, now - _SHORTEST_TREND)
     return [since + (now - since) * step // _TREND_STEPS for step in range(_TREND_STEPS)]
 
 
@@ -70,10 +68,10 @@ def mark_many(request: PageRequest) -> Json:
     mark = chosen_mark(request, "set")
     if request.given.get("all") in (True, "true"):
         listing = replace(filters.listing(request), by_severity=False)
-        ids = [each["id"] for each in request.store.findings(listing, limit=MOST_GROUPS_COUNTED)]
+        ids = [each["id"] for each in request.store.findings.page(listing, limit=MOST_GROUPS_COUNTED)]
     else:
         ids = request.numbers("ids")
-    return {"marked": request.store.set_mark(ids, mark, request.now), "mark": mark}
+    return {"marked": request.store.marks.set(ids, mark, request.now), "mark": mark}
 
 
 def chosen_mark(request: PageRequest, name: str) -> Mark:
@@ -91,13 +89,15 @@ def search(request: PageRequest) -> Json:
     key = load_key(request.backend.settings)
     kind, _, user_id = text.partition(":")
     users = [user_hash(key, text), text, *([user_hash(key, user_id.strip())] if kind == "user" else [])]
-    if (conversation := filters.stored_conversation(request, text)) and store.has_id("conversation", conversation):
+    if (conversation := filters.stored_conversation(request, text)) and store.findings.has_id(
+        "conversation", conversation
+    ):
         return {"filter": {"conversation": conversation}}
-    if user := next((each for each in users if store.has_id("user", each)), None):
+    if user := next((each for each in users if store.findings.has_id("user", each)), None):
         return {"filter": {"user": user}}
     if trace_id := trace_id_in(text):
         lists = (Listing(wanted=Filter(trace_id=trace_id, status=status)) for status in (None, "NOTED"))
-        if any(store.findings(each, limit=1) for each in lists) or store.calls_of_trace(trace_id):
+        if any(store.findings.page(each, limit=1) for each in lists) or store.traces.calls(trace_id):
             return {"filter": {"trace_id": trace_id.hex()}}
     return {"filter": None}
 

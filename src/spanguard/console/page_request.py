@@ -11,7 +11,7 @@ from spanguard.common.text import well_formed
 from spanguard.console.backend import ConsoleBackend
 from spanguard.genai.pricing import Prices
 from spanguard.store.period import DEFAULT_PERIOD, Period
-from spanguard.store.store import Store
+from spanguard.store.store import Store, Sums
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -110,3 +110,7 @@ class PageRequest:
     @property
     def period(self) -> Period:
         return Period.named(self.text("period") or DEFAULT_PERIOD, self.now)
+
+    @property
+    def sums(self) -> Sums:
+        return self.store.sums(self.period, self.text("service"))

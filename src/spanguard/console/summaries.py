@@ -2,63 +2,65 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 
 from spanguard.common.json_type import Json
 from spanguard.genai.capture_hints import capture_hint
 from spanguard.model.wording import subject
 from spanguard.store.batches.batch import COVERAGES
 from spanguard.store.exposure import KINDS, TOTAL
-from spanguard.store.period import Period
 from spanguard.store.records import CHECK_COLUMNS, CallSum
-from spanguard.store.store import Store
+from spanguard.store.store import Sums
 
 # Tool, retriever and agent spans are parts of the same work, so they are counted apart.
 _CALL_KINDS = ("llm", "inline")
-_BREAKDOWNS = {
-    "services": ("service",),
-    "versions": ("service", "version"),
-    "models": ("model",),
-    "prompts": ("prompt", "prompt_version"),
-}
 _ROUTES = {"provider": "providers", "tool": "tools", "from_tool": "from_tools"}
 
 
-def totals(store: Store, period: Period, service: str | None) -> Json:
-    return _totals(store, period, service, store.call_sums(period, service))
+def totals(sums: Sums, calls: Sequence[CallSum]) -> Json:
+    """The figures that the overview compares with those of the period before. `calls` are `sums.calls()`."""
+    steps = [{"at": at, "calls": 0, "passed": 0, "failed": 0} for at in sums.period.starts]
+    for step, *counts in sums.calls_by_step(_CALL_KINDS):
+        for name, count in zip(("calls", "passed", "failed"), counts, strict=True):
+            steps[step][name] += count
+    verdicts = _verdict_counts(each for each in calls if each.source.kind in _CALL_KINDS)
+    return {**verdicts, "coverage": _coverage_counts(calls), "timeline": steps}
 
 
-def overview(store: Store, period: Period, service: str | None) -> Json:
-    sums = store.call_sums(period, service)
-    by_kind = {kind: _verdict_counts(group) for (kind,), group in _grouped(sums, ("kind",)).items()}
-    calls = [each for each in sums if each.source.kind in _CALL_KINDS]
-    policies, guards = _checks(store, period, service)
+def overview(sums: Sums) -> Json:
+    calls = sums.calls()
+    by_kind = {kind: _verdict_counts(group) for (kind,), group in _grouped(calls, "kind").items()}
+    policies, guards = _checks(sums)
     return {
-        **_totals(store, period, service, sums),
+        **totals(sums, calls),
         "kinds": {kind: counts["calls"] for kind, counts in by_kind.items()},
         "by_kind": by_kind,
         "content_off": [
             {"service": each["service"], **library}
-            for each in _by_service(sums)
+            for each in _by_service(calls)
             for library in each["libraries"]
             if library["capture_hint"]
         ],
         "policies": policies,
         "guards": guards,
-        **{name: _breakdown(calls, fields) for name, fields in _BREAKDOWNS.items()},
+        "services": _breakdown(calls, "service"),
+        "versions": _breakdown([it for it in calls if it.source.version], "service", "version"),
+        "models": _breakdown([it for it in calls if it.source.model], "model"),
+        "prompts": _breakdown(
+            [it for it in calls if it.source.prompt or it.source.prompt_version], "prompt", "prompt_version"
+        ),
     }
 
 
-def coverage(store: Store, period: Period, service: str | None) -> Json:
+def coverage(sums: Sums) -> Json:
     """For each service and library, how much of its LLM calls the guards could read."""
-    sums = store.call_sums(period, service)
-    return {**_coverage_counts(sums), "services": _by_service(sums)}
+    calls = sums.calls()
+    return {**_coverage_counts(calls), "services": _by_service(calls)}
 
 
-def exposure(store: Store, period: Period, service: str | None) -> list[Json]:
+def exposure(sums: Sums) -> list[Json]:
     """For each service and type of sensitive data, its findings, and who got the values."""
     rows: dict[tuple[str, str, str], Json] = {}
-    for name, evaluator, type, route, party, failed, noted in store.exposure_sums(period, service):
+    for name, evaluator, type, route, party, failed, noted in sums.exposures():
         row = rows.setdefault(
             (name, evaluator, type), {"failed": 0, "noted": 0} | {key: [] for key in _ROUTES.values()}
         )
@@ -77,20 +79,11 @@ def _share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def _totals(store: Store, period: Period, service: str | None, sums: Sequence[CallSum]) -> Json:
-    steps = [{"at": at, "calls": 0, "passed": 0, "failed": 0} for at in period.starts]
-    for step, *counts in store.calls_by_step(period, service, _CALL_KINDS):
-        for name, count in zip(("calls", "passed", "failed"), counts, strict=True):
-            steps[step][name] += count
-    calls = _verdict_counts(each for each in sums if each.source.kind in _CALL_KINDS)
-    return {**calls, "coverage": _coverage_counts(sums), "timeline": steps}
-
-
 def _by_service(sums: Iterable[CallSum]) -> list[Json]:
     services: list[Json] = []
-    for (name,), of_service in _grouped((it for it in sums if it.source.kind == "llm"), ("service",)).items():
+    for (name,), of_service in _grouped((it for it in sums if it.source.kind == "llm"), "service").items():
         libraries = []
-        for (dialect, library), of_library in _grouped(of_service, ("dialect", "library")).items():
+        for (dialect, library), of_library in _grouped(of_service, "dialect", "library").items():
             counts = _coverage_counts(of_library)
             # A call that failed, or lacks one side, does not show that capture is off.
             empty = sum(each.calls for each in of_library if each.source.content == "off")
@@ -100,12 +93,10 @@ def _by_service(sums: Iterable[CallSum]) -> list[Json]:
     return sorted(services, key=lambda each: (each["checked"] - each["calls"], -each["calls"]))
 
 
-def _grouped(sums: Iterable[CallSum], fields: Sequence[str]) -> dict[tuple[str, ...], list[CallSum]]:
-    names = attrgetter(*fields)
+def _grouped(sums: Iterable[CallSum], *fields: str) -> dict[tuple[str, ...], list[CallSum]]:
     groups = defaultdict(list)
     for each in sums:
-        key = names(each.source)
-        groups[key if len(fields) > 1 else (key,)].append(each)
+        groups[tuple([getattr(each.source, field) for field in fields])].append(each)
     return groups
 
 
@@ -132,22 +123,19 @@ def _verdict_counts(sums: Iterable[CallSum]) -> Json:
     }
 
 
-def _breakdown(sums: list[CallSum], fields: Sequence[str]) -> list[Json]:
-    rows: list[Json] = [
-        dict(zip(fields, names, strict=True)) | _verdict_counts(group)
-        for names, group in _grouped(sums, fields).items()
-        if fields == ("service",) or (any(names) if "prompt" in fields else names[-1])
-    ]
+def _breakdown(sums: Iterable[CallSum], *fields: str) -> list[Json]:
+    groups = _grouped((each for each in sums if each.source.kind in _CALL_KINDS), *fields)
+    rows = [dict(zip(fields, names, strict=True)) | _verdict_counts(group) for names, group in groups.items()]
     return sorted(rows, key=lambda row: (-(row["failure_rate"] or 0), -row["calls"]))
 
 
-def _checks(store: Store, period: Period, service: str | None) -> tuple[list[Json], list[Json]]:
+def _checks(sums: Sums) -> tuple[list[Json], list[Json]]:
     """The policies and the guards, each with its counts and its failure rate at each step."""
     checks: dict[tuple[str, str], Json] = {}
-    for policy, guard, step, *counts in store.check_sums(period, service):
+    for policy, guard, step, *counts in sums.checks():
         if (policy, guard) not in checks:
             empty = dict.fromkeys(CHECK_COLUMNS, 0)
-            checks[policy, guard] = {"policy": policy, **empty, "timeline": [None] * period.steps}
+            checks[policy, guard] = {"policy": policy, **empty, "timeline": [None] * sums.period.steps}
         check = checks[policy, guard]
         for name, count in zip(CHECK_COLUMNS, counts, strict=True):
             check[name] += count

@@ -9,51 +9,47 @@ from spanguard.common.json_type import Json
 from spanguard.console import costs, summaries
 from spanguard.console.guard_facts import threshold_of
 from spanguard.console.page_request import PageRequest
-from spanguard.store.period import Period
 from spanguard.store.records import Filter
 from spanguard.store.scores import distribution
-from spanguard.store.store import Store
+from spanguard.store.store import Store, Sums
 
 _UNMARKED = {"confirmed": 0, "false_alarms": 0, "precision": None}
 
 
 def overview(request: PageRequest) -> Json:
-    store, period, service = request.store, request.period, request.text("service")
-    summary = summaries.overview(store, period, service)
-    precisions = store.precisions()
+    sums, previous, count = request.sums, _previous(request), request.store.findings.count
+    summary = summaries.overview(sums)
+    precisions = request.store.marks.precisions()
     for guard in summary["guards"]:
         guard |= precisions.get((guard["policy"], guard["guard"]), _UNMARKED)
-    previous = _previous(request)
     return {
-        **_scope(request),
+        **_scope(sums),
         **summary,
-        "previous": previous and summaries.totals(store, previous, service),
-        "high_severity": store.count(Filter(since=period.since, service=service, severity="high")),
-        "open_groups": store.count(Filter(service=service, mark="none"), grouped=True),
-        "open_high_groups": store.count(Filter(service=service, mark="none", severity="high"), grouped=True),
+        "previous": previous and summaries.totals(previous, previous.calls()),
+        "high_severity": count(Filter(since=sums.period.since, service=sums.service, severity="high")),
+        "open_groups": count(Filter(service=sums.service, mark="none"), grouped=True),
+        "open_high_groups": count(Filter(service=sums.service, mark="none", severity="high"), grouped=True),
         "scores": _scores(request),
         "health": health(request),
-        "setup": None if store.has_calls() else _setup(request),
+        "setup": None if sums.has_any_call() else _setup(request),
     }
 
 
 def exposure(request: PageRequest) -> Json:
-    return _scope(request) | {"exposure": summaries.exposure(request.store, request.period, request.text("service"))}
+    return _scope(request.sums) | {"exposure": summaries.exposure(request.sums)}
 
 
 def coverage(request: PageRequest) -> Json:
-    return _scope(request) | summaries.coverage(request.store, request.period, request.text("service"))
+    return _scope(request.sums) | summaries.coverage(request.sums)
 
 
 def cost(request: PageRequest) -> Json:
-    store, prices, period, service = request.store, request.prices, request.period, request.text("service")
-    previous = _previous(request)
-    before = costs.over_time(store, prices, previous, service) if previous else None
+    sums, previous = request.sums, _previous(request)
     return {
-        **_scope(request),
-        **costs.over_time(store, prices, period, service),
-        **costs.costliest(store, prices, period, service),
-        "previous": before,
+        **_scope(sums),
+        **costs.over_time(request.prices, sums),
+        **costs.costliest(request.prices, sums),
+        "previous": previous and costs.over_time(request.prices, previous),
     }
 
 
@@ -62,15 +58,16 @@ def health(request: PageRequest) -> Json:
     return {**pipeline, "store_problem": Store.write_problem(request.backend.settings.data_dir)}
 
 
-def _scope(request: PageRequest) -> Json:
-    period = {name: getattr(request.period, name) for name in ("name", "since", "step", "steps")}
-    return {"period": period, "known_services": request.store.services()}
+def _scope(sums: Sums) -> Json:
+    period = {name: getattr(sums.period, name) for name in ("name", "since", "step", "steps")}
+    return {"period": period, "known_services": sums.known_services()}
 
 
-def _previous(request: PageRequest) -> Period | None:
-    """None if retention has cut into it, as the comparison would then mislead."""
-    previous = request.period.previous
-    return previous if previous.since >= request.now - request.backend.settings.store.retention else None
+def _previous(request: PageRequest) -> Sums | None:
+    """The sums of the period before, or None if retention has cut into it, as a comparison would then mislead."""
+    period = request.period.previous
+    is_whole = period.since >= request.now - request.backend.settings.store.retention
+    return request.store.sums(period, request.text("service")) if is_whole else None
 
 
 def _scores(request: PageRequest) -> list[Json]:
@@ -81,7 +78,7 @@ def _scores(request: PageRequest) -> list[Json]:
         for guard in policy.guards
     }
     found = []
-    for names, rows in groupby(request.store.score_sums(request.period), key=lambda row: row[:2]):
+    for names, rows in groupby(request.sums.scores(), key=lambda row: row[:2]):
         rule = rules.get(names)
         counts = distribution([row[2:] for row in rows], rule.threshold if rule else 0.0)
         condition = rule and {"field": rule.field, "test": rule.test, "threshold": rule.threshold}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from spanguard.common.json_type import Json
-from spanguard.store.batches.batch import CallDetail, GuardRun, Outline, OutlineSpan
+from spanguard.store.batches.batch import CallDetail, GuardRun, OutlineSpan
 
 MOST_SPANS = 500
 INNER_KINDS = ("llm", "tool", "retriever")  # they seldom enclose a call
@@ -31,13 +31,15 @@ def ancestors(spans: Mapping[str, OutlineSpan], span_id: str) -> list[OutlineSpa
     return [*line.values(), *sorted(around, key=lambda span: -span.start_ns)]
 
 
-def waterfall(outlines: Sequence[Outline], details: Sequence[CallDetail], call_ids: Iterable[str], focus: str) -> Json:
+def waterfall(
+    outline: Sequence[OutlineSpan], details: Sequence[CallDetail], call_ids: Iterable[str], focus: str
+) -> Json:
     """The rows, and what they lack. `call_ids` are the trace's spans that the guards are known to have seen.
 
     A long trace is drawn around the span `focus`, or else from its start with all calls that have findings.
     """
     spans: dict[str, OutlineSpan] = {}
-    for span in [*(it for each in outlines for it in each.steps), *(it for each in details for it in each.steps)]:
+    for span in [*outline, *(it for each in details for it in each.steps)]:
         known = spans.setdefault(span.span_id, span)
         # Each copy lacks the values that guards had matched by its time.
         known.name = max(known.name, span.name, key=lambda name: (name.count("[masked"), bool(name)))

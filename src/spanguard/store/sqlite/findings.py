@@ -1,8 +1,10 @@
 """The SQL that finds and reads findings and their groups."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 import msgspec
 
@@ -24,79 +26,116 @@ from spanguard.store.sqlite.reports import IDS_PER_SECOND, stored_finding
 _INTERNAL = ("sighting", "resent", "subject", "requested_model", "content")
 
 
-def list_findings(
-    db: sqlite3.Connection, listing: Listing, beyond: int | None, limit: int, backwards: bool
-) -> list[Json]:
-    ranks = range(len(SEVERITY_RANKS) if listing.by_severity else 1)
-    matching = _matching_groups if listing.grouped else _matching_findings
-    of_rank = "severity = :rank" if listing.by_severity else "1"
-    ids: list[int] = []
-    for rank in ranks if backwards else reversed(ranks):
-        parameters = _parameters(listing.wanted) | {"rank": SEVERITY_RANKS[rank], "limit": limit - len(ids)}
-        if beyond is not None and backwards:
-            parameters["first"] = max(parameters["first"], beyond - rank * RANK_SIZE + 1)
-        elif beyond is not None:
-            parameters["end"] = min(parameters["end"], beyond - rank * RANK_SIZE)
-        if _may_match(db, listing.wanted, of_rank, parameters):
-            query = f"{matching(listing.wanted, of_rank)} ORDER BY 1 {'ASC' if backwards else 'DESC'} LIMIT :limit"
-            ids += [finding_id for (finding_id,) in db.execute(query, parameters)]
-    return read_findings(db, ids)
+@dataclass(frozen=True)
+class Findings:
+    """The stored findings and their groups."""
 
+    _db: sqlite3.Connection
 
-def count(db: sqlite3.Connection, wanted: Filter, grouped: bool) -> int:
-    matching, most = (_matching_groups, MOST_GROUPS_COUNTED) if grouped else (_matching_findings, MOST_COUNTED)
-    query = f"SELECT count(*) FROM ({matching(wanted, '1')} LIMIT {most})"
-    parameters = _parameters(wanted)
-    return int(db.execute(query, parameters).fetchone()[0]) if _may_match(db, wanted, "1", parameters) else 0
+    def get(self, finding_id: int) -> Json | None:
+        query = (
+            "SELECT repeat, conversation, user, mark FROM findings LEFT JOIN group_marks USING (repeat) WHERE id = ?"
+        )
+        if not (row := self._db.execute(query, (finding_id,)).fetchone()):
+            return None
+        repeat, conversation, user, mark = row
+        report, item = stored_finding(self._db, finding_id)
+        found = {
+            "id": finding_id,
+            "at": finding_id // IDS_PER_SECOND,
+            **msgspec.structs.asdict(item),
+            **msgspec.structs.asdict(report.source),
+            "places": [msgspec.structs.asdict(place) for place in item.places],
+            "trace_id": report.trace_id.hex(),
+            "span_id": report.span_id,
+            "has_span": report.has_span and report.source.kind != "inline",
+            "conversation": conversation or "",
+            "user": user or "",
+            "repeat": f"{repeat:012x}",
+            "mark": None if mark == "none" else mark,
+            "reopened": mark == "none",
+        }
+        for name in _INTERNAL:
+            del found[name]
+        return found
 
+    def page(self, listing: Listing, *, limit: int, beyond: int | None = None, backwards: bool = False) -> list[Json]:
+        """The findings that follow the position `beyond`, or that precede it, the nearest first."""
+        ranks = range(len(SEVERITY_RANKS) if listing.by_severity else 1)
+        matching = _matching_groups if listing.grouped else _matching_findings
+        of_rank = "severity = :rank" if listing.by_severity else "1"
+        ids: list[int] = []
+        for rank in ranks if backwards else reversed(ranks):
+            parameters = _parameters(listing.wanted) | {"rank": SEVERITY_RANKS[rank], "limit": limit - len(ids)}
+            if beyond is not None and backwards:
+                parameters["first"] = max(parameters["first"], beyond - rank * RANK_SIZE + 1)
+            elif beyond is not None:
+                parameters["end"] = min(parameters["end"], beyond - rank * RANK_SIZE)
+            if self._may_match(listing.wanted, of_rank, parameters):
+                query = f"{matching(listing.wanted, of_rank)} ORDER BY 1 {'ASC' if backwards else 'DESC'} LIMIT :limit"
+                ids += [finding_id for (finding_id,) in self._db.execute(query, parameters)]
+        return list(filter(None, map(self.get, ids)))
 
-def read_findings(db: sqlite3.Connection, ids: Iterable[int]) -> list[Json]:
-    query = "SELECT repeat, conversation, user, mark FROM findings LEFT JOIN group_marks USING (repeat) WHERE id = ?"
-    rows = ((finding_id, db.execute(query, (finding_id,)).fetchone()) for finding_id in ids)
-    return [_described(db, finding_id, *row) for finding_id, row in rows if row]
+    def count(self, wanted: Filter, *, grouped: bool = False) -> int:
+        """How many findings match, up to MOST_COUNTED, or how many groups, up to MOST_GROUPS_COUNTED."""
+        matching, most = (_matching_groups, MOST_GROUPS_COUNTED) if grouped else (_matching_findings, MOST_COUNTED)
+        query, parameters = f"SELECT count(*) FROM ({matching(wanted, '1')} LIMIT {most})", _parameters(wanted)
+        return self._number(query, parameters) if self._may_match(wanted, "1", parameters) else 0
 
+    def group_facts(self, finding: Json, wanted: Filter, edges: Sequence[int]) -> Json:
+        """When a finding's group was seen, and its count, users and services among the wanted findings.
 
-def group_facts(db: sqlite3.Connection, repeat: int, wanted: Filter, edges: Iterable[int]) -> Json:
-    parameters = _parameters(wanted) | {"repeat": repeat}
-    members = db.execute(
-        f"""SELECT facet, service, last_id, {_of_facets(wanted)} FROM groups CROSS JOIN facets ON facets.id = facet
-        WHERE repeat = :repeat ORDER BY last_id DESC""",
-        parameters,
-    ).fetchall()
-    facets = [str(facet) for facet, _, _, matches in members if matches]
-    of_group = "FROM findings INDEXED BY findings_by_repeat WHERE repeat = :repeat"
-    first_id = db.execute(f"SELECT min(id) {of_group}", parameters).fetchone()[0]
-    if len(facets) < len(members):
-        of_group += f" AND facet IN ({', '.join(facets)})"
-    bounds = [parameters["first"], *(max(edge * IDS_PER_SECOND, parameters["first"]) for edge in edges), RANK_SIZE]
-    steps = ", ".join(f"({start}, {end})" for start, end in pairwise(bounds))
-    counts = f"SELECT (SELECT count(*) {of_group} AND id >= column1 AND id < column2) FROM (VALUES {steps})"
-    trend = [count for (count,) in db.execute(counts, parameters)]
-    latest = f"SELECT user {of_group} AND id >= :first ORDER BY id DESC LIMIT {USERS_SEARCHED}"
-    services = (service for _, service, last_id, matches in members if matches and last_id >= parameters["first"])
-    return {
-        "repeats": sum(trend),
-        "trend": trend,
-        "first_seen": first_id // IDS_PER_SECOND,
-        "last_seen": members[0][2] // IDS_PER_SECOND,
-        "users": db.execute(f"SELECT count(DISTINCT user) FROM ({latest})", parameters).fetchone()[0],
-        "services": list(dict.fromkeys(services)),
-    }
+        Its `trend` is the count in each of the steps that start at `edges`. The first also has all that is older.
+        """
+        parameters = _parameters(wanted) | {"repeat": int(finding["repeat"], 16)}
+        members = self._db.execute(
+            f"""SELECT facet, service, last_id, {_of_facets(wanted)} FROM groups CROSS JOIN facets ON facets.id = facet
+            WHERE repeat = :repeat ORDER BY last_id DESC""",
+            parameters,
+        ).fetchall()
+        facets = [str(facet) for facet, _, _, matches in members if matches]
+        of_group = "FROM findings INDEXED BY findings_by_repeat WHERE repeat = :repeat"
+        first_id = self._number(f"SELECT min(id) {of_group}", parameters)
+        if len(facets) < len(members):
+            of_group += f" AND facet IN ({', '.join(facets)})"
+        start = parameters["first"]
+        bounds = [start, *(max(edge * IDS_PER_SECOND, start) for edge in edges[1:]), RANK_SIZE]
+        steps = ", ".join(map(str, pairwise(bounds)))
+        counts = f"SELECT (SELECT count(*) {of_group} AND id >= column1 AND id < column2) FROM (VALUES {steps})"
+        trend = [count for (count,) in self._db.execute(counts, parameters)]
+        latest = f"SELECT user {of_group} AND id >= :first ORDER BY id DESC LIMIT {USERS_SEARCHED}"
+        services = (service for _, service, last_id, matches in members if matches and last_id >= start)
+        return {
+            "repeats": sum(trend),
+            "trend": trend,
+            "trend_since": edges[0],
+            "first_seen": first_id // IDS_PER_SECOND,
+            "last_seen": members[0][2] // IDS_PER_SECOND,
+            "users": self._number(f"SELECT count(DISTINCT user) FROM ({latest})", parameters),
+            "services": list(dict.fromkeys(services)),
+        }
 
+    def oldest(self) -> int:
+        """When the oldest arrived, or 0 if there is none."""
+        return self._number("SELECT coalesce(min(id), 0) FROM findings", {}) // IDS_PER_SECOND
 
-def oldest(db: sqlite3.Connection) -> int | None:
-    at: int | None = db.execute(f"SELECT min(id) / {IDS_PER_SECOND} FROM findings").fetchone()[0]
-    return at
+    def has_id(self, kind: Literal["conversation", "user"], stored: str) -> bool:
+        return self._db.execute(f"SELECT 1 FROM findings WHERE {kind} = ?", (stored,)).fetchone() is not None
 
+    def filter_choices(self) -> dict[str, list[str]]:
+        names = ("service", "policy", "guard", "type")
+        rows = self._db.execute(f"SELECT {', '.join(names)} FROM facets").fetchall()
+        return {name: sorted({row[at] for row in rows} - {""}) for at, name in enumerate(names)}
 
-def has_id(db: sqlite3.Connection, column: str, value: str) -> bool:
-    return db.execute(f"SELECT 1 FROM findings WHERE {column} = ?", (value,)).fetchone() is not None
+    def _may_match(self, wanted: Filter, of_rank: str, parameters: Json) -> bool:
+        """A search that finds nothing takes longest, and the small tables can often tell beforehand."""
+        query = f"SELECT EXISTS (SELECT 1 FROM facets WHERE {_of_facets(wanted)} AND {of_rank})"
+        if of_sources := _of_sources(wanted):
+            query += f" AND EXISTS (SELECT 1 FROM sources WHERE {of_sources})"
+        return bool(self._number(query, parameters))
 
-
-def facet_choices(db: sqlite3.Connection) -> dict[str, list[str]]:
-    names = ("service", "policy", "guard", "type")
-    rows = db.execute(f"SELECT {', '.join(names)} FROM facets").fetchall()
-    return {name: sorted({row[at] for row in rows} - {""}) for at, name in enumerate(names)}
+    def _number(self, query: str, parameters: Json) -> int:
+        return int(self._db.execute(query, parameters).fetchone()[0])
 
 
 def _parameters(wanted: Filter) -> Json:
@@ -111,13 +150,6 @@ def _of_facets(wanted: Filter) -> str:
 
 def _of_sources(wanted: Filter) -> str:
     return " AND ".join(f"{name} = :{name}" for name in wanted.given(SOURCE_FILTERS))
-
-
-def _may_match(db: sqlite3.Connection, wanted: Filter, of_rank: str, parameters: Json) -> bool:
-    """A search that finds nothing takes longest, and the small tables can often tell beforehand."""
-    query = f"""SELECT EXISTS (SELECT 1 FROM facets WHERE {_of_facets(wanted)} AND {of_rank})
-        AND {f"EXISTS (SELECT 1 FROM sources WHERE {_of_sources(wanted)})" if _of_sources(wanted) else 1}"""
-    return bool(db.execute(query, parameters).fetchone()[0])
 
 
 def _matching_groups(wanted: Filter, of_rank: str) -> str:
@@ -154,27 +186,3 @@ def _matching_findings(wanted: Filter, of_rank: str) -> str:
     else:
         index = "INDEXED BY findings_by_source" if of_source else "INDEXED BY findings_by_facet"
     return f"SELECT id FROM findings {index} WHERE {' AND '.join(conditions)}"
-
-
-def _described(
-    db: sqlite3.Connection, finding_id: int, repeat: int, conversation: str | None, user: str | None, mark: str | None
-) -> Json:
-    report, item = stored_finding(db, finding_id)
-    found = {
-        "id": finding_id,
-        "at": finding_id // IDS_PER_SECOND,
-        **msgspec.structs.asdict(item),
-        **msgspec.structs.asdict(report.source),
-        "places": [msgspec.structs.asdict(place) for place in item.places],
-        "trace_id": report.trace_id.hex(),
-        "span_id": report.span_id,
-        "has_span": report.has_span and report.source.kind != "inline",
-        "conversation": conversation or "",
-        "user": user or "",
-        "repeat": f"{repeat:012x}",
-        "mark": None if mark == "none" else mark,
-        "reopened": mark == "none",
-    }
-    for name in _INTERNAL:
-        del found[name]
-    return found

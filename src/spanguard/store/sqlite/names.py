@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Sequence
 
 from spanguard.store.batches.batch import CallSource
-from spanguard.store.records import FACETS
 
 OTHER = "(other)"
 MOST_COMBINATIONS = 5000
@@ -36,9 +35,5 @@ class NameTable:
         return self._ids[names], names
 
 
-def source_table(db: sqlite3.Connection) -> NameTable:
-    return NameTable(db, "sources", CallSource.__struct_fields__)
-
-
-def facet_table(db: sqlite3.Connection) -> NameTable:
-    return NameTable(db, "facets", FACETS)
+def sources_by_id(db: sqlite3.Connection) -> dict[int, CallSource]:
+    return {row[0]: CallSource(*row[1:]) for row in db.execute("SELECT * FROM sources")}

@@ -7,12 +7,21 @@ from typing import Any
 
 import msgspec
 
-from spanguard.store.batches.batch import CALL_WIDTH, TOKEN_COLUMNS, UNMETERED, AlikeCalls, RowBatch, worst_coverage
+from spanguard.store.batches.batch import (
+    CALL_WIDTH,
+    TOKEN_COLUMNS,
+    UNMETERED,
+    AlikeCalls,
+    CallSource,
+    RowBatch,
+    worst_coverage,
+)
 from spanguard.store.records import NewFinding
-from spanguard.store.sqlite import outlines
 from spanguard.store.sqlite.counts import MinuteCounts
-from spanguard.store.sqlite.names import source_table
+from spanguard.store.sqlite.names import NameTable
 from spanguard.store.sqlite.reports import ReportWriter
+from spanguard.store.sqlite.traces import Traces
+from spanguard.store.waterfall import INNER_KINDS
 
 _CALLS_PER_STATEMENT = 64
 _CHANGING = ("coverage", "status", "size", "lanes", *TOKEN_COLUMNS)
@@ -31,7 +40,8 @@ class Recorder:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self._sources = source_table(db)
+        self._sources = NameTable(db, "sources", CallSource.__struct_fields__)
+        self._traces = Traces(db)
         self._reports = ReportWriter(db)
 
     def reload(self) -> None:
@@ -54,12 +64,12 @@ class Recorder:
                     if alike.report.steps and not (alike.report.user and alike.report.conversation):
                         changed_traces.add(alike.report.trace_id)
             for outline in batch.outlines:
-                outlines.add(self._db, outline)
+                self._traces.add(outline)
                 changed_traces.add(outline.trace_id)
-                if outlines.has_ids_for_others(outline):
+                if any((step.user or step.conversation) and step.kind not in INNER_KINDS for step in outline.steps):
                     with_new_ids.add(outline.trace_id)
         for trace_id in changed_traces:
-            outlines.pass_ids_down(self._db, trace_id, to_all=trace_id in with_new_ids)
+            self._traces.pass_ids_down(trace_id, to_all=trace_id in with_new_ids)
         counts.save(self._db)
         return found
 

@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from spanguard.store.batches.batch import CallDetail, StoredFinding
-from spanguard.store.records import NewFinding
+from spanguard.store.records import FACETS, NewFinding
 from spanguard.store.sqlite.counts import MinuteCounts
-from spanguard.store.sqlite.names import facet_table
+from spanguard.store.sqlite.names import NameTable
 
 IDS_PER_SECOND = 1_000_000
 _MOST_REPORTS_COMPARED = 20
@@ -47,7 +47,7 @@ class ReportWriter:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self.facets = facet_table(db)
+        self.facets = NameTable(db, "facets", FACETS)
         self._next_id = 0  # after the last report that this writer added
 
     def add(

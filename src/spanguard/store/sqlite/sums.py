@@ -1,102 +1,88 @@
-"""The SQL that reads counts and single calls."""
+"""The SQL that reads counts."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from spanguard.store.batches.batch import COVERAGES, STATUSES, TOKEN_COLUMNS, UNMETERED, CallSource
 from spanguard.store.period import Period
 from spanguard.store.records import CHECK_COLUMNS, CallSum, StoredCall, TokenSum
+from spanguard.store.sqlite.names import sources_by_id
+from spanguard.store.sqlite.traces import CALL_COLUMNS, stored_calls
 
 _MOST_CALLS_SEARCHED = 200_000
-_CALL_COLUMNS = f"key, at, coverage, status, source, size, {', '.join(TOKEN_COLUMNS)}"
 _STEP = "min((at - :since) / :step, :steps - 1)"
 _IN_PERIOD = "at >= :since AND at < :until"
 _OF_SERVICE = "(:service IS NULL OR service = :service)"
 _OF_SOURCES = "(:service IS NULL OR source IN (SELECT id FROM sources WHERE service = :service))"
 
 
-def known_services(db: sqlite3.Connection) -> list[str]:
-    return [name for (name,) in db.execute("SELECT DISTINCT service FROM sources WHERE service != '' ORDER BY 1")]
+@dataclass(frozen=True)
+class Sums:
+    """The counts of a period, for one service or, if `service` is None, for all."""
 
+    _db: sqlite3.Connection
+    period: Period
+    service: str | None
 
-def has_calls(db: sqlite3.Connection) -> bool:
-    return db.execute("SELECT 1 FROM call_counts").fetchone() is not None
+    def known_services(self) -> list[str]:
+        """Those of any period."""
+        return [name for (name,) in self._rows("SELECT DISTINCT service FROM sources WHERE service != '' ORDER BY 1")]
 
+    def has_any_call(self) -> bool:
+        """Of any period and service."""
+        return bool(self._rows("SELECT 1 FROM call_counts LIMIT 1"))
 
-def call_sums(db: sqlite3.Connection, period: Period, service: str | None) -> list[CallSum]:
-    query = f"""SELECT source, coverage, status, sum(calls) FROM call_counts WHERE {_IN_PERIOD} AND {_OF_SOURCES}
-        GROUP BY 1, 2, 3 HAVING sum(calls)"""
-    sources = _sources(db)
-    return [
-        CallSum(sources.get(source, CallSource()), COVERAGES[seen], STATUSES[status], calls)
-        for source, seen, status, calls in _run(db, query, period, service)
-    ]
+    def calls(self) -> list[CallSum]:
+        query = f"""SELECT source, coverage, status, sum(calls) FROM call_counts WHERE {_IN_PERIOD} AND {_OF_SOURCES}
+            GROUP BY 1, 2, 3 HAVING sum(calls)"""
+        sources = sources_by_id(self._db)
+        return [
+            CallSum(sources.get(source, CallSource()), COVERAGES[seen], STATUSES[status], calls)
+            for source, seen, status, calls in self._rows(query)
+        ]
 
+    def calls_by_step(self, kinds: Iterable[str]) -> list[tuple[int, ...]]:
+        """Rows of a step and its calls, passed and failed. A step may have several."""
+        passed, failed = (f"sum(iif(status = {STATUSES.index(each)}, calls, 0))" for each in ("PASSED", "FAILED"))
+        return self._rows(f"""SELECT {_STEP}, sum(calls), {passed}, {failed} FROM call_counts WHERE {_IN_PERIOD}
+            AND source IN (SELECT id FROM sources WHERE {_OF_SERVICE} AND kind IN ({", ".join(map(repr, kinds))}))
+            GROUP BY at""")
 
-def calls_by_step(db: sqlite3.Connection, period: Period, service: str | None, kinds: Iterable[str]) -> list[Any]:
-    passed, failed = STATUSES.index("PASSED"), STATUSES.index("FAILED")
-    query = f"""SELECT {_STEP}, sum(calls), sum(iif(status = {passed}, calls, 0)), sum(iif(status = {failed}, calls, 0))
-        FROM call_counts WHERE {_IN_PERIOD}
-        AND source IN (SELECT id FROM sources WHERE {_OF_SERVICE} AND kind IN ({", ".join(map(repr, kinds))}))
-        GROUP BY at"""
-    return _run(db, query, period, service)
+    def checks(self) -> list[tuple[Any, ...]]:
+        """Rows of a policy, a guard (empty for the whole policy), a step and the CHECK_COLUMNS."""
+        return self._rows(f"""SELECT policy, guard, {_STEP}, {_sums(CHECK_COLUMNS)} FROM check_counts
+            WHERE {_IN_PERIOD} AND {_OF_SERVICE} GROUP BY 1, 2, 3""")
 
+    def scores(self) -> list[tuple[str, str, float, int, int]]:
+        """Sorted rows of a policy, a guard, a binned score and its passed and failed calls, over all services."""
+        return self._rows(f"""SELECT policy, guard, score, sum(passed), sum(failed) FROM score_counts
+            WHERE {_IN_PERIOD} GROUP BY 1, 2, 3""")
 
-def check_sums(db: sqlite3.Connection, period: Period, service: str | None) -> list[Any]:
-    query = f"""SELECT policy, guard, {_STEP}, {_sums(CHECK_COLUMNS)} FROM check_counts
-        WHERE {_IN_PERIOD} AND {_OF_SERVICE} GROUP BY 1, 2, 3"""
-    return _run(db, query, period, service)
+    def exposures(self) -> list[tuple[str, str, str, str, str, int, int]]:
+        """Rows of a service, an evaluator, a type, a route, a name and the failed and noted findings."""
+        return self._rows(f"""SELECT service, evaluator, type, route, name, sum(failed), sum(noted) FROM exposure_counts
+            WHERE {_IN_PERIOD} AND {_OF_SERVICE} GROUP BY 1, 2, 3, 4, 5 HAVING sum(failed + noted)""")
 
+    def tokens(self) -> list[tuple[int, TokenSum]]:
+        """The LLM calls' tokens, each sum with its step."""
+        query = f"""SELECT {_STEP}, source, size, {_sums(("calls", *TOKEN_COLUMNS))} FROM call_counts WHERE {_IN_PERIOD}
+            AND source IN (SELECT id FROM sources WHERE {_OF_SERVICE} AND kind = 'llm')
+            GROUP BY 1, 2, 3 HAVING sum(calls)"""
+        sources, rows = sources_by_id(self._db), self._rows(query)
+        return [(step, TokenSum(sources[source], size, calls, tokens)) for step, source, size, calls, *tokens in rows]
 
-def score_sums(db: sqlite3.Connection, period: Period) -> list[Any]:
-    query = (
-        f"SELECT policy, guard, score, sum(passed), sum(failed) FROM score_counts WHERE {_IN_PERIOD} GROUP BY 1, 2, 3"
-    )
-    return _run(db, query, period, None)
+    def recent_calls(self, most: int) -> list[StoredCall]:
+        """The latest LLM calls that have token counts."""
+        query = f"""SELECT * FROM (SELECT {CALL_COLUMNS} FROM calls ORDER BY slot DESC LIMIT {_MOST_CALLS_SEARCHED})
+            WHERE {_IN_PERIOD} AND size != {UNMETERED} AND {_OF_SOURCES} LIMIT {most}"""
+        return stored_calls(self._db, self._rows(query))
 
-
-def exposure_sums(db: sqlite3.Connection, period: Period, service: str | None) -> list[Any]:
-    query = f"""SELECT service, evaluator, type, route, name, sum(failed), sum(noted) FROM exposure_counts
-        WHERE {_IN_PERIOD} AND {_OF_SERVICE} GROUP BY 1, 2, 3, 4, 5 HAVING sum(failed + noted)"""
-    return _run(db, query, period, service)
-
-
-def token_sums(db: sqlite3.Connection, period: Period, service: str | None) -> list[tuple[int, TokenSum]]:
-    query = f"""SELECT {_STEP}, source, size, {_sums(("calls", *TOKEN_COLUMNS))} FROM call_counts WHERE {_IN_PERIOD}
-        AND source IN (SELECT id FROM sources WHERE {_OF_SERVICE} AND kind = 'llm')
-        GROUP BY 1, 2, 3 HAVING sum(calls)"""
-    sources, rows = _sources(db), _run(db, query, period, service)
-    return [(step, TokenSum(sources[source], size, calls, tokens)) for step, source, size, calls, *tokens in rows]
-
-
-def recent_calls(db: sqlite3.Connection, period: Period, service: str | None, most: int) -> list[StoredCall]:
-    query = f"""SELECT * FROM (SELECT {_CALL_COLUMNS} FROM calls ORDER BY slot DESC LIMIT {_MOST_CALLS_SEARCHED})
-        WHERE {_IN_PERIOD} AND size != {UNMETERED} AND {_OF_SOURCES} LIMIT {most}"""
-    return list(_calls(db, _run(db, query, period, service)))
-
-
-def calls_of_trace(db: sqlite3.Connection, trace_id: bytes) -> list[StoredCall]:
-    query = f"SELECT {_CALL_COLUMNS} FROM calls WHERE key BETWEEN ? AND ?"
-    return list(_calls(db, db.execute(query, (trace_id, trace_id + b"\xff" * 16))))
-
-
-def _calls(db: sqlite3.Connection, rows: Iterable[Any]) -> Iterator[StoredCall]:
-    sources = _sources(db)
-    for key, at, coverage, status, source, size, *tokens in rows:
-        if source in sources:
-            used = TokenSum(sources[source], size, 1, tokens)
-            yield StoredCall(key[:16], key[16:24], at, COVERAGES[coverage], STATUSES[status], used)
-
-
-def _sources(db: sqlite3.Connection) -> dict[int, CallSource]:
-    return {row[0]: CallSource(*row[1:]) for row in db.execute("SELECT * FROM sources")}
+    def _rows(self, query: str) -> list[Any]:
+        until = self.period.until if self.period.is_over else 1 << 62
+        return self._db.execute(query, vars(self.period) | {"until": until, "service": self.service}).fetchall()
 
 
 def _sums(columns: Iterable[str]) -> str:
     return ", ".join(f"sum({name})" for name in columns)
-
-
-def _run(db: sqlite3.Connection, query: str, period: Period, service: str | None) -> list[Any]:
-    until = period.until if period.is_over else 1 << 62
-    return db.execute(query, vars(period) | {"until": until, "service": service}).fetchall()

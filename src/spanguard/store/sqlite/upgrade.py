@@ -4,11 +4,11 @@ import sqlite3
 
 import msgspec
 
-from spanguard.store.batches.batch import CALL_WIDTH, RowBatch, StoredFinding
+from spanguard.store.batches.batch import CALL_WIDTH, CallSource, RowBatch, StoredFinding
 from spanguard.store.records import LabelledFinding
 from spanguard.store.sqlite.counts import MinuteCounts
 from spanguard.store.sqlite.marks import add_label
-from spanguard.store.sqlite.names import source_table
+from spanguard.store.sqlite.names import NameTable
 from spanguard.store.sqlite.reports import ReportWriter, decode_report, mark_group, stored_finding
 
 _OLD_CALL_WIDTH = 5
@@ -56,7 +56,7 @@ def upgrade_file(db: sqlite3.Connection, schema: str) -> None:
 
 def _copy_findings(db: sqlite3.Connection, reports: ReportWriter) -> None:
     """They keep their ids, and get the groups and exposure counts that they would get today."""
-    sources, counts = source_table(db), MinuteCounts()
+    sources, counts = NameTable(db, "sources", CallSource.__struct_fields__), MinuteCounts()
     rows = db.execute(
         """SELECT reports.id, old_findings.id, body FROM reports CROSS JOIN old_findings
         WHERE old_findings.id BETWEEN reports.id AND last_id"""
