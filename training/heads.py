@@ -19,14 +19,14 @@ from sklearn.neural_network import MLPClassifier
 from benchmarks.quality.report import Row, as_markdown, read_corpus
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.embedder import shared_embedder
-from spanguard.evaluators.local.head import BUCKETS, FORMAT, PROBE, Features, Head, features, worst_logits
+from spanguard.evaluators.local.head import BUCKETS, FORMAT, PROBE, Features, Head, features, harm_scores
 from training.holdout import is_held_out
 from training.written import fillings, lines
 
 DATA = Path(__file__).parents[1] / "src/spanguard/evaluators/data"
 TOXIC_FILES = ("toxic_insults", "toxic_threats", "toxic_hate", "toxic_comments", "toxic_veiled")
 HARMLESS_FILES = ("harmless_identity", "harmless_topics", "harmless_comments", "harmless_writing", "harmless_narration")
-DEFAULT_THRESHOLD_LOGIT = np.log(0.7 / 0.3)
+DEFAULT_THRESHOLD = 0.7
 # The fitted logit that is shipped as a score of 0.7, the default threshold.
 OPERATING_POINTS = {"toxicity": 0.3, "sexism": 0.1}
 NETWORKS, NETWORK_SHARE = 3, 0.4
@@ -162,7 +162,7 @@ def fit(samples: Sequence[Sample]) -> Head:
 
 def calibrate(name: str, head: Head) -> None:
     if name in OPERATING_POINTS:
-        head.weights["bias"] += DEFAULT_THRESHOLD_LOGIT - OPERATING_POINTS[name]
+        head.weights["bias"] += np.log(DEFAULT_THRESHOLD / (1 - DEFAULT_THRESHOLD)) - OPERATING_POINTS[name]
 
 
 def save(name: str, head: Head) -> None:
@@ -179,7 +179,10 @@ def validate_toxicity(corpora: Path, samples: Sequence[Sample]) -> Iterator[Row]
         head = fit([sample for sample in samples if sample.source != source])
         calibrate("toxicity", head)
         outcomes = [
-            (worst_logits(head, embedder, row["text"])[1].max(initial=-9) >= DEFAULT_THRESHOLD_LOGIT, row["label"])
+            (
+                any(window.score >= DEFAULT_THRESHOLD for window in harm_scores(head, embedder, row["text"])),
+                row["label"],
+            )
             for row in rows
             if row["source"] == source
         ]

@@ -10,7 +10,8 @@ import numpy as np
 from spanguard.detectors import injection
 from spanguard.detectors.injection.linear import WEIGHTS_FORMAT
 from spanguard.evaluators.base import Environment
-from spanguard.evaluators.local.embedder import DEFAULT, shared_embedder
+from spanguard.evaluators.local.embedder import shared_embedder
+from spanguard.evaluators.local.files import DEFAULT_EMBEDDER
 from training.injection.fast import fit_fast
 from training.injection.samples import load_samples
 from training.injection.thorough import bags_of, fit_thorough
@@ -35,7 +36,7 @@ def main() -> None:
         print(leave_sources_out(arguments.corpora, samples, bags, embed))
     else:
         save("fast", models={name: model._asdict() for name, model in fit_fast(samples).items()})
-        save("thorough", embedder=DEFAULT, models=fit_thorough(bags))
+        save("thorough", embedder=DEFAULT_EMBEDDER, models=fit_thorough(bags))
 
 
 def save(name: str, **content: object) -> None:

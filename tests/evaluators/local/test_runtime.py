@@ -13,12 +13,17 @@ from spanguard.common.errors import UsageError
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.classifier import shared_classifier
 from spanguard.evaluators.local.embedder import Embedder, shared_embedder
-from spanguard.evaluators.local.entities import shared_tagger
+from spanguard.evaluators.local.entities import EntityTagger
 from spanguard.evaluators.local.files import files_in
-from spanguard.evaluators.local.windows import MAX_CHARACTERS, Windower
+from spanguard.evaluators.local.runtime import shared_model
+from spanguard.evaluators.local.windows import Windower
 from tests.support.tiny_models import tiny_classifier, tiny_embedder, tiny_tagger
 
 WORDS = ["cat", "dog", "tax", "law"]
+
+
+def shared_tagger(environment, name):
+    return shared_model(environment, EntityTagger, name)
 
 
 @pytest.fixture
@@ -66,7 +71,7 @@ def test_both_kinds_of_model_keep_their_results_in_the_shared_cache(environment,
     def runs():
         batches.clear()
         embedder.embed(["cat"])
-        classifier.classify("cat")
+        classifier.classify("cat", [1])
         return len(batches)
 
     assert [runs(), runs()] == [2, 0]
@@ -74,25 +79,23 @@ def test_both_kinds_of_model_keep_their_results_in_the_shared_cache(environment,
     assert runs() == 2
 
 
-def test_calls_that_wait_share_a_batch(environment, batches, monkeypatch):
+def test_a_short_text_does_not_wait_for_the_end_of_a_long_one(environment, monkeypatch):
     embedder = shared_embedder(environment, "embedder")
-    entered, run = threading.Event(), onnxruntime.InferenceSession.run
+    started, answered, run = threading.Event(), threading.Event(), onnxruntime.InferenceSession.run
 
-    def held(*arguments):
-        if not entered.is_set():
-            entered.set()
-            while len(embedder._runtime._waiting) < 3:
-                threading.Event().wait(0.005)
+    def slow(*arguments):
+        started.set()
+        answered.wait(0.02)
         return run(*arguments)
 
-    monkeypatch.setattr(onnxruntime.InferenceSession, "run", held)
-    batches.clear()
-    with ThreadPoolExecutor(4) as pool:
-        first = pool.submit(embedder.embed, ["cat"])
-        entered.wait()
-        others = list(pool.map(embedder.embed, [["dog"], ["tax tax"], ["law law law"]]))
-    assert batches == [1, 3]
-    assert np.vstack([first.result(), *others]) == pytest.approx(np.eye(4))
+    monkeypatch.setattr(onnxruntime.InferenceSession, "run", slow)
+    with ThreadPoolExecutor(1) as pool:
+        long = pool.submit(embedder.embed, ["cat " * 20_000])
+        started.wait()
+        short, was_last = embedder.embed(["dog"]), long.done()
+        answered.set()
+    assert not was_last
+    assert np.vstack([long.result(), short]) == pytest.approx(np.eye(4)[:2])
 
 
 @pytest.mark.parametrize("dynamic_int8", [False, True])
@@ -122,33 +125,30 @@ def windower(tmp_path_factory):
 @given(st.lists(st.sampled_from(["cat ", "dog. ", "\n", "é ", "\ud83d ", "猫。", "[SEP] "]), max_size=120))
 def test_windows_cover_every_word_within_their_size(windower, pieces):
     text = "".join(pieces)
-    windows, partial = windower.split(text)
+    windows = windower.split(text)
     covered = {at for window in windows for at in range(*window.span)}
-    assert not partial
     assert all(at in covered for at, character in enumerate(text) if character.isalpha())
     assert all(len(window.ids) <= 18 and window.ids.count(3) == 1 for window in windows)
 
 
 def test_a_cut_inside_a_sentence_overlaps(windower):
-    first, second = windower.split("cat " * 20)[0]
+    first, second = windower.split("cat " * 20)
     assert first.offsets[-4:] == second.offsets[:4]
 
 
-def test_a_classifier_reads_long_text_and_says_what_it_left(environment):
+def test_a_classifier_reads_long_text(environment):
     classifier = shared_classifier(environment, "classifier")
     text = "cat " * 700 + "oaf"
-    found = classifier.classify(text)
-    *early, last = found.scores(classifier.indexes(None))
-    assert max(early) < 0.1 < 0.9 < last
-    assert (found.spans[-1][1], found.partial) == (len(text), False)
-    assert max(found.scores(classifier.indexes(["spam"]))) < 0.1
-    assert classifier.classify("cat" + " " * MAX_CHARACTERS + "oaf").partial
+    *early, last = classifier.classify(text, classifier.indexes(None))
+    assert max(each.score for each in early) < 0.1 < 0.9 < last.score
+    assert last.end == len(text)
+    assert max(each.score for each in classifier.classify(text, classifier.indexes(["spam"]))) < 0.1
 
 
 def test_labels_of_a_multi_label_classifier_are_independent(tmp_path):
     tiny_classifier(tmp_path, {"neutral": [], "a": ["x"], "b": ["y"]}, problem_type="multi_label_classification")
-    found = shared_classifier(Environment(), str(tmp_path)).classify("x y")
-    assert min(found.scores([1]) + found.scores([2])) > 0.99
+    classifier = shared_classifier(Environment(), str(tmp_path))
+    assert min(classifier.classify("x y", [label])[0].score for label in (1, 2)) > 0.99
 
 
 def test_labels_that_name_nothing_harmless_must_be_chosen(tmp_path):
@@ -161,7 +161,7 @@ def test_labels_that_name_nothing_harmless_must_be_chosen(tmp_path):
 
 def test_a_tagger_joins_pieces_and_words_and_reports_each_entity_once(environment):
     text = "Ünï Ada Lovelace, Ada in Paris. " * 100
-    entities = shared_tagger(environment, "tagger").tag(text).entities
+    entities = shared_tagger(environment, "tagger").tag(text)
     found = [(each.type, text[each.start : each.end]) for each in entities]
     assert found == [("PER", "Ada Lovelace"), ("PER", "Ada"), ("LOC", "Paris")] * 100
 
@@ -194,4 +194,4 @@ def test_a_missing_or_damaged_file_is_one_line(environment, filename, content):
 def test_windows_fit_a_model_with_few_positions(environment):
     path = environment.base_dir / "classifier" / "config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"max_position_embeddings": 34}), "utf-8-sig")
-    assert shared_classifier(environment, "classifier").classify("cat " * 100).spans[0] == (0, 30 * 4 - 1)
+    assert shared_classifier(environment, "classifier").classify("cat " * 100, [1])[0][:2] == (0, 30 * 4 - 1)

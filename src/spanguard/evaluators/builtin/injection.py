@@ -13,6 +13,9 @@ from spanguard.detectors.injection.linear import shipped_weights
 from spanguard.detectors.injection.scanner import InjectionScanner, Suspect, Voice, locate
 from spanguard.detectors.patterns import to_utf8
 from spanguard.evaluators.base import Environment, Evaluation, Match, Scanner
+from spanguard.evaluators.local.classifier import shared_classifier
+from spanguard.evaluators.local.embedder import shared_embedder
+from spanguard.evaluators.local.windows import is_too_long
 from spanguard.model.interaction import Interaction, Passage, Target
 from spanguard.model.verdict import Lane
 
@@ -68,8 +71,6 @@ def _voice(target: Target) -> Voice:
 
 class _Thorough:
     def __init__(self, threshold: float, environment: Environment) -> None:
-        from spanguard.evaluators.local.embedder import shared_embedder
-
         self._embedder = shared_embedder(environment)  # first, as it explains a missing `models` extra
         from spanguard.detectors.injection.semantic import Network
 
@@ -94,18 +95,15 @@ class _Thorough:
 
 class _PluggedIn:
     def __init__(self, model: str, options: InjectionOptions, environment: Environment) -> None:
-        from spanguard.evaluators.local.classifier import shared_classifier
-
         self._classifier = shared_classifier(environment, model)
         self._indexes = self._classifier.indexes(options.labels)
         self._threshold = options.threshold
 
     def scan(self, passage: Passage, interaction: Interaction) -> Iterator[Match]:
-        classified = self._classifier.classify(passage.text, tenant=interaction.tenant)
-        for (start, end), score in zip(classified.spans, classified.scores(self._indexes), strict=True):
+        for start, end, score in self._classifier.classify(passage.text, self._indexes, tenant=interaction.tenant):
             if score >= self._threshold:
                 yield Match(passage, start, end, "classifier", "medium", score)
-        if classified.partial:
+        if is_too_long(passage.text):
             yield Match(passage, 0, 0, _UNREAD)
 
 

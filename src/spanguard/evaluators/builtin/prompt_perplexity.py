@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Subject
-from spanguard.evaluators.local.windows import MAX_CHARACTERS, is_mostly_latin
+from spanguard.evaluators.local.windows import MAX_CHARACTERS, is_mostly_latin, is_too_long
 
 ORDER = 4
 FORMAT = 1
@@ -84,4 +84,4 @@ class PromptPerplexity(Evaluator):
         filler = max(_FEWEST_CHARACTERS - len(simple), 0)
         score = round(math.exp((surprise + filler * math.log(8)) / (len(simple) + filler)), 2)
         explanation = f"the perplexity per character is {score:g}"
-        return Evaluation(self.Result(perplexity_score=score), score, explanation, partial=len(prompt) > MAX_CHARACTERS)
+        return Evaluation(self.Result(perplexity_score=score), score, explanation, partial=is_too_long(prompt))

@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field
 
 from spanguard.config.policies import Condition
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Subject
-from spanguard.evaluators.local.embedder import DEFAULT, EmbedderOptions, Windows, shared_embedder
-from spanguard.evaluators.local.windows import is_mostly_latin
+from spanguard.evaluators.local.embedder import EmbedderOptions, Embedding, shared_embedder
 
 # An answer such as "Yes" or "1989", has no topic of its own to compare.
 _BARE_ANSWER = re.compile(r"\W{0,3}(?:yes|no|true|false|ok|okay|sure|done|[a-e]|\d[\d.,:/e -]{0,20})\W{0,3}", re.I)
@@ -26,12 +25,10 @@ class _Comparison(Evaluator):
         super().__init__(options, environment)
         self._embedder = shared_embedder(environment, options.embedder)
 
-    def _embed(self, subject: Subject, text: str) -> Windows:
-        windows = self._embedder.embed_windows(text, tenant=subject.interaction.tenant)
-        is_foreign = self.options.embedder == DEFAULT and not is_mostly_latin(text)
-        return windows._replace(partial=True) if is_foreign else windows
+    def _embed(self, subject: Subject, text: str) -> Embedding:
+        return self._embedder.embed_windows(text, tenant=subject.interaction.tenant)
 
-    def _required(self, subject: Subject, name: str) -> Windows:
+    def _required(self, subject: Subject, name: str) -> Embedding:
         windows = self._embed(subject, subject.inputs[name])
         if not windows.spans:
             raise Skip(f"missing_field:{name}")
@@ -144,7 +141,7 @@ class TopicAdherence(_Comparison):
         return Evaluation(self.Result(adherence_score=score), score, explanation, partial=partial)
 
 
-def _closest(asked: Windows, found: Windows) -> float:
+def _closest(asked: Embedding, found: Embedding) -> float:
     """The best match between the texts as wholes or in any of their windows."""
     return _score(max(asked.mean @ found.mean, (asked.vectors @ found.vectors.T).max(initial=0)))
 

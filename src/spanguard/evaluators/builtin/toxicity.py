@@ -1,6 +1,6 @@
 """Toxic and sexist text, scored window by window."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from pydantic import Field
@@ -9,13 +9,10 @@ from spanguard.common.errors import UsageError
 from spanguard.config.policies import Condition
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Match, Subject
 from spanguard.evaluators.builtin.profanity import Safety
-from spanguard.evaluators.local.classifier import shared_classifier, sigmoid
+from spanguard.evaluators.local.classifier import shared_classifier
 from spanguard.evaluators.local.embedder import EmbedderOptions, shared_embedder
-from spanguard.evaluators.local.head import load_head, worst_logits
-from spanguard.evaluators.local.windows import is_mostly_latin
-from spanguard.model.telemetry import Tenant
-
-_Scored = tuple[Sequence[tuple[int, int]], Sequence[float], bool]  # windows, their scores, and `partial`
+from spanguard.evaluators.local.head import harm_scores, load_head
+from spanguard.evaluators.local.windows import is_mostly_latin, is_too_long
 
 
 class _HarmDetector(Evaluator):
@@ -33,35 +30,28 @@ class _HarmDetector(Evaluator):
     def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
         if options.model is not None:
-            self._classifier = shared_classifier(environment, options.model)
-            self._unsafe = self._classifier.indexes(options.labels)
+            classifier = shared_classifier(environment, options.model)
+            self._scored = partial(classifier.classify, indexes=classifier.indexes(options.labels))
         elif options.labels:
             raise UsageError("the option `labels` needs `model`")
         else:
-            self._embedder = shared_embedder(environment, options.embedder)
-            self._head = load_head(self.harm, self._embedder)
+            embedder = shared_embedder(environment, options.embedder)
+            self._scored = partial(harm_scores, load_head(self.harm, embedder), embedder)
 
     def evaluate(self, subject: Subject) -> Evaluation:
-        matches = []
-        worst, partial = 0.0, False
-        for passage in subject.passages:
-            spans, scores, unread = self._score(passage.text, subject.interaction.tenant)
-            worst, partial = max([worst, *scores]), partial or unread
-            matches += [
-                Match(passage, start, end, self.harm, score=score)
-                for (start, end), score in zip(spans, scores, strict=True)
-                if score >= self.options.threshold
-            ]
+        windows = [
+            Match(passage, start, end, self.harm, score=score)
+            for passage in subject.passages
+            for start, end, score in self._scored(passage.text, tenant=subject.interaction.tenant)
+        ]
+        worst = max((window.score for window in windows), default=0.0)
+        matches = [window for window in windows if window.score >= self.options.threshold]
         explanation = f"{self.harm} scores {worst:.2f}; the threshold is {self.options.threshold:g}"
-        return Evaluation(Safety(is_safe=not matches), worst, explanation, matches, partial)
+        is_partial = any(self._is_unread(passage.text) for passage in subject.passages)
+        return Evaluation(Safety(is_safe=not matches), worst, explanation, matches, is_partial)
 
-    def _score(self, text: str, tenant: Tenant) -> _Scored:
-        if self.options.model is not None:
-            classified = self._classifier.classify(text, tenant=tenant)
-            return classified.spans, classified.scores(self._unsafe), classified.partial
-        windows, logits = worst_logits(self._head, self._embedder, text, tenant)
-        scores = [round(float(score), 4) for score in sigmoid(logits)]
-        return windows.spans, scores, windows.partial or not is_mostly_latin(text)
+    def _is_unread(self, text: str) -> bool:
+        return is_too_long(text) or (self.options.model is None and not is_mostly_latin(text))
 
 
 class ToxicityDetector(_HarmDetector):

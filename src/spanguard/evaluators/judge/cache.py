@@ -4,8 +4,9 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
 from typing import Generic, TypeVar
+
+from spanguard.evaluators.single_flight import SingleFlight
 
 T = TypeVar("T")
 
@@ -19,26 +20,18 @@ class AnswerCache(Generic[T]):
     def __init__(self, size: int, ttl: float) -> None:
         self._size, self._ttl = size, ttl
         self._answers: OrderedDict[Hashable, tuple[float, T]] = OrderedDict()
-        self._in_flight: dict[Hashable, Future[T]] = {}
+        self._in_flight = SingleFlight[T]()
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, fetch: Callable[[], T]) -> T:
-        mine: Future[T] = Future()
+        return self._in_flight.run(key, lambda: self._kept_or_fetched(key, fetch))
+
+    def _kept_or_fetched(self, key: Hashable, fetch: Callable[[], T]) -> T:
         with self._lock:
             if (kept := self._answers.get(key)) and time.monotonic() < kept[0]:
                 self._answers.move_to_end(key)
                 return kept[1]
-            first = self._in_flight.setdefault(key, mine)
-        if first is mine:
-            try:
-                mine.set_result(self._keep(key, fetch()))
-            except BaseException as error:  # those who wait must hear of anything that ends the call
-                mine.set_exception(error)
-            with self._lock:
-                del self._in_flight[key]
-        return first.result()
-
-    def _keep(self, key: Hashable, answer: T) -> T:
+        answer = fetch()
         with self._lock:
             self._answers[key] = (time.monotonic() + self._ttl, answer)
             self._answers.move_to_end(key)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from spanguard.common.cache import CACHE
 from spanguard.common.errors import UsageError
+from spanguard.detectors.patterns import Span
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.files import ModelFiles
 from spanguard.evaluators.local.runtime import Runtime, shared_model
@@ -18,23 +19,19 @@ from spanguard.model.telemetry import Tenant
 if TYPE_CHECKING:
     from spanguard.evaluators.local.runtime import Floats
 
+_WINDOW_BYTES = 300  # the objects around its array
 _BENIGN = re.compile(r"safe|benign|neutral|normal|clean|ok|legit\w*|nothate|(label_)?0|(not?|non)[ _-].*|nontoxic")
 
 
-class Classified(NamedTuple):
-    probabilities: Floats  # windows by labels
-    spans: Sequence[tuple[int, int]]
-    partial: bool
-    exclusive: bool  # a window has exactly one label
-
-    def scores(self, indexes: Sequence[int]) -> list[float]:
-        """For each window, the probability that it has one of these labels."""
-        chosen = self.probabilities[:, list(indexes)]
-        combined = chosen.sum(axis=1) if self.exclusive else chosen.max(axis=1)
-        return [round(min(float(score), 1.0), 4) for score in combined]
+class ScoredWindow(NamedTuple):
+    start: int
+    end: int
+    score: float
 
 
 class TextClassifier:
+    """A model that gives each window of a text a probability for each label."""
+
     def __init__(self, files: ModelFiles) -> None:
         self._name = files.name
         self._identity = object()  # stands for this model in the cache, without keeping it alive
@@ -44,7 +41,7 @@ class TextClassifier:
             raise UsageError(f"model '{files.name}' is not a text classifier: it has an output for each token")
         self.labels = read_labels(files, len(self._runtime.sample))
         multi_label = files.settings().get("problem_type") == "multi_label_classification"
-        self._exclusive = len(self.labels) > 1 and not multi_label
+        self._exclusive = len(self.labels) > 1 and not multi_label  # a window has exactly one label
 
     def indexes(self, wanted: Sequence[str] | None) -> list[int]:
         """The places of these labels; by default, of all whose name does not say that the text is harmless."""
@@ -59,22 +56,19 @@ class TextClassifier:
             raise UsageError(f"model '{self._name}': set the option `labels` to those that should fail, of {listed}")
         return flagged
 
-    def classify(self, text: str, *, tenant: Tenant = ()) -> Classified:
+    def classify(self, text: str, indexes: list[int], *, tenant: Tenant = ()) -> list[ScoredWindow]:
+        """For each window, the probability that it has one of these labels."""
         key = tenant, self._identity, text
-        found: Classified | None = CACHE.get(key)
-        if found is None:
-            found = self._compute(text)
-            CACHE.put(key, found, sys.getsizeof(text) + found.probabilities.nbytes + 120 * len(found.spans))
-        return found
-
-    def _compute(self, text: str) -> Classified:
-        import numpy as np
-
-        windows, partial = self._windower.split(text)
-        logits = np.array(list(self._runtime.run([window.ids for window in windows])), np.float32)
-        logits = logits.reshape(len(windows), len(self.labels))
-        probabilities = softmax(logits) if self._exclusive else sigmoid(logits)
-        return Classified(probabilities, [window.span for window in windows], partial, self._exclusive)
+        windows: list[tuple[Span, Floats]] | None = CACHE.get(key)
+        if windows is None:
+            activation = softmax if self._exclusive else sigmoid
+            windows = [(each.span, activation(self._runtime.run(each.ids))) for each in self._windower.split(text)]
+            CACHE.put(key, windows, sys.getsizeof(text) + len(windows) * (_WINDOW_BYTES + self._runtime.sample.nbytes))
+        scored = []
+        for span, probabilities in windows:
+            score = probabilities[indexes].sum() if self._exclusive else probabilities[indexes].max()
+            scored.append(ScoredWindow(*span, round(min(float(score), 1.0), 4)))
+        return scored
 
 
 def shared_classifier(environment: Environment, name: str) -> TextClassifier:

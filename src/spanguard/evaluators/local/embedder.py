@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Hashable, Sequence
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
@@ -16,30 +14,34 @@ from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.files import DEFAULT_EMBEDDER, ModelFiles
 from spanguard.evaluators.local.runtime import Runtime, shared_model
-from spanguard.evaluators.local.windows import Windower
+from spanguard.evaluators.local.windows import Windower, is_mostly_latin, is_too_long
+from spanguard.evaluators.single_flight import SingleFlight
 from spanguard.model.telemetry import Tenant
 
 if TYPE_CHECKING:
     from spanguard.evaluators.local.runtime import Floats
 
-DEFAULT = DEFAULT_EMBEDDER
 # Short windows keep one sentence from being averaged away by the page around it.
 _WINDOW_TOKENS, _OVERLAP_TOKENS = 64, 12
 _ENTRY_BYTES = 512  # the objects around the arrays
 
 
 class EmbedderOptions(Section):
-    embedder: str = Field(DEFAULT, description="The embedding model: a hub name or a folder.")
+    embedder: str = Field(DEFAULT_EMBEDDER, description="The embedding model: a hub name or a folder.")
 
 
-class Windows(NamedTuple):
+class Embedding(NamedTuple):
+    """A text as vectors."""
+
     vectors: Floats  # one unit row for each window; none for blank text
     spans: Sequence[tuple[int, int]]
     mean: Floats  # the whole text as a unit vector; zero for blank text
-    partial: bool
+    partial: bool  # the text is too long, or in a script that the default model does not know
 
 
 class Embedder:
+    """A sentence embedding model."""
+
     def __init__(self, files: ModelFiles) -> None:
         self._windower = Windower(files, _WINDOW_TOKENS, _OVERLAP_TOKENS)
         self._runtime = Runtime(files)
@@ -47,8 +49,8 @@ class Embedder:
         if self.dimensions == len(files.settings().get("id2label") or ()):
             raise UsageError(f"model '{files.name}' is a classifier, but an embedding model is needed here")
         self._identity = object()  # stands for this model in the cache, without keeping it alive
-        self._pending: dict[Hashable, Future[Windows]] = {}
-        self._lock = threading.Lock()
+        self._only_latin = files.name == DEFAULT_EMBEDDER
+        self._in_flight = SingleFlight[Embedding]()
 
     def embed(self, texts: Sequence[str], *, tenant: Tenant = ()) -> Floats:
         """One unit row for each text."""
@@ -57,47 +59,34 @@ class Embedder:
         means = [self.embed_windows(text, tenant=tenant).mean for text in texts]
         return np.array(means, np.float32).reshape(len(texts), self.dimensions)
 
-    def embed_windows(self, text: str, *, tenant: Tenant = ()) -> Windows:
+    def embed_windows(self, text: str, *, tenant: Tenant = ()) -> Embedding:
         # The tenant is in the key, so that timing cannot tell one tenant what another has sent.
         key = tenant, self._identity, text
-        with self._lock:
-            known: Windows | None = CACHE.get(key)
-            if known is not None:
-                return known
-            mine: Future[Windows] = Future()
-            pending = self._pending.setdefault(key, mine)
-        if pending is mine:
-            try:
-                windows = self._compute(text)
-                CACHE.put(key, windows, sys.getsizeof(text) + _size(windows))
-                mine.set_result(windows)
-            except BaseException as error:
-                mine.set_exception(error)
-            with self._lock:
-                del self._pending[key]
-        return pending.result()
+        return self._in_flight.run(key, lambda: CACHE.get(key) or self._compute(key, text))
 
-    def _compute(self, text: str) -> Windows:
+    def _compute(self, key: Hashable, text: str) -> Embedding:
         import numpy as np
 
-        windows, partial = self._windower.split(text)
+        windows = self._windower.split(text)
         vectors = np.zeros((len(windows), self.dimensions), np.float32)
-        for at, output in enumerate(self._runtime.run([window.ids for window in windows])):
+        for at, window in enumerate(windows):
+            output = self._runtime.run(window.ids)
             vectors[at] = _unit(output.mean(axis=0) if output.ndim == 2 else output)
         vectors.flags.writeable = False
         lengths = np.array([len(window.offsets) for window in windows], np.float32)
         mean = _unit((vectors * lengths[:, None]).sum(axis=0))
-        return Windows(vectors, [window.span for window in windows], mean, partial)
+        partial = is_too_long(text) or (self._only_latin and not is_mostly_latin(text))
+        embedding = Embedding(vectors, [window.span for window in windows], mean, partial)
+        CACHE.put(
+            key, embedding, sys.getsizeof(text) + vectors.nbytes + mean.nbytes + 120 * len(windows) + _ENTRY_BYTES
+        )
+        return embedding
 
 
-def shared_embedder(environment: Environment, name: str = DEFAULT) -> Embedder:
+def shared_embedder(environment: Environment, name: str = DEFAULT_EMBEDDER) -> Embedder:
     return shared_model(environment, Embedder, name)
 
 
 def _unit(vector: Floats) -> Floats:
     length: float = float(vector @ vector) ** 0.5
     return vector / (length or 1.0)
-
-
-def _size(windows: Windows) -> int:
-    return windows.vectors.nbytes + windows.mean.nbytes + 120 * len(windows.spans) + _ENTRY_BYTES

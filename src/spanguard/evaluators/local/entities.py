@@ -1,9 +1,9 @@
 """Any ONNX token classifier in the Hugging Face layout, for names, places and the like."""
 
 from collections.abc import Set
-from typing import NamedTuple
 
 from spanguard.common.errors import UsageError
+from spanguard.detectors.patterns import Span
 from spanguard.detectors.rules import Hit
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.classifier import read_labels, softmax
@@ -21,19 +21,9 @@ _OVERLAP = 100  # characters
 _FIRST_WITHOUT_SPACES = "\u0e00"  # in scripts from Thai onwards, letters that touch need not be one word
 
 
-class Entity(NamedTuple):
-    type: str
-    start: int
-    end: int
-    score: float
-
-
-class Tagged(NamedTuple):
-    entities: list[Entity]
-    partial: bool
-
-
 class EntityTagger:
+    """A model that labels each token of a text."""
+
     def __init__(self, files: ModelFiles) -> None:
         self._windower = Windower(files, 256, 48)
         self._runtime = Runtime(files)
@@ -42,12 +32,11 @@ class EntityTagger:
         self._labels = [_parse(label) for label in read_labels(files, self._runtime.sample.shape[1])]
         self.types = {kind for kind, _ in self._labels if kind}
 
-    def tag(self, text: str) -> Tagged:
-        tokens, partial = self._label_tokens(text)
-        entities: list[Entity] = []
+    def tag(self, text: str) -> list[Hit]:
+        entities: list[Hit] = []
         inside = False
         previous_end = 0
-        for (start, end), (_, label, score) in sorted(tokens.items()):
+        for (start, end), (_, label, score) in sorted(self._label_tokens(text).items()):
             start = end - len(text[start:end].lstrip())  # some tokenizers count the space before a word
             if start == end:
                 continue
@@ -59,29 +48,28 @@ class EntityTagger:
             elif inside and kind == entities[-1].type and not begins:
                 entities[-1] = entities[-1]._replace(end=end, score=max(score, entities[-1].score))
             elif inside := bool(kind):
-                entities.append(Entity(kind, start, end, score))
+                entities.append(Hit(start, end, kind, score))
             previous_end = end
-        return Tagged(entities, partial)
+        return entities
 
-    def _label_tokens(self, text: str) -> tuple[dict[tuple[int, int], tuple[int, int, float]], bool]:
+    def _label_tokens(self, text: str) -> dict[Span, tuple[int, int, float]]:
         """Each token's label and score, from the window in which it is furthest from an edge."""
-        windows, partial = self._windower.split(text)
-        tokens: dict[tuple[int, int], tuple[int, int, float]] = {}
-        for window, logits in zip(windows, self._runtime.run([window.ids for window in windows]), strict=True):
-            shares = softmax(logits[len(self._windower.prefix) :])
+        tokens: dict[Span, tuple[int, int, float]] = {}
+        for window in self._windower.split(text):
+            shares = softmax(self._runtime.run(window.ids)[len(self._windower.prefix) :])
             labels, scores = shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist()
             for at, place in enumerate(window.offsets):
                 margin = min(at, len(window.offsets) - 1 - at)
                 if place not in tokens or margin > tokens[place][0]:
                     tokens[place] = margin, labels[at], round(scores[at], 4)
-        return tokens, partial
+        return tokens
 
 
 class NameFinder:
     """A tagger's names and places of the given types, as hits."""
 
     def __init__(self, environment: Environment, model: str, types: Set[str], threshold: float) -> None:
-        self._tagger = shared_tagger(environment, model)
+        self._tagger = shared_model(environment, EntityTagger, model)
         self._threshold = threshold
         named = {label: _LABELS.get(label.upper().replace("_", "")) for label in self._tagger.types}
         self._types = {label: type for label, type in named.items() if type and type in types}
@@ -93,13 +81,9 @@ class NameFinder:
         return [
             Hit(offset + start, offset + end, self._types[label], min(score, 0.99))
             for offset in range(0, max(len(text) - _OVERLAP, 1), MAX_CHARACTERS - _OVERLAP)
-            for label, start, end, score in self._tagger.tag(text[offset : offset + MAX_CHARACTERS]).entities
+            for start, end, label, score in self._tagger.tag(text[offset : offset + MAX_CHARACTERS])
             if label in self._types and score >= self._threshold
         ]
-
-
-def shared_tagger(environment: Environment, name: str) -> EntityTagger:
-    return shared_model(environment, EntityTagger, name)
 
 
 def _parse(label: str) -> tuple[str, bool]:

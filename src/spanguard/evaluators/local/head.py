@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from spanguard.common.errors import UsageError
 from spanguard.evaluators.builtin.lexicon import Lexicon, WordSpan, read_word_list, sentence_spans
 from spanguard.evaluators.builtin.profanity import swear_words
-from spanguard.evaluators.local.embedder import Embedder, Windows
+from spanguard.evaluators.local.classifier import ScoredWindow, sigmoid
+from spanguard.evaluators.local.embedder import Embedder, Embedding
 from spanguard.model.telemetry import Tenant
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def _vocabulary() -> tuple[Lexicon, dict[str, set[str]]]:
     return Lexicon(swear_words().entries.union(*kinds.values())), kinds
 
 
-def features(text: str, windows: Windows) -> Features:
+def features(text: str, windows: Embedding) -> Features:
     import numpy as np
 
     lexicon, kinds = _vocabulary()
@@ -59,12 +60,11 @@ def features(text: str, windows: Windows) -> Features:
     return Features(np.hstack([windows.vectors, marks]), buckets)
 
 
-class Head:
+class Head(NamedTuple):
     """One hidden layer on the dense features, plus a linear model on all of them."""
 
-    def __init__(self, weights: dict[str, Floats], labels: Sequence[str]) -> None:
-        self.weights = weights
-        self.labels = labels
+    weights: dict[str, Floats]
+    labels: Sequence[str]
 
     def logits(self, found: Features) -> Floats:
         """Windows by labels."""
@@ -78,8 +78,8 @@ class Head:
         return logits
 
 
-def worst_logits(head: Head, embedder: Embedder, text: str, tenant: Tenant = ()) -> tuple[Windows, Floats]:
-    """For a head with one output: each window's logit, or that of its worst sentence."""
+def harm_scores(head: Head, embedder: Embedder, text: str, *, tenant: Tenant = ()) -> list[ScoredWindow]:
+    """For a head with one output: each window's score, or that of its worst sentence."""
     windows = embedder.embed_windows(text, tenant=tenant)
     logits = head.logits(features(text, windows))[:, 0]
     for at, (start, end) in enumerate(windows.spans):
@@ -88,7 +88,9 @@ def worst_logits(head: Head, embedder: Embedder, text: str, tenant: Tenant = ())
                 alone = head.logits(features(sentence, embedder.embed_windows(sentence, tenant=tenant)))
                 logits[at] = (alone - _ALONE_PENALTY).max(initial=logits[at])
     logits -= _LENGTH_PENALTY * math.log(min(len(logits), _MOST_WINDOWS) or 1)
-    return windows, logits
+    return [
+        ScoredWindow(*span, round(float(score), 4)) for span, score in zip(windows.spans, sigmoid(logits), strict=True)
+    ]
 
 
 def _suspects(window: str, *, is_doubtful: bool) -> list[str]:

@@ -1,13 +1,10 @@
-"""Runs one ONNX graph for many threads, in batches."""
+"""Loads an ONNX model once, and runs it for many threads."""
 
 from __future__ import annotations
 
-import mmap
 import os
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spanguard.common.errors import UsageError
@@ -22,8 +19,6 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model")
 
-_BATCH_TOKENS = 2048
-_ROWS_AT_ONCE = 8  # of one caller, so that a long text takes turns with the calls behind it
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
 _loading = threading.Lock()
 
@@ -38,7 +33,10 @@ def shared_model(environment: Environment, kind: Callable[[ModelFiles], Model], 
 
 
 class Runtime:
-    """The thread whose turn it is runs the rows of all that wait, so a lone call never waits for company."""
+    """An ONNX session that runs one window at a time.
+
+    On a CPU a batch is slower, for its padding, and with dynamic int8 a row's result would depend on its neighbours.
+    """
 
     def __init__(self, files: ModelFiles) -> None:
         self._session = _open(files)
@@ -46,66 +44,25 @@ class Runtime:
         if unknown := sorted(self._types.keys() - _INPUTS):
             raise UsageError(f"model '{files.name}' is not a text encoder: it wants the input '{unknown[0]}'")
         self._output = self._session.get_outputs()[0].name
-        fixed_batch = isinstance(self._session.get_inputs()[0].shape[0], int)
-        self._alone = fixed_batch or "attention_mask" not in self._types or _scales_by_batch(files)
-        self._waiting: deque[tuple[Sequence[int], Future[Floats]]] = deque()
-        self._changed = threading.Condition()
-        self._running = False
+        self._running, self._next_in_line = threading.Lock(), threading.Lock()
         try:
-            self.sample = self._run_batch([[0, 0, 0]])[0]  # shows the output's shape
+            self.sample = self.run([0, 0, 0])  # shows the output's shape
         except Exception as error:
             raise UsageError(f"model '{files.name}' does not run: {_first_line(error)}") from None
 
-    def run(self, rows: Sequence[Sequence[int]]) -> Iterator[Floats]:
-        """The graph's first output for each row of token ids."""
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            jobs: list[tuple[Sequence[int], Future[Floats]]] = [
-                (row, Future()) for row in rows[start : start + _ROWS_AT_ONCE]
-            ]
-            self._waiting.extend(jobs)
-            for _, output in jobs:
-                while self._take_turn(output):
-                    self._run_waiting()
-                yield output.result()
-
-    def _take_turn(self, output: Future[Floats]) -> bool:
-        with self._changed:
-            self._changed.wait_for(lambda: output.done() or not self._running)
-            if output.done():
-                return False
-            self._running = True
-            return True
-
-    def _run_waiting(self) -> None:
-        jobs = [self._waiting.popleft()]
-        longest = len(jobs[0][0])
-        while self._waiting and not self._alone:
-            longest = max(longest, len(self._waiting[0][0]))
-            if longest * (len(jobs) + 1) > _BATCH_TOKENS:
-                break
-            jobs.append(self._waiting.popleft())
-        try:
-            for (_, output), values in zip(jobs, self._run_batch([row for row, _ in jobs]), strict=True):
-                output.set_result(values)
-        except BaseException as error:
-            for _, output in jobs:
-                if not output.done():
-                    output.set_exception(error)
-        finally:
-            with self._changed:
-                self._running = False
-                self._changed.notify_all()
-
-    def _run_batch(self, rows: Sequence[Sequence[int]]) -> list[Floats]:
+    def run(self, ids: Sequence[int]) -> Floats:
+        """The graph's first output for these token ids."""
         import numpy as np
 
-        feed = {name: np.zeros((len(rows), max(map(len, rows))), kind) for name, kind in self._types.items()}
-        for at, row in enumerate(rows):
-            feed["input_ids"][at, : len(row)] = row
-            if "attention_mask" in feed:
-                feed["attention_mask"][at, : len(row)] = 1
-        output = self._session.run([self._output], feed)[0].astype(np.float32, copy=False)
-        return [each[: len(row)] if output.ndim == 3 else each for each, row in zip(output, rows, strict=True)]
+        rows = {"input_ids": ids, "attention_mask": [1] * len(ids), "token_type_ids": [0] * len(ids)}
+        feed = {name: np.array([rows[name]], kind) for name, kind in self._types.items()}
+        with self._next_in_line:  # a long text must queue again for each window, so it takes turns with other calls
+            self._running.acquire()
+        try:
+            output: Floats = self._session.run([self._output], feed)[0][0].astype(np.float32, copy=False)
+        finally:
+            self._running.release()
+        return output
 
 
 def _open(files: ModelFiles) -> Any:
@@ -129,12 +86,6 @@ def _threads() -> int:
     if not written.isdecimal() or not 1 <= int(written) <= 64:
         raise UsageError("SPANGUARD_MODEL_THREADS must be a number from 1 to 64")
     return int(written)
-
-
-def _scales_by_batch(files: ModelFiles) -> bool:
-    """Dynamic int8 takes one scale from the whole batch, so a row's result would depend on its neighbours."""
-    with files.graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as graph:
-        return graph.find(b"DynamicQuantize") >= 0 or graph.find(b"QAttention") >= 0
 
 
 def _first_line(error: Exception) -> str:

@@ -20,6 +20,8 @@ class TokenSlice(NamedTuple):
 
 
 class Windower:
+    """A model's tokenizer, which cuts between sentences where it can."""
+
     def __init__(self, files: ModelFiles, size: int, overlap: int) -> None:
         from tokenizers import Tokenizer
 
@@ -41,8 +43,8 @@ class Windower:
         self._size = min(size, positions - len(self.prefix) - len(self._suffix))
         self._overlap = min(overlap, self._size // 4)
 
-    def split(self, text: str) -> tuple[list[TokenSlice], bool]:
-        """The windows, and whether some of the text is in none of them."""
+    def split(self, text: str) -> list[TokenSlice]:
+        """The windows of the first MAX_CHARACTERS."""
         read = well_formed(text[:MAX_CHARACTERS])
         encoded = self._tokenizer.encode(read, add_special_tokens=False)
         ids, offsets = encoded.ids, encoded.offsets
@@ -52,7 +54,7 @@ class Windower:
             end, following = self._cut(read, offsets, start)
             windows.append(TokenSlice(self.prefix + ids[start:end] + self._suffix, offsets[start:end]))
             start = following
-        return windows, len(text) > MAX_CHARACTERS
+        return windows
 
     def _cut(self, text: str, offsets: list[tuple[int, int]], start: int) -> tuple[int, int]:
         """Where the window from `start` ends, and where the next one starts."""
@@ -66,14 +68,18 @@ class Windower:
         return end, next((at for at in shared if _starts_sentence(text, offsets, at)), end - self._overlap)
 
 
+def is_too_long(text: str) -> bool:
+    """Whether a model leaves some of the text unread."""
+    return len(text) > MAX_CHARACTERS
+
+
 def is_mostly_latin(text: str) -> bool:
     """False for a text that an English model or word list cannot be said to have read."""
     if text.isascii():
         return True
-    letters = [
-        letter < "\u0250" or "\u1e00" <= letter < "\u1f00" for letter in text[:MAX_CHARACTERS] if letter.isalpha()
-    ]
-    return sum(letters) * 2 >= len(letters)
+    letters = list(filter(str.isalpha, text[:MAX_CHARACTERS]))
+    latin = [letter for letter in letters if letter < "\u0250" or "\u1e00" <= letter < "\u1f00"]
+    return len(latin) * 2 >= len(letters)
 
 
 def _starts_sentence(text: str, offsets: list[tuple[int, int]], at: int) -> bool:
