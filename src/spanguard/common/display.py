@@ -1,6 +1,9 @@
 """Text and numbers as pages, reports and spreadsheets show them."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 
 NOTHING = "–"
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
@@ -32,6 +35,13 @@ def defused(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
     is_formula = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n"))
     return f"'{cell}" if is_formula else cell
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """One row of a CSV file. Every cell is quoted, since some spreadsheets also split at a semicolon or a tab."""
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow([defused(it) if isinstance(it, str) else it for it in cells])
+    return line.getvalue()
 
 
 def undefused(cell: str) -> str:
