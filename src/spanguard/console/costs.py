@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from spanguard.common.json_type import Json
-from spanguard.genai.pricing import Prices, Tokens
+from spanguard.genai.pricing import Prices
 from spanguard.store.batches.batch import UNMETERED
 from spanguard.store.records import StoredCall, TokenSum
 from spanguard.store.store import Sums
@@ -96,7 +96,7 @@ def _priced(prices: Prices, used: TokenSum) -> Spend:
         return Spend(calls, unmetered_calls=calls)
     read, written, cached, cache_write, *_ = used.tokens
     spend = Spend(calls, read, written, cached, cache_write)
-    mean = Tokens._make([count / calls for count in used.tokens])
+    mean = [count / calls for count in used.tokens]
     cost = prices.cost(source.requested_model, source.model, source.provider, mean)
     if cost is None:
         spend.unpriced_calls = calls

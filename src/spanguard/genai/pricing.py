@@ -4,7 +4,7 @@ import fnmatch
 import operator
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -48,8 +48,9 @@ class Tokens(NamedTuple):
     cache_write_1h: float = 0  # a part of `cache_write`
 
 
-def tokens_of(call: Interaction) -> Tokens:
-    return Tokens(
+def tokens_of(call: Interaction) -> tuple[int, ...]:
+    """A call's counts in the order of `Tokens`. It is asked of every call, and a plain tuple is quicker to make."""
+    return (
         call.input_tokens or 0,
         call.output_tokens or 0,
         call.cached_tokens or 0,
@@ -75,8 +76,9 @@ class Prices:
         self._overrides = {name.lower(): price for name, price in overrides.items()}
         self._tiers = lru_cache(maxsize=4096)(self._look_up)
 
-    def cost(self, model: str, response_model: str, provider: str, tokens: Tokens) -> float | None:
+    def cost(self, model: str, response_model: str, provider: str, counts: Iterable[float]) -> float | None:
         """The cost of one call in US dollars, or None if neither the requested nor the answering model has a price."""
+        tokens = Tokens._make(counts)
         names = (model[:_LONGEST_NAME], response_model[:_LONGEST_NAME], provider[:_LONGEST_NAME])
         for tier in self._tiers(*names, int(time.time()) // _SLOT_SECONDS):
             if tokens.input > tier.above:

@@ -82,14 +82,14 @@ class StoredFinding(Struct, array_like=True, gc=False):
     guard: str
     evaluator: str
     status: str  # FAILED, ERROR, NOTED, or HISTORY for a value seen only in an earlier turn
-    severity: str
-    type: str
-    target: str
-    evidence: str
-    reason: str
-    fingerprint: str
-    score: float | None
-    sighting: int  # stands for this value in this conversation; 0 if repeats need not be told apart
+    severity: str = ""
+    type: str = ""
+    target: str = ""
+    evidence: str = ""
+    reason: str = ""
+    fingerprint: str = ""
+    score: float | None = None
+    sighting: int = 0  # stands for this value in this conversation; 0 if repeats need not be told apart
     tool: str = ""
     hint: str = ""
     highlight: tuple[int, int] = (0, 0)

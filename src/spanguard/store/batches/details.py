@@ -22,9 +22,8 @@ def findings_of(outcome: Outcome, span: SpanRef, key: bytes) -> list[StoredFindi
     for verdict in outcome.verdicts:
         for guard in verdict.guards:
             if guard.findings or guard.status in ("FAILED", "ERROR"):
-                conversation = _Conversation(outcome.interaction, span.span_id, key)
-                items += _failures(verdict.policy, guard, conversation)
-                items += _notes(verdict.policy, guard, conversation)
+                of_guard = _GuardFindings(outcome.interaction, span.span_id, key, verdict.policy, guard)
+                items += *of_guard.failures(), *of_guard.notes()
     return items
 
 
@@ -46,73 +45,72 @@ def detail_of(
     return detail
 
 
-class _Conversation(Struct):
-    """The conversation that a call is part of."""
+class _GuardFindings(Struct):
+    """One guard's findings on a call, as the store keeps them."""
 
     call: Interaction
     span_id: bytes
     key: bytes
+    policy: str
+    guard: GuardVerdict
 
-    def sighting(self, *value: str, resent: bool) -> int | None:
+    def failures(self) -> Iterator[StoredFinding]:
+        """One for each value, be it new or only in history, and one for an error or a failure without a place."""
+        guard, failed = self.guard, self.guard.status == "FAILED"
+        who = (self.policy, guard.name, guard.evaluator)
+        findings = [found for found in guard.findings if not found.noted and (failed or found.in_history)]
+        if guard.status == "ERROR":
+            yield StoredFinding(*who, "ERROR", type=_bounded(guard.error_type), reason=_bounded(guard.error_message))
+        elif failed and all(found.in_history for found in findings):
+            reason, severity = _bounded(guard.explanation), guard.severity or "medium"
+            yield StoredFinding(*who, "FAILED", severity, reason=reason, score=guard.score, partial=guard.partial)
+        listed: dict[str, StoredFinding] = {}
+        for found in sorted(findings, key=lambda each: each.in_history):
+            if first := listed.get(found.fingerprint):
+                place = StoredPlace(found.target, stored_name(found.tool), found.in_history, "", "")
+                first.places = first.places if place in first.places else [*first.places, place]
+            elif sighting := self._sighting(found.fingerprint, resent=found.in_history):
+                item = listed[found.fingerprint] = self._stored(found, "HISTORY" if found.in_history else "FAILED")
+                item.sighting, item.resent, item.places = sighting, found.in_history, _places(found)
+                if not found.in_history:
+                    item.reason, item.score = _bounded(guard.explanation), guard.score
+                if found.target == "tool_definition":
+                    item.subject = _definition(found, findings)
+        yield from listed.values()
+
+    def notes(self) -> Iterator[StoredFinding]:
+        """One for all values of a type in a place. Tools return such values by the dozen, in most agent calls."""
+        alike: dict[tuple[str, str, str], list[Finding]] = {}
+        for found in self.guard.findings:
+            if found.noted:
+                alike.setdefault((found.type, found.target, found.tool), []).append(found)
+        for (_, target, _), values in alike.items():
+            resent = target in _SENT_WITH_EVERY_CALL
+            sighting = self._sighting(target, *(each.fingerprint for each in values), resent=True) if resent else 0
+            if sighting is not None:
+                item = self._stored(values[0], "NOTED")
+                item.sighting, item.resent, item.values = sighting, resent, len(values)
+                item.subject = f"{item.type} {target} {item.tool}"
+                yield item
+
+    def _stored(self, found: Finding, status: str) -> StoredFinding:
+        return StoredFinding(
+            self.policy, self.guard.name, self.guard.evaluator, status, found.severity, stored_name(found.type),
+            found.target, _bounded(found.evidence), fingerprint=found.fingerprint, tool=stored_name(found.tool),
+            hint=_bounded(found.hint), highlight=found.highlight, partial=self.guard.partial,
+        )  # fmt: skip
+
+    def _sighting(self, *value: str, resent: bool) -> int | None:
         """A number for this value in this conversation, or None if it is resent and was passed on before."""
         call = self.call
         # Without a conversation id, one user's calls to one service are the nearest thing to a conversation.
-        seen = ((call.tenant, call.conversation_id or (call.service, call.user_id)), *value)
+        conversation = call.conversation_id or (call.service, call.user_id)
+        seen = ((call.tenant, conversation), self.policy, self.guard.name, *value)
         # Remembering the span lets a replay of it through. The store drops whatever repeats remain.
         if resent and CACHE.get(("stored", self.key, seen)) not in (None, self.span_id):
             return None
         CACHE.put(("stored", self.key, seen), self.span_id, 200)
         return int.from_bytes(keyed_hash(self.key, *seen), signed=True)
-
-
-def _failures(policy: str, guard: GuardVerdict, conversation: _Conversation) -> Iterator[StoredFinding]:
-    """One for each value, be it new or only in history, and one for an error or a failure without a place."""
-    who = (policy, guard.name, guard.evaluator)
-    failed = guard.status == "FAILED"
-    findings = [found for found in guard.findings if not found.noted and (failed or found.in_history)]
-    if guard.status == "ERROR":
-        reason = _bounded(guard.error_message)
-        yield StoredFinding(*who, "ERROR", "", _bounded(guard.error_type), "", "", reason, "", None, 0)
-    elif failed and all(found.in_history for found in findings):
-        reason, severity = _bounded(guard.explanation), guard.severity or "medium"
-        yield StoredFinding(*who, "FAILED", severity, "", "", "", reason, "", guard.score, 0, partial=guard.partial)
-    listed: dict[str, StoredFinding] = {}
-    for found in sorted(findings, key=lambda each: each.in_history):
-        if first := listed.get(found.fingerprint):
-            place = StoredPlace(found.target, stored_name(found.tool), found.in_history, "", "")
-            first.places = first.places if place in first.places else [*first.places, place]
-        elif sighting := conversation.sighting(policy, guard.name, found.fingerprint, resent=found.in_history):
-            status, why, score = (
-                ("HISTORY", "", None) if found.in_history else ("FAILED", guard.explanation, guard.score)
-            )
-            listed[found.fingerprint] = StoredFinding(
-                *who, status, found.severity, stored_name(found.type), found.target, _bounded(found.evidence),
-                _bounded(why), found.fingerprint, score, sighting, stored_name(found.tool), _bounded(found.hint),
-                found.highlight, _places(found), found.in_history, guard.partial,
-                _definition(found, findings) if found.target == "tool_definition" else "",
-            )  # fmt: skip
-    yield from listed.values()
-
-
-def _notes(policy: str, guard: GuardVerdict, conversation: _Conversation) -> Iterator[StoredFinding]:
-    """One for all values of a type in a place. Tools return such values by the dozen, in most of an agent's calls."""
-    alike: dict[tuple[str, str, str], list[Finding]] = {}
-    for found in guard.findings:
-        if found.noted:
-            alike.setdefault((found.type, found.target, found.tool), []).append(found)
-    for (type, target, tool), values in alike.items():
-        first, resent = values[0], target in _SENT_WITH_EVERY_CALL
-        sighting: int | None = 0
-        if resent:
-            fingerprints = (each.fingerprint for each in values)
-            sighting = conversation.sighting(policy, guard.name, target, *fingerprints, resent=True)
-        if sighting is not None:
-            type, tool = stored_name(type), stored_name(tool)
-            yield StoredFinding(
-                policy, guard.name, guard.evaluator, "NOTED", first.severity, type, target, _bounded(first.evidence),
-                "", first.fingerprint, None, sighting, tool, _bounded(first.hint), first.highlight, (), resent,
-                guard.partial, f"{type} {target} {tool}", len(values),
-            )  # fmt: skip
 
 
 def _places(found: Finding) -> list[StoredPlace]:

@@ -8,13 +8,13 @@ from spanguard.common.text import well_formed
 from spanguard.masking.masker import mask_text
 from spanguard.masking.redactor import Redactor
 
-NAME_LENGTH = 120
+_NAME_LENGTH = 120
 
 
 def _masked(name: str) -> str:
     # Masking comes before the cut, which could otherwise leave a part of a value unrecognisable.
     name = visible(mask_text(well_formed(name)))
-    return name if len(name) <= NAME_LENGTH else name[: NAME_LENGTH - 1] + "…"
+    return name if len(name) <= _NAME_LENGTH else name[: _NAME_LENGTH - 1] + "…"
 
 
 _masked_again = lru_cache(maxsize=4096)(_masked)
@@ -22,7 +22,7 @@ _masked_again = lru_cache(maxsize=4096)(_masked)
 
 def stored_name(name: str) -> str:
     """A name from a span, such as a model's, masked and bounded, and with nothing in it that reorders text."""
-    return name and (_masked_again if len(name) <= NAME_LENGTH else _masked)(name)
+    return name and (_masked_again if len(name) <= _NAME_LENGTH else _masked)(name)
 
 
 def redacted_name(redactor: Redactor | None, name: str) -> str:

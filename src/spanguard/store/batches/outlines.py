@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
 from spanguard.model.outline import TraceOutline, TraceSpan
-from spanguard.model.verdict import Outcome
+from spanguard.model.verdict import Outcome, Verdict
 from spanguard.store.batches.batch import FAST_LANE, Outline, OutlineSpan, RowBatch
 from spanguard.store.batches.names import conversation_name, redacted_name, user_hash
 
@@ -26,9 +26,11 @@ class Outliner:
         """Batches with the spans so far of the flagged calls' traces, and the new spans of those flagged before."""
         flagged = []
         for outcome in outcomes:
-            if (span := outcome.interaction.span) and _is_flagged(outcome):
-                flagged.append(outcome.interaction)
-                self._remember(span.trace_id, outcome.redactor)
+            for verdict in outcome.verdicts:
+                if not verdict.clean and _is_flagged(verdict) and (span := outcome.interaction.span):
+                    flagged.append(outcome.interaction)
+                    self._remember(span.trace_id, outcome.redactor)
+                    break
         outlines: list[Outline] = []
         size, now = 0, int(time.time())
         for trace in self._watch(flagged):
@@ -58,10 +60,9 @@ class Outliner:
         )  # fmt: skip
 
 
-def _is_flagged(outcome: Outcome) -> bool:
+def _is_flagged(verdict: Verdict) -> bool:
     """Nearly every agent run has noted findings, so those alone earn no outline."""
-    for verdict in outcome.verdicts:
-        for guard in () if verdict.clean else verdict.guards:
-            if guard.status in ("FAILED", "ERROR") or (guard.findings and not all(it.noted for it in guard.findings)):
-                return True
+    for guard in verdict.guards:
+        if guard.status in ("FAILED", "ERROR") or (guard.findings and not all(it.noted for it in guard.findings)):
+            return True
     return False

@@ -31,7 +31,7 @@ from spanguard.store.batches.batch import (
     worst_coverage,
 )
 from spanguard.store.batches.details import detail_of, findings_of
-from spanguard.store.batches.names import NAME_LENGTH, keyed_hash, stored_name
+from spanguard.store.batches.names import keyed_hash, stored_name
 from spanguard.store.scores import score_bin
 
 _MOST_TOKENS = 1 << 31
@@ -57,67 +57,68 @@ def encode_rows(outcomes: Sequence[Outcome], *, lane: Lane | None, key: bytes) -
     """One batch for the store, empty if there is no call. `key` keys the hashes of user ids and tenants."""
     entries: list[AlikeCalls] = []
     by_traits: dict[tuple[Any, ...], AlikeCalls] = {}
-    clean: dict[str, tuple[Any, ...]] = {}  # by policy
+    last = None
     for outcome in outcomes:
-        evaluated = outcome.interaction
-        is_no_call = evaluated.kind == "trace" or (evaluated.is_supplement and evaluated.kind == "llm")
-        call = _last_call(evaluated) if is_no_call else evaluated
+        call = judged = outcome.interaction
+        shift = OWN
+        if call.kind == "trace" or call.is_supplement:
+            call, shift = _counted_towards(judged)
         span = call.span or SpanRef(os.urandom(16), os.urandom(8), end_ns=time.time_ns())
-        verdicts, items = [], None
-        for verdict in outcome.verdicts:
-            if not verdict.clean:
-                verdicts.append(_digest(verdict, evaluated))
-                items = findings_of(outcome, evaluated.span or span, key) if items is None else items
-            else:
-                verdicts.append(
-                    clean.get(verdict.policy) or clean.setdefault(verdict.policy, _digest(verdict, evaluated))
-                )
-        tokens: tuple[Any, ...] = tokens_of(call)
-        if call.kind != "llm" or call.is_inline or min(tokens) < 0 or not 0 < max(tokens) < _MOST_TOKENS:
+        tokens = tokens_of(call)
+        if call.kind != "llm" or call.is_inline or not 0 < tokens[0] + tokens[1] < _MOST_TOKENS:
             size, tokens = UNMETERED, _NO_TOKENS
         else:
             size = 0 if tokens[0] <= _SHORT_PROMPT else (tokens[0] - 1) // _SIZE_CLASS
-        names = _names(call)
-        shift = OF_TRACE if call.kind != evaluated.kind else OF_SUPPLEMENT if evaluated.is_supplement else OWN
-        traits = (span.arrival_ns // 60_000_000_000, size, names, shift, outcome.unchecked, *verdicts)
-        if items or (alike := by_traits.get(traits)) is None:
-            second = (span.arrival_ns or time.time_ns()) // 1_000_000_000
-            coverage, status, checks = _conclusions(tuple(verdicts), outcome.unchecked)
-            source = (_source_again if max(map(len, names)) <= NAME_LENGTH else _source)(names)
-            entries.append(alike := AlikeCalls(source, second, coverage, status, size, checks, [], None, shift))
-            if items:
-                alike.report = detail_of(outcome, evaluated.span or span, source, items, key)
+        verdicts: tuple[Any, ...] = ()
+        items = None
+        for verdict in outcome.verdicts:
+            if verdict.clean:
+                verdicts += (verdict.policy,)
             else:
-                by_traits[traits] = alike
+                items = findings_of(outcome, judged.span or span, key) if items is None else items
+                verdicts += () if items else _digest(verdict, judged)
+        traits = (
+            span.arrival_ns // 60_000_000_000, size, shift, outcome.unchecked, verdicts,
+            # All that its CallSource is made of.
+            call.is_inline, call.kind, call.service, call.service_version, call.response_model, call.model,
+            call.provider, call.prompt_key, call.prompt_version, call.dialect, call.library,
+            call.missing and is_capture_off(call),
+        )  # fmt: skip
+        if items:
+            entries.append(alike := _entry(outcome, call, span, size, shift))
+            alike.report = detail_of(outcome, judged.span or span, alike.source, items, key)
+            last = None
+        elif traits != last:  # most calls are like the one before, and comparing is quicker than hashing
+            if traits not in by_traits:
+                entries.append(by_traits.setdefault(traits, _entry(outcome, call, span, size, shift)))
+            alike, last = by_traits[traits], traits
         call_key = span.trace_id + span.span_id
         if call.tenant or call.kind != "llm":
             call_key += _scope_key(key, call.tenant, call.kind)
-        alike.calls += span.end_ns >> SLOT_SHIFT, call_key, *tokens  # type: ignore[arg-type]
+        alike.calls += span.end_ns >> SLOT_SHIFT, call_key  # type: ignore[arg-type]
+        alike.calls += tokens
     return RowBatch(SLOW_LANE if lane == "slow" else FAST_LANE, entries, []).encoded() if entries else b""
 
 
-def _last_call(evaluated: Interaction) -> Interaction:
+def _counted_towards(judged: Interaction) -> tuple[Interaction, int]:
     """A trace or a supplement is no further call. Its verdict counts towards the latest LLM call, if there is one."""
-    return next(
-        (step for step in reversed(evaluated.steps) if step.kind == "llm" and not step.is_supplement), evaluated
-    )
+    steps = judged.steps if judged.kind in ("trace", "llm") else ()
+    call = next((step for step in reversed(steps) if step.kind == "llm" and not step.is_supplement), judged)
+    return call, OF_TRACE if call.kind != judged.kind else OF_SUPPLEMENT if judged.is_supplement else OWN
 
 
-def _names(call: Interaction) -> tuple[str, ...]:
-    """The fields of `CallSource`, before they are masked."""
-    content = "off" if call.missing and is_capture_off(call) else ""
-    return (
-        "inline" if call.is_inline else call.kind, call.service, call.service_version,
-        call.response_model or call.model, call.provider, call.prompt_key, call.prompt_version, call.dialect,
-        call.library, call.model, content,
+def _entry(outcome: Outcome, call: Interaction, span: SpanRef, size: int, shift: int) -> AlikeCalls:
+    """An entry for the calls that are like this one, as yet empty."""
+    kind, content = "inline" if call.is_inline else call.kind, "off" if is_capture_off(call) else ""
+    names = (
+        kind, call.service, call.service_version, call.response_model or call.model, call.provider, call.prompt_key,
+        call.prompt_version, call.dialect, call.library, call.model, content,
     )  # fmt: skip
-
-
-def _source(names: tuple[str, ...]) -> CallSource:
-    return CallSource(*map(stored_name, names))
-
-
-_source_again = lru_cache(maxsize=1024)(_source)
+    source = CallSource(*map(stored_name, names))
+    digests = tuple([_digest(verdict, outcome.interaction) for verdict in outcome.verdicts])
+    coverage, status, checks = _conclusions(digests, outcome.unchecked)
+    second = (span.arrival_ns or time.time_ns()) // 1_000_000_000
+    return AlikeCalls(source, second, coverage, status, size, checks, [], None, shift)
 
 
 @lru_cache(maxsize=256)

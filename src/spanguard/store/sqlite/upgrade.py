@@ -75,7 +75,7 @@ def _copy_marks(db: sqlite3.Connection) -> None:
     )
     for finding_id, confirmed, at, policy, guard, target, text, repeat in rows.fetchall():
         if repeat is None:  # its finding has expired
-            item, service = StoredFinding(policy, guard, guard, "FAILED", "", "", target, text, "", "", None, 0), ""
+            item, service = StoredFinding(policy, guard, guard, "FAILED", target=target, evidence=text), ""
         else:
             report, item = stored_finding(db, finding_id)
             service = report.source.service
