@@ -10,7 +10,7 @@ import pytest
 from spanguard.detectors.catalogue import ALL_TYPES, rule_set
 from spanguard.detectors.escapes import Decoded
 from spanguard.detectors.patterns import PatternSet, to_utf8
-from spanguard.detectors.pii.context import SEVEN_DIGITS
+from spanguard.detectors.pii.numbers import SEVEN_DIGITS
 from spanguard.detectors.rules import disjoint, run
 from tests.support.fake_secrets import TEMPLATES, fill
 from tests.support.pii_examples import CLEAN, FOUND, unmarked

@@ -7,7 +7,8 @@ from spanguard.common.errors import UsageError, did_you_mean
 from spanguard.detectors.people import addresses, birth_dates, name_fields, names
 from spanguard.detectors.pii import cards, emails, ibans, ip_addresses, national_ids, phones, security_codes, ssns
 from spanguard.detectors.placeholders import placeholder_rules
-from spanguard.detectors.rules import RuleSet, screens_of
+from spanguard.detectors.rules import RuleSet, cues_of, screens_of
+from spanguard.detectors.screens import Screens
 from spanguard.detectors.secrets import (
     assignments,
     commands,
@@ -32,9 +33,14 @@ _SECRETS = (
 )
 _PEOPLE = (*addresses.RULES, *birth_dates.RULES, *name_fields.RULES, *names.RULES)
 
-SCREENS = screens_of((*_SECRETS, *_PII, *fields.RULES))
-# With these too, one automaton would need so many states that four passes cost less.
-_SCREENS_WITH_PEOPLE = screens_of(_PII, providers.RULES, (*_SECRETS, *fields.RULES), _PEOPLE)
+# RE2 builds an automaton's states as texts need them, at a hundred times the cost of a pass. So the prefilter and all
+# rule sets share these. With people too, one automaton would need so many states that four passes cost less.
+_SHARED_SCREENS = (
+    screens_of(_PII),
+    screens_of((*_SECRETS, *_PII, *fields.RULES)),
+    screens_of(_PII, providers.RULES, (*_SECRETS, *fields.RULES), _PEOPLE),
+)
+_SHARED_CUES = cues_of((*_SECRETS, *_PII, *_PEOPLE, *fields.RULES))
 
 PII_TYPES = frozenset(rule.type for rule in _PII)
 SECRET_TYPES = frozenset(rule.type for rule in _SECRETS)
@@ -80,10 +86,17 @@ def types_named(entities: Iterable[str], among: frozenset[str]) -> frozenset[str
     return frozenset(chosen)
 
 
+def screens_for(patterns: Iterable[str]) -> Screens:
+    """The smallest shared screens that have all of these patterns that any has."""
+    wanted = _SHARED_SCREENS[-1].patterns.intersection(patterns)
+    return next(screens for screens in _SHARED_SCREENS if wanted <= screens.patterns)
+
+
 @cache
 def rule_set(types: frozenset[str], *, placeholders: bool = False, for_masking: bool = False) -> RuleSet:
     rules = [
         rule for rule in (*_SECRETS, *_PII, *_PEOPLE, *(fields.RULES if for_masking else ())) if rule.type in types
     ]
-    screens = SCREENS if types.isdisjoint(PEOPLE_TYPES) else _SCREENS_WITH_PEOPLE
-    return RuleSet(rules + (placeholder_rules(sorted(types)) if placeholders else []), screens)
+    if placeholders:
+        return RuleSet(rules + placeholder_rules(sorted(types)))
+    return RuleSet(rules, screens_for(rule.screen for rule in rules), _SHARED_CUES)

@@ -12,10 +12,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
+from stringzilla import contains, count
+
 from spanguard.detectors.patterns import Pattern, Span, from_utf8, to_utf8
 
 _BLOCK = 4096  # bytes decoded at a time, which bounds the memory for a text that is all escapes
 WORTH_REMEMBERING = range(512, 1 << 16)  # bytes
+_BYTES_PER_ESCAPE = 64  # at which they count as dense
 _MOST_ROUNDS = 4  # of encodings inside each other
 
 
@@ -53,11 +56,12 @@ class _Encoding:
 
 class _Backslashes(_Encoding):
     def decode(self, block: bytes) -> bytes:
-        """Most JSON has only these escapes, and replacing them is several times faster than splitting."""
-        while b"\\\\" in block:
-            block = block.replace(b"\\\\", b"\\")
-        block = block.replace(b'\\"', b'"').replace(b"\\n", b"\n")
-        return super().decode(block) if b"\\" in block else block
+        """Most JSON has only these escapes. Where they are dense, replacing is several times faster than splitting."""
+        if count(block, b"\\") * _BYTES_PER_ESCAPE > len(block):
+            while contains(block, b"\\\\"):
+                block = block.replace(b"\\\\", b"\\")
+            block = block.replace(b'\\"', b'"').replace(b"\\n", b"\n")
+        return super().decode(block)
 
 
 _CONTROLS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f", b"": b"\\"}

@@ -1,15 +1,16 @@
 """Runs many rules over a text, paying only for those that could match it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 from operator import itemgetter
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 from spanguard.detectors import base64_text
-from spanguard.detectors.escapes import WORTH_REMEMBERING, Decoded
+from spanguard.detectors.context import REACH
+from spanguard.detectors.escapes import DISGUISES, LOOK_ALIKE, WORTH_REMEMBERING, Decoded
 from spanguard.detectors.patterns import Pattern, Span, from_utf8, to_utf8
-from spanguard.detectors.screens import BASE64, ENCODINGS, LOOKS_ALIKE, Screens
+from spanguard.detectors.screens import Screens
 
 # Scores rank the evidence for a value. They are not measured probabilities.
 CERTAIN = 1.0  # a checksum or a provider's prefix, in a form that little else has
@@ -17,21 +18,17 @@ LIKELY = 0.9  # a telling form
 CUED = 0.8  # a common form, with a word next to it that says what it is
 CUT = 0.5  # the beginning of a value, at the end of a text that was cut short
 
-# How a text ends after the last character that a length limit left of it.
-_CUT_END = Pattern(
-    r"\A(?:\z|(?:\.\.\.|…)(?:[^\n]{0,40}\z|[^\n\"]{0,40}\"\s*[,\]}])|(?:\.\.\."
-    r"|…)?\s{0,2}[\[(<][^\n]{0,24}(?i:truncated))"
-)
-_STRING_END = Pattern(r"\A\"\s*[,\]}]")
-_SHORTEST_LIMIT, _SHORTEST_STRING_LIMIT = 64, 48
+# Any text with one of these needs decoding, whatever the rules are.
+_ENCODINGS = (*DISGUISES, base64_text.SCREEN)
+_DISGUISED = frozenset({*DISGUISES, LOOK_ALIKE})
 _SHORTEST_WITH_BINARY = 16 << 10
 _DEEPEST_BASE64 = 3
-
-REACH = 80  # bytes, within which a word can say what a value is
 _FEW_CANDIDATES = 2  # checking these costs less than searching the text for cues
 
 
 class Hit(NamedTuple):
+    """The place of a value in a text."""
+
     start: int
     end: int
     type: str
@@ -43,16 +40,6 @@ _START, _END, _SCORE = itemgetter(0), itemgetter(1), itemgetter(3)
 # Given a decoded text and a place in it: the value's exact place and its score, or None.
 Found = tuple[int, int, float] | None
 Validator = Callable[[bytes, int, int], Found]
-
-
-def is_cut_at(text: bytes, end: int) -> bool:
-    """Whether a length limit may have ended the text here, or the JSON string that holds it."""
-    if end < _SHORTEST_LIMIT:
-        return False
-    following = text[end : end + 64]
-    return _CUT_END.occurs_in(following) or (
-        _STRING_END.occurs_in(following) and text.find(b'"', end - _SHORTEST_STRING_LIMIT, end) < 0
-    )
 
 
 def _as_matched(text: bytes, start: int, end: int) -> Found:
@@ -86,7 +73,7 @@ class Rule:
         self.cue = cue
         self.in_urls = in_urls  # percent-encoding may be all that tells the value from what surrounds it
 
-    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
+    def find(self, text: bytes, settled: set[Span]) -> Iterable[Hit]:
         """`settled` holds the places that earlier rules have taken."""
         hits = []
         for span in self.candidates(text):
@@ -119,27 +106,30 @@ class NearCueRule(Rule):
                 span = next(spans, None)
 
 
-def screens_of(*kinds: Sequence[Rule]) -> Screens:
-    return Screens(([rule.screen for rule in kind] for kind in kinds), (rule.cue for kind in kinds for rule in kind))
+def screens_of(*groups: Iterable[Rule]) -> Screens:
+    first, *others = ([rule.screen for rule in group] for group in groups)
+    return Screens([*_ENCODINGS, LOOK_ALIKE, *first], *others)
+
+
+def cues_of(rules: Iterable[Rule]) -> Screens:
+    return Screens(rule.cue for rule in rules if rule.cue)
 
 
 class RuleSet:
     """Finds values in raw text, through its escapes. Of two rules that find one place, the first names it.
 
     One of the patterns in `screen` occurs in any text with a value, once its backslash escapes are decoded.
-    `shared` is used if it covers the rules.
+    `screens` and `cues` may be shared with other rule sets, and must then cover these rules.
     """
 
-    def __init__(self, rules: Iterable[Rule], shared: Screens | None = None) -> None:
-        self.rules = tuple(rules)
-        self.screen = (*ENCODINGS, *dict.fromkeys(rule.screen for rule in self.rules))
-        screens = screens_of(self.rules)
-        if shared and {*screens.patterns} <= {*shared.patterns} and {*screens.cues} <= {*shared.cues}:
-            screens = shared
-        self._screens = screens
-        self._matching = screens.matching(self.screen)
-        self._screened = lru_cache(1024)(self._screened_rules)
-        self._cued = lru_cache(1024)(self._cued_rules)
+    def __init__(self, rules: Sequence[Rule], screens: Screens | None = None, cues: Screens | None = None) -> None:
+        self.rules = rules
+        self.screen = (*_ENCODINGS, *dict.fromkeys(rule.screen for rule in rules))
+        self._own_screens = frozenset(self.screen)
+        self._matching = (screens or screens_of(rules)).matching
+        self._matching_cues = (cues or cues_of(rules)).matching
+        self._screens_with_cues = frozenset(rule.screen for rule in rules if rule.cue)
+        self._chosen = lru_cache(1024)(self._choose)
 
     def find(self, text: str) -> list[Hit]:
         """The values in order and without overlaps, with offsets in code points."""
@@ -162,9 +152,9 @@ class RuleSet:
         unescaped = Decoded(raw, backslashes_only=True) if b"\\" in raw else None
         text = unescaped.text if unescaped else raw
         fired = self._matching(text)
-        if not fired or fired == [LOOKS_ALIKE]:
+        if self._own_screens.isdisjoint(fired):
             return []
-        if min(fired) >= BASE64 and LOOKS_ALIKE not in fired:
+        if _DISGUISED.isdisjoint(fired):
             return disjoint(_in_raw(self._run(text, fired, depth), unescaped))
         decoded = Decoded(raw)
         revealed = fired if decoded.text == text else self._matching(decoded.text)
@@ -179,30 +169,23 @@ class RuleSet:
         return disjoint(hits)
 
     def may_hold_value(self, raw: bytes) -> bool:
-        return b"\\" in raw or bool(self._matching(raw))
+        return b"\\" in raw or not self._own_screens.isdisjoint(self._matching(raw))
 
-    def _run(self, text: bytes, fired: list[int], depth: int) -> list[Hit]:
+    def _run(self, text: bytes, fired: tuple[str, ...], depth: int) -> list[Hit]:
         rules = self._rules_for(text, fired)
         hits = list(_last_run(rules, text)) if len(text) in WORTH_REMEMBERING else run(rules, text)
-        if BASE64 in fired and depth < _DEEPEST_BASE64:
+        if base64_text.SCREEN in fired and depth < _DEEPEST_BASE64:
             taken = {hit.end for hit in hits}
             for start, end, inner in base64_text.texts_in_base64(text):
                 if end not in taken and (found := self._find(inner, depth + 1)):
                     hits.append(max(found, key=lambda hit: hit.score)._replace(start=start, end=end))
         return hits
 
-    def _rules_for(self, text: bytes, fired: list[int]) -> tuple[Rule, ...]:
-        rules, has_cues = self._screened(*fired)
-        return self._cued(tuple(fired), *self._screens.matching_cues(text)) if has_cues else rules
+    def _rules_for(self, text: bytes, fired: tuple[str, ...]) -> tuple[Rule, ...]:
+        return self._chosen(fired, () if self._screens_with_cues.isdisjoint(fired) else self._matching_cues(text))
 
-    def _screened_rules(self, *fired: int) -> tuple[tuple[Rule, ...], bool]:
-        screens = {self._screens.patterns[index] for index in fired}
-        rules = tuple(rule for rule in self.rules if rule.screen in screens)
-        return rules, any(rule.cue for rule in rules)
-
-    def _cued_rules(self, fired: tuple[int, ...], *cued: int) -> tuple[Rule, ...]:
-        cues = {"", *(self._screens.cues[index] for index in cued)}
-        return tuple(rule for rule in self._screened(*fired)[0] if rule.cue in cues)
+    def _choose(self, fired: tuple[str, ...], cued: tuple[str, ...]) -> tuple[Rule, ...]:
+        return tuple(rule for rule in self.rules if rule.screen in fired and (not rule.cue or rule.cue in cued))
 
 
 def run(rules: Sequence[Rule], text: bytes) -> list[Hit]:
@@ -251,23 +234,21 @@ def disjoint(hits: list[Hit]) -> list[Hit]:
 
 
 def in_code_points(raw: bytes, hits: list[Hit]) -> list[Hit]:
-    converted = []
-    position = end = 0
-    for hit in hits:
-        start = end + len(from_utf8(raw[position : hit.start]))
-        end = start + len(from_utf8(raw[hit.start : hit.end]))
-        position = hit.end
-        converted.append(Hit(start, end, hit.type, hit.score))
-    return converted
+    """Hits with offsets in bytes, which must be in order and without overlaps, with offsets in code points."""
+    return _recounted(hits, raw, from_utf8)
 
 
 def in_bytes(text: str, hits: list[Hit]) -> list[Hit]:
-    """The reverse. The hits must be in order and without overlaps."""
+    """The reverse."""
+    return _recounted(hits, text, to_utf8)
+
+
+def _recounted(hits: list[Hit], text: AnyStr, convert: Callable[[AnyStr], Sized]) -> list[Hit]:
     converted = []
     position = end = 0
     for hit in hits:
-        start = end + len(to_utf8(text[position : hit.start]))
-        end = start + len(to_utf8(text[hit.start : hit.end]))
+        start = end + len(convert(text[position : hit.start]))
+        end = start + len(convert(text[hit.start : hit.end]))
         position = hit.end
         converted.append(Hit(start, end, hit.type, hit.score))
     return converted

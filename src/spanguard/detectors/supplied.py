@@ -7,7 +7,7 @@ from spanguard.common.cache import CACHE
 from spanguard.detectors.allow_list import canonical, same_phone
 from spanguard.detectors.escapes import unescape
 from spanguard.detectors.patterns import Pattern, to_utf8
-from spanguard.detectors.pii.context import SEPARATOR
+from spanguard.detectors.pii.numbers import SEPARATOR
 from spanguard.detectors.rules import Hit
 
 _NUMBER = Pattern(rf"\d(?:{SEPARATOR}?\d){{6,}}")

@@ -2,7 +2,7 @@
 
 import re
 
-from spanguard.detectors.rules import REACH
+from spanguard.detectors.context import REACH
 
 MARGIN = 32  # characters that are always held, in which a value with spaces shows what it is
 _BEFORE_NUMBER = 16  # as in "GB82 WEST 1234"

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from spanguard.common.cache import CACHE
-from spanguard.detectors.catalogue import SCREENS
+from spanguard.detectors.catalogue import screens_for
 from spanguard.detectors.escapes import unescape
 from spanguard.detectors.patterns import PatternSet, to_utf8
 from spanguard.model.interaction import TARGETS, Passage, Target
@@ -53,17 +53,18 @@ class _TargetScreens:
 
     def __init__(self, bits: Mapping[str, int]) -> None:
         # Those of the PII and secret rules are tested by the automata that their scanners go on to use.
-        self._shared_bits = [bits.get(pattern, 0) for pattern in SCREENS.patterns]
-        self._shared = SCREENS.matching(bits) if any(self._shared_bits) else None
-        own = {pattern: each for pattern, each in bits.items() if pattern not in SCREENS.patterns}
+        shared = screens_for(bits)
+        self._bits = bits
+        self._shared = None if shared.patterns.isdisjoint(bits) else shared.matching
+        own = {pattern: each for pattern, each in bits.items() if pattern not in shared.patterns}
         self._own_bits = list(own.values())
         self._matching = _matcher(tuple(own)) if own else None
 
     def bits(self, text: str) -> int:
         raw, bits = to_utf8(text), 0
         unescaped = to_utf8(unescape(text)) if "\\" in text else None
-        for index in self._shared(unescaped or raw) if self._shared else ():
-            bits |= self._shared_bits[index]
+        for pattern in self._shared(unescaped or raw) if self._shared else ():
+            bits |= self._bits.get(pattern, 0)
         if self._matching:
             for index in self._matching(raw) + (self._matching(unescaped) if unescaped else []):
                 bits |= self._own_bits[index]

@@ -2,10 +2,11 @@
 
 import re
 
-from spanguard.detectors.patterns import WORD_START, Pattern, Span
+from spanguard.detectors.context import before
+from spanguard.detectors.patterns import WORD_START, Pattern
 from spanguard.detectors.people.words import is_well_known, word_of
-from spanguard.detectors.pii.tables import ColumnRule
-from spanguard.detectors.rules import CUED, Found, Hit, Rule
+from spanguard.detectors.rules import CUED, Found, Rule
+from spanguard.detectors.tables import ColumnRule
 
 _LETTER = r"(?:[A-Za-z]|[\x{c0}-\x{24f}\x{370}-\x{52f}∆])"
 _CAPITAL = r"[A-Z\x{c0}-\x{de}\x{100}-\x{17f}\x{386}-\x{3a9}\x{400}-\x{42f}∆]"
@@ -151,7 +152,7 @@ def _capitalised(text: bytes) -> bytes:
 
 def _whole(text: bytes, start: int, end: int) -> Found:
     """The street with all that goes with it."""
-    if numbers := _NUMBERS_BEFORE.search(text[max(0, start - 32) : start]):
+    if numbers := _NUMBERS_BEFORE.search(before(text, start, 32)):
         start -= numbers[1] - numbers[0]
     is_lower = text[start:end].islower()
     for _ in range(_MOST_PARTS):
@@ -181,24 +182,15 @@ def _with_unit(text: bytes, start: int, end: int) -> Found:
     return _street(text, start, end) if _HAS_DIGIT_FIRST.occurs_in(text[start:end]) else None
 
 
-class _Cued(Rule):
-    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
-        hits = []
-        for _, start in self.pattern.spans(text):
-            window, found = text[start : start + 160], None
-            if text[start - 1] in b"\"'>" or text[max(0, start - 8) : start].rstrip().endswith(b":"):
-                value = window[: (_FIELD_VALUE.search(window) or (0, 0))[1]].partition(b". ")[0].rstrip()
-                found = len(value) if _IS_STREET.occurs_in(value) else None
-            elif street := _LOWER_STREET.search(window) or _CUED_STREET.search(_capitalised(window)):
-                sentence_end = window.find(b". ", 8, street[1]) if window[:1].isdigit() else -1
-                found = street[1] if sentence_end < 0 else sentence_end
-            if (
-                found
-                and not _NOT_CUED_STREET.occurs_in(window[:found])
-                and (whole := _whole(text, start, start + found))
-            ):
-                hits.append(Hit(whole[0], whole[1], self.type, whole[2]))
-        return hits
+def _after_cue(text: bytes, _: int, start: int) -> Found:
+    window, length = text[start : start + 160], 0
+    if text[start - 1] in b"\"'>" or before(text, start, 8).rstrip().endswith(b":"):
+        value = window[: (_FIELD_VALUE.search(window) or (0, 0))[1]].partition(b". ")[0].rstrip()
+        length = len(value) if _IS_STREET.occurs_in(value) else 0
+    elif street := _LOWER_STREET.search(window) or _CUED_STREET.search(_capitalised(window)):
+        sentence_end = window.find(b". ", 8, street[1]) if window[:1].isdigit() else -1
+        length = street[1] if sentence_end < 0 else sentence_end
+    return _whole(text, start, start + length) if length and not _NOT_CUED_STREET.occurs_in(window[:length]) else None
 
 
 def _named_street(text: bytes, start: int, end: int) -> Found:
@@ -242,7 +234,7 @@ RULES = [
         Rule("STREET_ADDRESS", form, _with_unit if form.endswith(_UNIT) else _street, screen=screen)
         for form, screen in zip(_STREETS, _SCREENS, strict=True)
     ),
-    _Cued("STREET_ADDRESS", _CUE, screen=_CUE),
+    Rule("STREET_ADDRESS", _CUE, _after_cue, screen=_CUE),
     Rule("STREET_ADDRESS", _BETWEEN_NUMBERS, _named_street, screen=rf"\b\d{{3,5}} {_CAPITAL}"),
     Rule("STREET_ADDRESS", _AFTER_PREPOSITION, _named_street, screen=rf" (?:on|at|to) {_CAPITAL}\S+ (?:\S+ )?\d"),
     Rule("STREET_ADDRESS", rf"({_WITH_DIRECTION}{_NAME}), {_NAME}", _street, screen=_WITH_DIRECTION),

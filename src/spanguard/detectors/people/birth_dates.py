@@ -1,8 +1,8 @@
 """Birth dates: any date after a word or in a column that says so."""
 
 from spanguard.detectors.patterns import WORD_START
-from spanguard.detectors.pii.tables import ColumnRule
 from spanguard.detectors.rules import CUED, Found, Rule
+from spanguard.detectors.tables import ColumnRule
 
 _NOUN = (
     rf"(?:(?i:{WORD_START}(?:d\.?o\.?b\b\.?|(?:date|day)[ _-]?of[ _-]?birth|birth[ _-]?(?:date|day)|bday"

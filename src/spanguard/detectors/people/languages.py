@@ -1,5 +1,6 @@
 """Tells where a text is not in English. The lexicon knows no other language's words, so there they look like names."""
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.people.words import listed
 
@@ -27,5 +28,5 @@ _IS_ENGLISH, _IS_OTHER = _any_of(_ENGLISH), _any_of(FUNCTION_WORDS)
 
 
 def is_foreign_around(text: bytes, start: int, end: int) -> bool:
-    around = b"%s_%s" % (text[max(0, start - _REACH) : start], text[end : end + _REACH])
+    around = b"%s_%s" % (before(text, start, _REACH), text[end : end + _REACH])
     return not _IS_ENGLISH.occurs_in(around) and _IS_OTHER.occurs_in(around)

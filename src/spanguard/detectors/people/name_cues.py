@@ -1,5 +1,6 @@
 """The fields and words that announce a person's name."""
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import WORD_START, Pattern
 
 REACH = 48  # bytes, within which a cue begins
@@ -34,7 +35,7 @@ _TITLE = (
 )
 
 # Whatever follows these is a name. Each pattern ends where the name begins.
-FIELD = Pattern(rf"{WORD_START}{NAME_FIELD}(?:{_SIGN}|>)|[a-z](?:First|Last|Full)Name{_SIGN}")
+FIELD = rf"{WORD_START}{NAME_FIELD}(?:{_SIGN}|>)|[a-z](?:First|Last|Full)Name{_SIGN}"
 _SURE = (
     rf"\b(?:{_TITLE}) +|(?i:\b(?:mrs?|ms|dr)\. "
     r"|\b(?:(?:my|his|her|their|[a-z]+['’]s|first|last|full|maiden|family) name(?: is| was|['’]s)|surname is|calls? me"
@@ -59,9 +60,8 @@ _LIKELY = (
 # Products and files have names too.
 _POSSIBLE = rf"(?i:(?:\b|_)(?:name|nom|nombre|nome|naam|имя)s?(?:{_SIGN}|>))"
 
-SURE = Pattern(rf"(?:{_SURE})\z")
+_ENDS_IN_SURE = Pattern(rf"(?:{_SURE})\z")
 LIKELY = Pattern(rf"(?:{_LIKELY})\z")
-POSSIBLE = Pattern(rf"{_POSSIBLE}\z")
 ANY = Pattern(f"{_SURE}|{_LIKELY}|{_POSSIBLE}")
 # What only a person does or has.
 AFTER = Pattern(
@@ -75,4 +75,4 @@ AFTER = Pattern(
 
 def is_introduced(text: bytes, start: int) -> bool:
     """Whether a sure cue ends here."""
-    return SURE.occurs_in(text[max(0, start - REACH) : start])
+    return _ENDS_IN_SURE.occurs_in(before(text, start, REACH))

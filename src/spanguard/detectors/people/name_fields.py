@@ -1,9 +1,10 @@
 """Names that their field or column gives away, in any script."""
 
-from spanguard.detectors.patterns import Pattern, Span
+from spanguard.detectors.context import before
+from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.people import name_cues
-from spanguard.detectors.pii.tables import ColumnRule
-from spanguard.detectors.rules import CUED, Found, Hit, Rule
+from spanguard.detectors.rules import CUED, Found, Rule
+from spanguard.detectors.tables import ColumnRule
 
 _FIELD_VALUE = Pattern(r"\A\pL(?:[\pL\pM.’-]|'\pL)*(?: \p{Lu}(?:[\pL\pM.’-]|'\pL)*| (?:van|von|de|der|da|di|la) ?)*")
 _QUOTED_VALUE = Pattern(r"\A\pL(?:[\pL\pM .,’-]|'\pL)*[\"'<]")
@@ -13,22 +14,17 @@ _NOT_A_VALUE = Pattern(
 )
 
 
-class _Fields(Rule):
+def _after_field(text: bytes, _: int, start: int) -> Found:
     """The value of a field such as `last_name` is a name in any script and any case."""
-
-    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
-        hits = []
-        for _, start in self.pattern.spans(text):
-            window = text[start : start + 128]
-            is_quoted = text[start - 1] in b"\"'>"
-            if value := (_QUOTED_VALUE if is_quoted else _FIELD_VALUE).search(window):
-                name = window[: value[1] - 1] if is_quoted else window[: value[1]].rstrip(b". ")
-                following = window[value[1] : value[1] + 1]
-                is_in_form = following == b"&" or _IN_A_FORM.occurs_in(text[max(0, start - 32) : start])
-                is_code = not is_quoted and ((name.islower() and not is_in_form) or following in (b"(", b"_", b"["))
-                if not is_code and not _NOT_A_VALUE.occurs_in(name):
-                    hits.append(Hit(start, start + len(name), self.type, CUED))
-        return hits
+    window = text[start : start + 128]
+    is_quoted = text[start - 1] in b"\"'>"
+    if not (value := (_QUOTED_VALUE if is_quoted else _FIELD_VALUE).search(window)):
+        return None
+    name = window[: value[1] - 1] if is_quoted else window[: value[1]].rstrip(b". ")
+    following = window[value[1] : value[1] + 1]
+    is_in_form = following == b"&" or _IN_A_FORM.occurs_in(before(text, start, 32))
+    is_code = not is_quoted and ((name.islower() and not is_in_form) or following in (b"(", b"_", b"["))
+    return None if is_code or _NOT_A_VALUE.occurs_in(name) else (start, start + len(name), CUED)
 
 
 def _name(text: bytes, start: int, end: int) -> Found:
@@ -50,7 +46,7 @@ _CHINESE = (
 )
 _KOREAN = "[김이박최정강조윤장임한오서신권황안송류전홍]"
 RULES = [
-    _Fields("PERSON", name_cues.FIELD.source, screen=name_cues.FIELD_SCREEN),
+    Rule("PERSON", name_cues.FIELD, _after_field, screen=name_cues.FIELD_SCREEN),
     ColumnRule(
         "PERSON", r"\pL[\pL .'’-]*\pL", _name, screen=name_cues.FIELD_SCREEN, cue="", heading=name_cues.NAME_FIELD
     ),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern, Span
 from spanguard.detectors.people import languages, name_cues, other_cases
 from spanguard.detectors.people.words import GUESSED, LOWER, PARTICLES, UPPER, NamePart, is_well_known, word_of
@@ -76,8 +77,8 @@ def _is_name_in_any_language(name: bytes) -> bool:
 
 def _listed_with(text: bytes, name: Hit) -> Iterator[Hit]:
     """A word that stands in a list with a name is one too, as in "Rajesh and Emily"."""
-    before = _LISTED_BEFORE.search(text, max(0, name.start - 32), name.start)
-    for other in filter(None, (before, _LISTED_AFTER.match(text, name.end))):
+    previous = _LISTED_BEFORE.search(text, max(0, name.start - 32), name.start)
+    for other in filter(None, (previous, _LISTED_AFTER.match(text, name.end))):
         word = word_of(other[1])
         is_joined = b"," not in other[0]  # before a comma, any word may begin a sentence
         if word.is_unknown or word.is_given_alone or (is_joined and (word.is_family or word.is_given)):
@@ -143,10 +144,10 @@ def _cued_score(text: bytes, start: int, end: int, name: list[NamePart], is_cued
     has_name = any(word.is_given or word.is_family for word in name)
     is_unusual = not any(word.is_ordinary or word.is_famous for word in name)
     if is_cued:
-        preceding = text[max(0, start - name_cues.REACH) : start]
         if name_cues.is_introduced(text, start):
             return CUED
-        if name_cues.LIKELY.occurs_in(preceding) and (is_unusual or first.is_given) and (has_name or first.is_unknown):
+        is_likely = name_cues.LIKELY.occurs_in(before(text, start, name_cues.REACH))
+        if is_likely and (is_unusual or first.is_given) and (has_name or first.is_unknown):
             return CUED
         if is_unusual and len(name) > 1 and has_name and not name[-1].is_famous:
             return CUED
@@ -165,17 +166,17 @@ def _is_name(words: Sequence[NamePart], name: list[NamePart], text: bytes, start
     if len(name) == 1:
         if words[0].is_initial:
             return last.is_family and not last.is_ordinary
-        if text[end : end + 1] in (b"(", b"=") or _NAMES_A_THING.occurs_in(text[max(0, start - 24) : start]):
+        if text[end : end + 1] in (b"(", b"=") or _NAMES_A_THING.occurs_in(before(text, start, 24)):
             return False
         if _NUMBERED.occurs_in(text[end : end + 6]):
             return False
-        if first.is_given_alone and text[max(0, start - 4) : start].lower() != b"the ":
+        if first.is_given_alone and before(text, start, 4).lower() != b"the ":
             is_telling = (first.is_usual_given or _acts(text, end)) and text[start:end] not in _STOCK_NAMES
             return is_telling or len(text) <= _LONGEST_REMARK
         # A family name with no other word beside it names a firm or a thing more often than a person.
         is_strange = end - start > 4 and (first.is_unknown or (first.is_family and not first.is_ordinary))
         is_personal = _acts(text, end) or (len(text) <= _LONGEST_REMARK and _PEOPLE.occurs_in(text))
-        is_alone = not _BESIDE_THING.occurs_in(text[max(0, start - 24) : start] + b"\0" + text[end : end + 3])
+        is_alone = not _BESIDE_THING.occurs_in(before(text, start, 24) + b"\0" + text[end : end + 3])
         is_attribute = _OF_A_WORK.occurs_in(text[end : end + 12])
         return (is_alone and (first.is_family_alone or (is_strange and is_personal))) or (is_strange and is_attribute)
     if last.is_famous:

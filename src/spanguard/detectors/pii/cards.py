@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from spanguard.detectors.context import before, is_cut_at
 from spanguard.detectors.patterns import WORD_START, Pattern, Span
-from spanguard.detectors.pii.context import (
+from spanguard.detectors.pii.numbers import (
     NOT_DIGITS,
     NUMBER_START,
-    before,
     labelled_otherwise,
     rows_beside,
     stands_alone,
 )
-from spanguard.detectors.rules import CERTAIN, CUED, CUT, Hit, Rule, is_cut_at
+from spanguard.detectors.rules import CERTAIN, CUED, CUT, Hit, Rule
 
 # The prefixes that go with each length.
 _LONG = ("4", "35", "62", "6011", "64", "65", "220")  # Visa, JCB, UnionPay, Discover, Mir
@@ -115,18 +115,16 @@ def _is_cut(text: bytes, start: int, end: int) -> bool:
 class _Cards(Rule):
     """A run of groups may hold several cards, or a card and its expiry date."""
 
-    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
-        hits: list[Hit] = []
+    def find(self, text: bytes, settled: set[Span]) -> Iterator[Hit]:
         for start, end in self.pattern.spans(text):
             run = text[start:end].removeprefix(b"_")
             start = end - len(run)
             if not run.isdigit():
-                hits += self._in_groups(text, start, run)
+                yield from self._in_groups(text, start, run)
             elif score := _score(text, start, end, run):
-                hits.append(Hit(start, end, self.type, score))
+                yield Hit(start, end, self.type, score)
             elif len(run) < 16 and _is_cut(text, start, end) and _CUE.occurs_in(before(text, start)):
-                hits.append(Hit(start, end, self.type, CUT))
-        return hits
+                yield Hit(start, end, self.type, CUT)
 
     def _in_groups(self, text: bytes, offset: int, run: bytes) -> Iterator[Hit]:
         sizes = tuple(map(len, run.translate(_GAPS_AS_SPACES).split()))

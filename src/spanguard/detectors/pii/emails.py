@@ -1,8 +1,8 @@
 """Email addresses, also next to text of a script that has no spaces."""
 
+from spanguard.detectors.context import before, is_cut_at
 from spanguard.detectors.patterns import Pattern
-from spanguard.detectors.pii.context import before
-from spanguard.detectors.rules import CERTAIN, CUT, LIKELY, Found, Rule, is_cut_at
+from spanguard.detectors.rules import CERTAIN, CUT, LIKELY, Found, Rule
 
 _LATIN = r"a-zA-Z0-9À-ÖØ-öø-ɏḀ-ỿ"
 _LOCAL = rf"(?:\b[oOdD]'|[{_LATIN}_])(?:\.?(?:\b[oOdD]'|[{_LATIN}_%+-]))*\.?"
@@ -65,7 +65,7 @@ def _is_code(text: bytes, start: int, end: int) -> bool:
     return (
         text.startswith((b"(", b"[", b"_"), end)
         or _VERSIONED.occurs_in(text[start:end])
-        or _IN_EXPRESSION.occurs_in(text[max(0, start - 8) : start])
+        or _IN_EXPRESSION.occurs_in(before(text, start, 8))
     )
 
 

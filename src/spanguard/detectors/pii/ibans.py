@@ -3,9 +3,9 @@
 from functools import cache
 from string import ascii_uppercase
 
-from spanguard.detectors.patterns import WORD_START, Pattern, Span
-from spanguard.detectors.pii.context import before
-from spanguard.detectors.rules import CERTAIN, CUED, CUT, Found, Hit, NearCueRule, Rule, is_cut_at
+from spanguard.detectors.context import before, is_cut_at
+from spanguard.detectors.patterns import WORD_START, Pattern
+from spanguard.detectors.rules import CERTAIN, CUED, CUT, Found, NearCueRule, Rule
 
 # "in 2019 and" begins like an IBAN, so only capitals may have a space after the country.
 _COUNTRY = r"(?:[g-zA-Z][a-zA-Z]|[a-f][g-zA-Z]|a[de]|b[ae]|[de]e|[A-Z]{2} )"  # few hex ids begin so
@@ -28,27 +28,22 @@ def _has_check_digits(iban: str) -> bool:
     return int((iban[4:] + iban[:4]).translate(_LETTER_VALUES)) % 97 == 1
 
 
-class _Ibans(Rule):
+def _registered(text: bytes, start: int, _: int) -> Found:
     """The country decides where an IBAN ends, since words after it look like more groups."""
-
-    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
-        hits = []
-        for start, _ in self.pattern.spans(text):
-            window = text[start : start + 72]
-            length = _length(window[:2].decode().upper())
-            if not length or not (rest := _REST.search(window)):
-                continue
-            compact = window[: rest[1]].translate(None, _GAPS).decode().upper()
-            if len(compact) < length:
-                if len(compact) >= 10 and window[:2].isupper() and is_cut_at(text, start + rest[1]):
-                    hits.append(Hit(start, start + rest[1], self.type, CUT))
-            elif _has_check_digits(compact[:length]):
-                end = length
-                while missing := length - len(window[:end].translate(None, _GAPS)):
-                    end += missing
-                if not window[end : end + 1].isalnum():
-                    hits.append(Hit(start, start + end, self.type, CERTAIN))
-        return hits
+    window = text[start : start + 72]
+    length = _length(window[:2].decode().upper())
+    if not length or not (rest := _REST.search(window)):
+        return None
+    compact = window[: rest[1]].translate(None, _GAPS).decode().upper()
+    if len(compact) < length:
+        is_cut = len(compact) >= 10 and window[:2].isupper() and is_cut_at(text, start + rest[1])
+        return (start, start + rest[1], CUT) if is_cut else None
+    if not _has_check_digits(compact[:length]):
+        return None
+    end = length
+    while missing := length - len(window[:end].translate(None, _GAPS)):
+        end += missing
+    return None if window[end : end + 1].isalnum() else (start, start + end, CERTAIN)
 
 
 def _named(text: bytes, start: int, end: int) -> Found:
@@ -61,7 +56,7 @@ def _checked(text: bytes, start: int, end: int) -> Found:
 
 _SCREEN = rf"(?:{WORD_START}|IBAN){_START}"
 RULES = [
-    _Ibans("IBAN", rf"(?:\b|_|IBAN)({_START})", screen=_SCREEN),
+    Rule("IBAN", rf"(?:\b|_|IBAN)({_START})", _registered, screen=_SCREEN),
     # Some countries use IBANs without being in the registry.
     NearCueRule("IBAN", r"\b[A-Z]{2}\d\d[A-Z\d]{10,30}\b", _named, screen=_SCREEN, cue="(?i:iban)"),
     Rule("IBAN", r"\b[A-Z]{2}\d\d[A-Z]{4}\d{10,24}\b", _checked, screen=_SCREEN),

@@ -2,8 +2,8 @@
 
 import ipaddress
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import WORD_START, Pattern
-from spanguard.detectors.pii.context import before
 from spanguard.detectors.rules import CUED, LIKELY, Found, Rule
 
 _V6_DOCUMENTATION = ipaddress.ip_network("2001:db8::/32")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import WORD_START, Pattern
-from spanguard.detectors.pii.context import (
+from spanguard.detectors.pii.numbers import (
     SEVEN_DIGITS,
-    before,
     labelled_other_than_id,
     stands_alone,
 )
@@ -63,7 +63,7 @@ _SCHEMES = (
         "it.codicefiscale",
         "",
         r"(?i:[A-Z]{6}\d\d[A-EHLMPRST]\d\d[A-Z]\d\d[\dLMNP-V][A-Z])",
-        screen=r"\d\d(?i:[A-EHLMPRST])\d\d[A-Za-z]\d\d",
+        screen=r"(?i:\d\d[A-EHLMPRST]\d\d[A-Z]\d\d[\dLMNP-V][A-Z])(?:\b|_)",  # to its end, or most hex ids would fit
     ),
     _Scheme("JP_MY_NUMBER", "jp.in_", "マイナンバー|個人番号|individual number", plain=_digits(12)),
     _Scheme("KR_RRN", "kr.rrn", "rrn|주민[가-힣]*|resident registration", rf"{_BIRTH_DATE}-[1-8]\d{{6}}", r"\d{13}"),

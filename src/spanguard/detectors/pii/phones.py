@@ -2,20 +2,20 @@
 
 from functools import cache
 
+from spanguard.detectors.context import before, is_cut_at
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.pii import phone_cues
-from spanguard.detectors.pii.context import (
+from spanguard.detectors.pii.numbers import (
     NOT_DIGITS,
     SEPARATOR,
     SEVEN_DIGITS,
     among_numbers,
-    before,
     labelled_otherwise,
     rows_beside,
     stands_alone,
 )
-from spanguard.detectors.pii.tables import ColumnRule
-from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, NearCueRule, Rule, is_cut_at
+from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, NearCueRule, Rule
+from spanguard.detectors.tables import ColumnRule
 
 _EXTENSION = Pattern(r"\A(?:,? ?(?i:x|ext\.?|extension|poste|доб\.) ?|;ext=)\d{1,6}\b")
 _EXTENSION_STARTS = frozenset(b"xXeE, ;")

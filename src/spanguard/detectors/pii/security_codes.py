@@ -1,9 +1,10 @@
 """A payment card's security code, known by its name or by its place after the number and the expiry date."""
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import WORD_START, Pattern
-from spanguard.detectors.pii.context import stands_alone
-from spanguard.detectors.pii.tables import ColumnRule
+from spanguard.detectors.pii.numbers import stands_alone
 from spanguard.detectors.rules import CUED, Found, Rule
+from spanguard.detectors.tables import ColumnRule
 
 _NAME = (
     rf"(?:(?i:{WORD_START}(?:cv[vcn]2?|ccv|(?:card[ _-]?)?security[ _-]?(?:code|number)|card[ _-]?(?:code"
@@ -20,7 +21,7 @@ _AFTER_CARD = (
 
 
 def _code(text: bytes, start: int, end: int) -> Found:
-    is_ssn = b"social" in text[max(0, start - 40) : start].lower()
+    is_ssn = b"social" in before(text, start, 40).lower()
     return (start, end, CUED) if stands_alone(text, start, end) and not is_ssn else None
 
 

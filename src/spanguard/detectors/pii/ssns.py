@@ -1,18 +1,18 @@
 """US Social Security numbers."""
 
+from spanguard.detectors.context import before, is_cut_at
 from spanguard.detectors.patterns import WORD_START, Pattern
-from spanguard.detectors.pii.context import (
+from spanguard.detectors.pii.numbers import (
     NOT_DIGITS,
     SEVEN_DIGITS,
     among_numbers,
-    before,
     labelled_other_than_id,
     labelled_otherwise,
     rows_beside,
     stands_alone,
 )
-from spanguard.detectors.pii.tables import ColumnRule
-from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, NearCueRule, Rule, is_cut_at
+from spanguard.detectors.rules import CUED, CUT, LIKELY, Found, NearCueRule, Rule
+from spanguard.detectors.tables import ColumnRule
 
 _SSN_NAME = (
     rf"(?:(?i:{WORD_START}(?:ssns?|tin\b|ss ?#|ss n|social[ _-]?sec|seguro social|my social\b))|[a-z]S(?:sn|SN))"

@@ -1,5 +1,6 @@
 """Values that only their name gives away, as in `API_KEY=...` or "my password is ..."."""
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CUED, Found, Rule
 from spanguard.detectors.secrets.credentials import GAP
@@ -63,7 +64,7 @@ def _key(text: bytes, start: int, end: int) -> Found:
         or not is_random(value)
     ):
         return None
-    name = text[max(0, start - 40) : start]
+    name = before(text, start, 40)
     is_harmless = opens_nothing(name) or _HARMLESS_ENDING.occurs_in(name)
     return None if is_harmless else (start, start + len(value), CUED)
 
@@ -99,7 +100,7 @@ def password_at(text: bytes, start: int, end: int) -> Found:
         value = value[: (_NEXT_PARAMETER.search(value) or (None,))[0]].rstrip(b".:)*&")
         if value.isalpha() or _EXPRESSION.occurs_in(value):
             return None
-    if not is_password(value) or _HARMLESS_ENDING.occurs_in(text[max(0, start - 40) : start]):
+    if not is_password(value) or _HARMLESS_ENDING.occurs_in(before(text, start, 40)):
         return None
     return start, start + len(value), CUED
 

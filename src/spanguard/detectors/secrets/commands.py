@@ -1,5 +1,6 @@
 """Passwords that their place in a command gives away: clients' flags, and Redis and SQL statements."""
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CUED, Found, Rule, Validator
 from spanguard.detectors.secrets.credentials import is_real
@@ -98,7 +99,7 @@ def _chosen_value_at(text: bytes, start: int, end: int) -> Found:
 
 def _beside_user(text: bytes, start: int, end: int) -> Found:
     """To any other program, `-p` beside a user's name means a password unless it is a port or a path."""
-    line = text[max(0, start - _LONGEST_COMMAND) : start].rpartition(b"\n")[2]
+    line = before(text, start, _LONGEST_COMMAND).rpartition(b"\n")[2]
     is_other = _HAS_OTHER_P.occurs_in(line) or _PORT_OR_PATH.occurs_in(text[start:end])
     return None if is_other else _chosen_value_at(text, start, end)
 

@@ -1,12 +1,13 @@
 """Passwords in drivers' connection strings and calls, and in tables."""
 
+from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern
-from spanguard.detectors.pii.tables import ColumnRule
 from spanguard.detectors.rules import CUED, Found, Rule
 from spanguard.detectors.secrets.assignments import is_password
 from spanguard.detectors.secrets.commands import SQL_HASH, VALUE, value_at
 from spanguard.detectors.secrets.credentials import is_real
 from spanguard.detectors.secrets.randomness import is_random
+from spanguard.detectors.tables import ColumnRule
 
 _OTHER_KEYWORD = (
     r"(?i:server|data source|host(?:name)?|database|dbname|initial catalog|user(?: ?id|name)?|uid|driver|dsn"
@@ -30,7 +31,7 @@ _REACH = 200
 
 def _keyword_value(text: bytes, start: int, end: int) -> Found:
     """As in `Server=db;Password=...`, libpq's `host=db password=...` and JDBC's `?user=a&password=...`."""
-    value, preceding = text[start:end], text[max(0, start - _REACH) : start]
+    value, preceding = text[start:end], before(text, start, _REACH)
     separator = preceding.rstrip(b" =").rstrip(b"PASWORDpasword")[-2:]
     is_argument = separator in (b", ", b"  ") or separator.endswith(b"(")
     if is_argument or not _NEIGHBOUR.occurs_in(preceding + b"\0" + text[end - 1 : end + _REACH]):
@@ -67,13 +68,13 @@ def _random(text: bytes, start: int, end: int) -> Found:
 
 def _variable(text: bytes, start: int, end: int) -> Found:
     """A default such as `POSTGRES_PASSWORD=postgres` repeats a word of its name."""
-    value, name = text[start:end].strip(b"\"'"), text[max(0, start - 32) : start].lower()
+    value, name = text[start:end].strip(b"\"'"), before(text, start, 32).lower()
     return None if value.lower() in name or _EXPRESSION.occurs_in(value) else value_at(text, start, end)
 
 
 def _in_column(text: bytes, start: int, end: int) -> Found:
     quotes = text[start - 1 : start] + text[end : end + 1]
-    is_sql_string = quotes == b"''" or (quotes == b'""' and _VALUES.occurs_in(text[max(0, start - _REACH) : start]))
+    is_sql_string = quotes == b"''" or (quotes == b'""' and _VALUES.occurs_in(before(text, start, _REACH)))
     is_hash = text.startswith((b"$2", b"$argon", b"pbkdf2"), start)
     if is_sql_string and not is_hash:
         return _real(text, start, end)

@@ -1,8 +1,9 @@
 """Credentials of no one provider: JWTs, passwords in URLs and HTTP headers."""
 
 from spanguard.detectors.base64_text import from_base64
+from spanguard.detectors.context import is_cut_at
 from spanguard.detectors.patterns import Pattern
-from spanguard.detectors.rules import CERTAIN, CUED, CUT, LIKELY, Found, Rule, is_cut_at
+from spanguard.detectors.rules import CERTAIN, CUED, CUT, LIKELY, Found, Rule
 from spanguard.detectors.secrets.providers import inside_blob
 from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_reference, is_variable
 

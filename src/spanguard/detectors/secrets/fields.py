@@ -43,8 +43,7 @@ _LONGEST_LEAD = 300
 
 
 class _Fields(Rule):
-    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
-        hits: list[Hit] = []
+    def find(self, text: bytes, settled: set[Span]) -> Iterator[Hit]:
         position = 0
         while named := self.pattern.search(text, position):
             position = named[1]
@@ -61,8 +60,7 @@ class _Fields(Rule):
                 position, value = end, text[start:end]
                 is_name = is_pair and is_field_name(value)
                 if not (is_name or _NO_VALUE.occurs_in(value) or is_variable(value)) and secret_type(field, value):
-                    hits.append(Hit(start, end, self.type, CUED))
-        return hits
+                    yield Hit(start, end, self.type, CUED)
 
 
 def _values(text: bytes, position: int, name: bytes) -> Iterator[tuple[bytes, int, int]]:

@@ -1,7 +1,9 @@
 """Secrets that are sent in a form, typed into a browser or put into a secret store."""
 
-from spanguard.detectors.patterns import Pattern, Span
-from spanguard.detectors.rules import CUED, Found, Hit, Rule
+from functools import partial
+
+from spanguard.detectors.patterns import Pattern
+from spanguard.detectors.rules import CUED, Found, Rule
 from spanguard.detectors.secrets.commands import VALUE, value_at
 from spanguard.detectors.secrets.credentials import is_real
 from spanguard.detectors.secrets.names import NAME_ENDINGS, secret_type
@@ -11,18 +13,13 @@ _PART_NAME = r"(?i:form-data); ?name=[\"']?"
 _PART_BODY = Pattern(r"\A[\"']?\r?\n(?:[\w-]+: [^\n]*\n)*\r?\n([^\r\n\"]+)")
 
 
-class _FormParts(Rule):
-    """A part of a multipart form, whose name says that it is a secret."""
-
-    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
-        hits = []
-        for start, end in self.pattern.spans(text):
-            if body := _PART_BODY.search(text[end : end + 1024]):
-                name = text[start:end].replace(b"[", b".").replace(b"]", b"").rstrip(b".")
-                value = text[end + body[0] : end + body[1]]
-                if secret_type(name, value) == self.type and is_real(value):
-                    hits.append(Hit(end + body[0], end + body[1], self.type, CUED))
-        return hits
+def _form_part(type: str, text: bytes, start: int, end: int) -> Found:
+    """The body of a part of a multipart form, if the name at this place says that it is a secret of this type."""
+    if not (body := _PART_BODY.search(text[end : end + 1024])):
+        return None
+    name = text[start:end].replace(b"[", b".").replace(b"]", b"").rstrip(b".")
+    start, end = end + body[0], end + body[1]
+    return (start, end, CUED) if secret_type(name, text[start:end]) == type and is_real(text[start:end]) else None
 
 
 def _typed(text: bytes, start: int, end: int) -> Found:
@@ -44,7 +41,7 @@ _STORE = (
     r"|keyvault secret set|ssm put-parameter [^\n|;&]*?(?i:pass|secret|token|key))"
 )
 RULES = [
-    *(_FormParts(type, rf"{_PART_NAME}([\w.\[\]-]+)", screen=_PART_NAME) for type in NAME_ENDINGS),
+    *(Rule(type, rf"{_PART_NAME}([\w.\[\]-]+)", partial(_form_part, type), screen=_PART_NAME) for type in NAME_ENDINGS),
     Rule("password", rf"{_FIELD}[^\n()]{{0,24}}{_FILL}{_TYPED}", _typed, screen=_FILL),
     Rule(
         "password",

@@ -2,8 +2,9 @@
 
 import re2
 
+from spanguard.detectors.context import is_cut_at
 from spanguard.detectors.patterns import WORD_START, Pattern
-from spanguard.detectors.rules import CERTAIN, CUT, Found, Rule, is_cut_at
+from spanguard.detectors.rules import CERTAIN, CUT, Found, Rule
 from spanguard.detectors.secrets.formats import FORMATS, Format
 from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_words
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from spanguard.detectors.patterns import Pattern, Span
-from spanguard.detectors.rules import Hit, Rule, Validator
+from spanguard.detectors.rules import Rule, Validator
 
 _DELIMITERS = (b"|", b"\t", b";", b",")
 _LONGEST_HEADING = 32
@@ -17,18 +17,17 @@ _NEXT_ROW = Pattern(r"\A\)\s*,\s*\(")
 
 
 class ColumnRule(Rule):
+    """A rule whose candidates fill the cells under a `heading`."""
+
     def __init__(self, type: str, pattern: str, check: Validator, *, screen: str, cue: str, heading: str) -> None:
         super().__init__(type, pattern, check, screen=screen, cue=cue)
         self._heading = Pattern(heading)
 
-    def find(self, text: bytes, settled: set[Span]) -> list[Hit]:
-        hits = []
+    def candidates(self, text: bytes) -> Iterator[Span]:
         for start, end in (*self._table_cells(text), *self._inserted_cells(text)):
             place = self.pattern.search(text, start, end)
-            is_whole_cell = place and len(text[start:end].strip(_PADDING)) - (place[1] - place[0]) <= _LONGEST_EXTRA
-            if place and is_whole_cell and (found := self.check(text, *place)):
-                hits.append(Hit(found[0], found[1], self.type, found[2]))
-        return hits
+            if place and len(text[start:end].strip(_PADDING)) - (place[1] - place[0]) <= _LONGEST_EXTRA:
+                yield place
 
     def _columns(self, headings: list[bytes]) -> set[int]:
         return {

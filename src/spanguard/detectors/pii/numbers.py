@@ -1,7 +1,6 @@
 """What the text around a number says about it."""
 
 from spanguard.detectors.patterns import WORD_START, Pattern
-from spanguard.detectors.rules import REACH
 
 # What may stand between two digits of one number. `+` is a space in form encoding.
 SEPARATOR = r"(?:[ ./+-]|[ .-]?\(|\)[ .+-]?| [/-] |\) ?\()"
@@ -40,15 +39,6 @@ _LONGEST_ROWS = 240  # bytes of two lines
 _JUST_ID = Pattern(
     r"(?i)\b(?:(?:customer|user|patient|member|employee|person|tax|national)_?)?id(?: number| no)?(?: is)?\W{0,4}\z"
 )
-
-
-def before(text: bytes, start: int) -> bytes:
-    preceding = text[start - REACH if start > REACH else 0 : start]
-    if preceding.find(b"[masked:") < 0:
-        return preceding
-    # The type in a placeholder says nothing of the next number.
-    first, *others = preceding.split(b"[masked:")
-    return b"[]".join([first, *(each.partition(b"]")[2] for each in others)])
 
 
 def labelled_otherwise(preceding: bytes) -> bool:
