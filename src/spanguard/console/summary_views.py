@@ -78,11 +78,14 @@ def _scores(request: PageRequest) -> list[Json]:
         for guard in policy.guards
     }
     found = []
-    for names, rows in groupby(request.sums.scores(), key=lambda row: row[:2]):
-        rule = rules.get(names)
-        counts = distribution([row[2:] for row in rows], rule.threshold if rule else 0.0)
+    for names, of_guard in groupby(request.sums.scores(), key=lambda row: row[:2]):
+        rule, rows = rules.get(names), list(of_guard)
+        counts = distribution([row[2:5] for row in rows], rule.threshold if rule else 0.0)
         condition = rule and {"field": rule.field, "test": rule.test, "threshold": rule.threshold}
-        limits = {"setting": rule and rule.setting, "known_from": rule and rule.known_from}
+        known_from = rule and rule.known_from
+        if known_from is not None:  # earlier calls may have been judged with a higher threshold
+            known_from = max(known_from, *(floor for *_, floor in rows))
+        limits = {"setting": rule and rule.setting, "known_from": known_from}
         found.append({"policy": names[0], "guard": names[1], **counts, "pass_when": condition, **limits})
     return found
 

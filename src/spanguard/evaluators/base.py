@@ -98,6 +98,7 @@ class Evaluator(ABC):
     pass_when: Condition
     lane: Lane = "fast"
     needs_trace: bool = False  # it reads `interaction.steps`; inputs such as `context` imply that
+    score_floor: float = 0.0  # it reports a score below this as 0
 
     def __init__(self, options: Any, environment: Environment) -> None:
         self.options = options

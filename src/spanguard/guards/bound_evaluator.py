@@ -209,6 +209,7 @@ class BoundEvaluator:
             status="PASSED" if self._test.passes(result) else "FAILED",
             result=result,
             score=score,
+            score_floor=self.evaluator.score_floor,
             explanation=evaluation.explanation,
             partial=evaluation.partial,
             blocks=self._guard.blocks,

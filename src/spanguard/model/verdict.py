@@ -74,6 +74,7 @@ class GuardVerdict(Struct, kw_only=True, gc=False):
     duration_ms: float = 0.0
     result: Mapping[str, Any] | None = None  # the evaluator's result model, as JSON values
     score: float | None = None
+    score_floor: float = 0.0  # the evaluator reports a score below this as 0
     explanation: str = ""
     findings: Sequence[Finding] = ()
     severity: Severity | None = None  # when FAILED

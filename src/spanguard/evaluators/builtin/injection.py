@@ -159,6 +159,7 @@ class PromptInjection(Scanner):
         if options.labels and not options.model:
             raise UsageError("the option `labels` needs the option `model`")
         self.lane = self.lane_for(options)
+        self.score_floor = options.threshold
         self._scanners = {voice: InjectionScanner(voice) for voice in get_args(Voice)}
         self._thorough = _Thorough(options.threshold, environment) if options.mode == "thorough" else None
         self._plugged_in = _PluggedIn(options.model, options, environment) if options.model else None

@@ -45,7 +45,7 @@ class SensitiveScanner(Scanner):
         # detectors/unfinished.py knows the values that have spaces. What is a name depends on the whole text.
         self.hold_back = 0 if types.isdisjoint(PEOPLE_TYPES) else None
         self._find = rules.find
-        self._threshold = threshold
+        self._threshold = self.score_floor = threshold
         self._allowed = AllowList(options.allow) if options.allow else None
 
     def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:

@@ -63,6 +63,7 @@ class StoredVerdict(Struct, frozen=True, array_like=True, gc=False):
     would_mask: bool = False
     noted: bool = False
     partial: bool = False
+    score_floor: float = 0.0
 
 
 class StoredPlace(Struct, array_like=True, gc=False):

@@ -38,7 +38,6 @@ _MOST_TOKENS = 1 << 31
 _NO_TOKENS = (0,) * len(TOKEN_COLUMNS)
 # Sums of tokens are priced later. Long prompts cost more per token, from some multiple of 8,000 tokens on.
 _SHORT_PROMPT, _SIZE_CLASS = 32_000, 8_000
-_noted = attrgetter("noted")
 
 
 class _Guard(NamedTuple):
@@ -47,10 +46,15 @@ class _Guard(NamedTuple):
     name: str
     status: str
     score: float | None
+    score_floor: float
     skip_reason: str
     unread: bool
     partial: bool
     noted: bool
+
+
+_guard_fields = attrgetter("name", "status", "score", "score_floor", "skip_reason", "unread", "partial")
+_noted = attrgetter("noted")
 
 
 def encode_rows(outcomes: Sequence[Outcome], *, lane: Lane | None, key: bytes) -> bytes:
@@ -128,10 +132,7 @@ def _scope_key(key: bytes, tenant: Tenant, kind: str) -> bytes:
 
 def _digest(verdict: Verdict, call: Interaction) -> tuple[Any, ...]:
     """A verdict's part in the counts. Plain tuples are the quickest to make and to hash."""
-    guards = [
-        (it.name, it.status, it.score, it.skip_reason, it.unread, it.partial, any(map(_noted, it.findings)))
-        for it in verdict.guards
-    ]
+    guards = [(*_guard_fields(guard), any(map(_noted, guard.findings))) for guard in verdict.guards]
     # A finding in the input does not make up for an output that nobody read.
     partial = verdict.partial or (verdict.status == "FAILED" and bool(call.missing))
     return verdict.policy, verdict.status, verdict.would_block, verdict.would_mask, partial, tuple(guards)
@@ -148,10 +149,11 @@ def _conclusions(
         checks.append(
             StoredVerdict(policy, "", status, would_block, None, would_mask, any(map(_noted, guards)), partial)
         )
-        checks += [
-            StoredVerdict(policy, it.name, it.status, False, score_bin(it.score), False, it.noted, it.partial)
-            for it in guards
-        ]
+        for guard in guards:
+            score, floor = score_bin(guard.score), guard.score_floor
+            checks.append(
+                StoredVerdict(policy, guard.name, guard.status, False, score, False, guard.noted, guard.partial, floor)
+            )
         coverages.append(_coverage(guards, partial))
         statuses.append(status)
     coverage = worst_coverage(map(COVERAGES.index, coverages or [unchecked or "waiting"]))

@@ -32,7 +32,7 @@ class CountTable:
 
 CALLS = CountTable("call_counts", ("source", "coverage", "status", "size"), ("calls", *TOKEN_COLUMNS))
 CHECKS = CountTable("check_counts", ("service", "policy", "guard"), CHECK_COLUMNS)
-SCORES = CountTable("score_counts", ("policy", "guard", "score"), ("passed", "failed"))
+SCORES = CountTable("score_counts", ("policy", "guard", "score", "floor"), ("passed", "failed"))
 EXPOSURES = CountTable("exposure_counts", ("service", "evaluator", "type", "route", "name"), ("failed", "noted"))
 COUNT_TABLES = (CALLS, CHECKS, SCORES, EXPOSURES)
 
@@ -70,7 +70,7 @@ class MinuteCounts:
                 sums = [calls if each else 0 for each in holds]
                 _add(checks, (minute, service, check.policy, check.guard), sums)
                 if check.score is not None and any(sums[:2]):
-                    _add(scores, (minute, check.policy, check.guard, check.score), sums[:2])
+                    _add(scores, (minute, check.policy, check.guard, check.score, check.score_floor), sums[:2])
         for table, rows in ((CALLS, self._calls), (CHECKS, checks), (SCORES, scores), (EXPOSURES, self._exposures)):
             db.executemany(table.upsert, [(*key, *sums) for key, sums in rows.items()])
 

@@ -36,11 +36,11 @@ CREATE TABLE check_counts (
     PRIMARY KEY (at, service, policy, guard)
 ) WITHOUT ROWID;
 
--- In the order in which a histogram is read, which spares it a sort.
-CREATE TABLE IF NOT EXISTS score_counts (
-    at INTEGER, policy TEXT, guard TEXT, score REAL,
+-- In the order in which a histogram is read, which spares it a sort. Scores below `floor` were reported as 0.
+CREATE TABLE score_counts (
+    at INTEGER, policy TEXT, guard TEXT, score REAL, floor REAL,
     passed INTEGER, failed INTEGER,
-    PRIMARY KEY (policy, guard, score, at)
+    PRIMARY KEY (policy, guard, score, floor, at)
 ) WITHOUT ROWID;
 
 -- Findings of personal data and secrets. `route` is `provider`, `tool` or `from_tool`, or empty for the total.

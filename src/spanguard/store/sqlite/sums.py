@@ -55,9 +55,12 @@ class Sums:
         return self._rows(f"""SELECT policy, guard, {_STEP}, {_sums(CHECK_COLUMNS)} FROM check_counts
             WHERE {_IN_PERIOD} AND {_OF_SERVICE} GROUP BY 1, 2, 3""")
 
-    def scores(self) -> list[tuple[str, str, float, int, int]]:
-        """Sorted rows of a policy, a guard, a binned score and its passed and failed calls, over all services."""
-        return self._rows(f"""SELECT policy, guard, score, sum(passed), sum(failed) FROM score_counts
+    def scores(self) -> list[tuple[str, str, float, int, int, float]]:
+        """Sorted rows of a policy, a guard, a binned score, its passed and failed calls and their highest score floor.
+
+        They are of all services.
+        """
+        return self._rows(f"""SELECT policy, guard, score, sum(passed), sum(failed), max(floor) FROM score_counts
             WHERE {_IN_PERIOD} GROUP BY 1, 2, 3""")
 
     def exposures(self) -> list[tuple[str, str, str, str, str, int, int]]:

@@ -12,7 +12,9 @@ from spanguard.store.sqlite.names import NameTable
 from spanguard.store.sqlite.reports import ReportWriter, decode_report, mark_group, stored_finding
 
 _OLD_CALL_WIDTH = 5
-_CHANGED = ("sources", "calls", "call_counts", "check_counts", "facets", "findings", "marks", "alert_backlog")
+_CHANGED = (
+    "sources", "calls", "call_counts", "check_counts", "score_counts", "facets", "findings", "marks", "alert_backlog",
+)  # fmt: skip
 _OLD_INDEXES = ("latest", "by_facet", "by_repeat", "by_conversation", "by_user")
 _COPY_COUNTS = """
     INSERT INTO sources SELECT *, '', '' FROM old_sources;
@@ -20,6 +22,7 @@ _COPY_COUNTS = """
         at, source, coverage, status, size, lanes FROM old_calls;
     INSERT INTO call_counts SELECT *, 0, 0, 0, 0 FROM old_call_counts;
     INSERT INTO check_counts SELECT *, 0, 0, 0 FROM old_check_counts;
+    INSERT INTO score_counts SELECT at, policy, guard, score, 0, passed, failed FROM old_score_counts;
 """
 
 
