@@ -25,7 +25,7 @@ from spanguard.model.interaction import Interaction
 from spanguard.model.parts import PART_OF_NAME
 from spanguard.model.verdict import Verdict
 from spanguard.offline.names import field_named
-from spanguard.offline.texts import detail_of
+from spanguard.offline.results import detail_of
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
 Value = TypeVar("Value")

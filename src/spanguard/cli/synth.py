@@ -9,9 +9,10 @@ import typer
 
 from spanguard.cli import offline_options as shared
 from spanguard.cli import options
-from spanguard.offline.reports.document import ReportRow
-from spanguard.offline.reports.files import ReportFiles
+from spanguard.offline.reports.files import csv_text, json_lines, writable, write_file
 from spanguard.offline.synth import QuestionType, synthesize
+
+_FORMATS = {".jsonl": json_lines, ".csv": csv_text}
 
 
 def command(
@@ -27,22 +28,19 @@ def command(
     encoding: shared.Encoding = None,
 ) -> None:
     """Have a judge write a question-and-answer test set from documents."""
-    written = 0
-    with (
-        ReportFiles([out] if out else [], "", files, (".jsonl", ".csv")) as test_set,
-        shared.progress_bar("questions") as show,
-    ):
-        try:
+    writable([out] if out else [], files, _FORMATS)
+    rows = []
+    try:
+        with shared.progress_bar("questions") as show:
             for row in synthesize(files, config, count=count, type=kind, judge=judge, encoding=encoding):
-                test_set.add(ReportRow("", "", "passed", "", row))
+                rows.append(row)
                 if not out:
                     print(json.dumps(row))
-                written += 1
-                show(written, count)
-        finally:
-            if written and out:  # they have been paid for, whatever stopped the run
-                test_set.finish()
-                print(f"Wrote {written} model-generated questions to {out}")
-    if written < count:
-        print(f"spanguard: the judge found only {written} distinct questions of {count}", file=sys.stderr)
+                show(len(rows), count)
+    finally:
+        if rows and out:  # they have been paid for, whatever stopped the run
+            write_file(out, _FORMATS[out.suffix.lower()](rows))
+            print(f"Wrote {len(rows)} model-generated questions to {out}")
+    if len(rows) < count:
+        print(f"spanguard: the judge found only {len(rows)} distinct questions of {count}", file=sys.stderr)
         raise typer.Exit(1)

@@ -1,17 +1,14 @@
 """A run as the reports that `spanguard eval` writes."""
 
-import codecs
 import json
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from spanguard.experiments.runs import Run, RunRow, cells_text, why
-from spanguard.offline.reports.files import FORMAT_VERSION, ReportFiles
+from spanguard.offline.reports.files import BYTE_ORDER_MARK, FORMAT_VERSION, FORMATS
 from spanguard.offline.reports.of_experiments import document, record
-from spanguard.offline.runner import GuardResult
-from spanguard.offline.summary import MOST_EXAMPLES, GuardReport, Report, RowResult
+from spanguard.offline.results import GuardResult, RowResult
+from spanguard.offline.summary import MOST_EXAMPLES, GuardReport, Report
 
 
 def export(run: Run, tasks: Sequence[RunRow], suffix: str) -> bytes:
@@ -26,19 +23,14 @@ def export(run: Run, tasks: Sequence[RunRow], suffix: str) -> bytes:
             for row, task in zip(rows, tasks, strict=True)
         ]
         return json.dumps({**facts, **document(report).data, "results": results}).encode()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"run.{suffix}")
-        with ReportFiles([path], run.experiment) as files:
-            for row in rows if files.want_rows else ():
-                files.add(record(row, report))
-            files.finish(document(report))
-        return path.read_bytes().removeprefix(codecs.BOM_UTF8)  # the SDK would hand it on as a character
+    text = "".join(FORMATS[f".{suffix}"](document(report), [record(row, report) for row in rows]))
+    return text.removeprefix(BYTE_ORDER_MARK).encode(errors="replace")  # the SDK would hand it on as a character
 
 
 def _row(task: RunRow) -> RowResult:
     guards = {name: GuardResult(name, it.status, it.score, it.detail) for name, it in task.results.items()}
-    texts = cells_text(task.input), cells_text(task.output)
-    return RowResult(task.number, "", task.status, why(task), *texts, None, guards, None, None)
+    given, output = cells_text(task.input), cells_text(task.output)
+    return RowResult(task.status, guards, problem=why(task), input=given, output=output, number=task.number)
 
 
 def _report(run: Run, tasks: Sequence[RunRow], rows: Sequence[RowResult]) -> Report:

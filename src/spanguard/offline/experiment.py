@@ -3,10 +3,12 @@
 import hashlib
 import itertools
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from spanguard.common.errors import UsageError
 from spanguard.masking.redactor import masked_text
@@ -16,15 +18,14 @@ from spanguard.offline.columns import Columns
 from spanguard.offline.dataset import RECORDED, Dataset, Row, Source, is_otlp
 from spanguard.offline.names import listed, shown
 from spanguard.offline.needs import RETURNED, check_needs, missing
-from spanguard.offline.reports.files import ReportFiles
+from spanguard.offline.reports.files import ROW_SUFFIXES, Paths, SpooledRows, writable, write_reports
 from spanguard.offline.reports.of_experiments import document, record
+from spanguard.offline.results import RowResult
 from spanguard.offline.rows import RowGrader
-from spanguard.offline.runner import Config, RowRunner, RowVerdict, settings_from
+from spanguard.offline.runner import Config, RowRunner, settings_from
 from spanguard.offline.state import State, key_of
-from spanguard.offline.summary import ExperimentTotals, Report, RowResult
+from spanguard.offline.summary import ExperimentTotals, Report
 from spanguard.offline.tasks import App, Task, in_order
-
-Batch = tuple[Sequence[Row], Sequence[RowVerdict], int]  # with the number of results that were reused
 
 _ROWS_AT_ONCE = 250
 
@@ -84,8 +85,8 @@ class Experiment:
         if has_labels := "label" in data.fields:
             runner.score_below_thresholds()
         self._grader = RowGrader(runner, compared, self._task, CallBuilder(columns))
-        self._tally = ExperimentTotals(runner, self._result, positive, false_alarm_rate, has_labels=has_labels)
-        self.report: Report = self._tally.report
+        self._totals = ExperimentTotals(runner, self._described, positive, false_alarm_rate, has_labels=has_labels)
+        self.report: Report = self._totals.report
         self.report.dataset, self.report.dataset_hash, self.report.notes = data.name, data.hash, notes
         self.report.task = self._task.name if self._task else ""
         self.report.compared = compared.versions if compared else {}
@@ -103,52 +104,50 @@ class Experiment:
             raise missing("input", "the task", columns)
 
     def __iter__(self) -> Iterator[RowResult]:
-        for rows, results, _ in self._batches():
-            yield from map(self._result, itertools.count(self.report.rows - len(rows) + 1), rows, results)
+        for results in self._batches():
+            yield from results
 
-    def run(
-        self, out: Iterable[str | os.PathLike[str]] = (), progress: Callable[[Report], None] | None = None
-    ) -> Report:
+    def run(self, out: Paths = (), progress: Callable[[Report], None] | None = None) -> Report:
         """Also writes the files in `out`, each in the format that its name ends in."""
-        with self._resources, ReportFiles(out, "spanguard eval", self._dataset.files) as files:
-            for rows, results, _ in self._batches():
-                if files.want_rows:
-                    for at, (row, judged) in enumerate(
-                        zip(rows, results, strict=True), self.report.rows - len(rows) + 1
-                    ):
-                        files.add(record(self._result(at, row, judged), self.report))
+        with self._resources, ExitStack() as stack:
+            paths = writable(out, self._dataset.files)
+            folder = next((path.parent for path in paths if path.suffix.lower() in ROW_SUFFIXES), None)
+            rows = stack.enter_context(closing(SpooledRows(folder))) if folder else None
+            for results in self._batches():
+                if rows:
+                    rows.extend(record(result, self.report) for result in results)
                 if progress:
                     progress(self.report)
-            files.finish(document(self.report))
+            write_reports(paths, document(self.report), rows or ())
         return self.report
 
-    def _batches(self) -> Iterator[Batch]:
+    def _batches(self) -> Iterator[Iterator[RowResult]]:
+        """The results of a few rows at a time. Their texts are masked only as they are read."""
         if self._has_run:
             raise UsageError("an experiment runs once; make a new one")
         self._has_run = True
         is_slow = bool(self._task) or any(runner.is_slow for runner in self._runners)
         with self._resources, ExitStack() as stack:
             if self._folder:
-                self._state = State(self._folder, self._context(), fresh=self._fresh)
-                stack.callback(self._state.close)
-            rows = filter(self._is_matched, self._dataset) if self._dataset.is_recording else iter(self._dataset)
+                self._state = stack.enter_context(closing(State(self._folder, self._context(), fresh=self._fresh)))
+            wanted = filter(self._is_matched, self._dataset) if self._dataset.is_recording else iter(self._dataset)
             size = 1 if is_slow else _ROWS_AT_ONCE
-            keyed = map(self._keyed, iter(lambda: list(itertools.islice(rows, size)), []))
-            batches: Generator[Batch, None, None] = (
-                in_order(self._work, keyed, self._concurrency) if is_slow else (self._work(it) for it in keyed)
-            )
-            for batch in stack.enter_context(closing(batches)):
-                self._tally.add(*batch)
-                yield batch
+            keyed = map(self._keyed, iter(lambda: list(itertools.islice(wanted, size)), []))
+            graded = in_order(self._grade, keyed, self._concurrency) if is_slow else (self._grade(it) for it in keyed)
+            for rows, results, reused in stack.enter_context(closing(graded)):
+                first = self.report.rows + 1
+                self._totals.add(rows, results, reused)
+                yield map(self._described, itertools.count(first), rows, results)
             # A task or a user's guard may change unseen, so only the user can say that it has not.
             is_repeatable = not self._task and all(runner.depends_on_config_alone() for runner in self._runners)
             if self._state and not (is_repeatable or self._task_version):
                 self._state.close(forget=True)
         self.report.columns = {shown(column): field for column, field in self._columns.seen.items()}
         self.report.dataset_hash = self._dataset.hash or self._digest.hexdigest()
-        self._tally.finish()
+        self._totals.finish()
 
     def _context(self) -> str:
+        """All that a result depends on but its row."""
         task = [self._task and self._task.identity, self._task_version]
         place = [str(file.resolve()) for file in self._dataset.files[:1]]
         return repr([place, [runner.describe() for runner in self._runners], task])
@@ -160,6 +159,7 @@ class Experiment:
         return is_matched
 
     def _keyed(self, rows: list[Row]) -> tuple[list[Row], list[bytes]]:
+        """With their hashes, which find earlier results and add up to the hash of rows that are in no file."""
         if not self._state and self._dataset.hash:
             return rows, []
         is_whole = self._dataset.is_recording or self._task is not None
@@ -168,34 +168,21 @@ class Experiment:
             self._digest.update(b"".join(keys))
         return rows, [self._state.numbered(key) for key in keys] if self._state and self._task else keys
 
-    def _work(self, keyed: tuple[list[Row], list[bytes]]) -> Batch:
+    def _grade(self, keyed: tuple[list[Row], list[bytes]]) -> tuple[list[Row], list[RowResult], int]:
+        """The rows, their results, and how many of those were reused."""
         rows, keys = keyed
         if self._state:
             return rows, *self._state.recall(keys, rows, self._grader.grade)
         return rows, self._grader.grade(rows), 0
 
-    def _result(self, number: int, row: Row, judged: RowVerdict) -> RowResult:
-        texts = judged.texts or self._grader.texts(row)
+    def _described(self, number: int, row: Row, result: RowResult) -> RowResult:
         name = row.values.get("id")
         name = "" if is_blank(name) else str(name) if self._dataset.is_recording else masked_text(str(name))
-        guards = {guard.name: guard for guard in judged.guards}
-        return RowResult(
-            number,
-            name,
-            judged.status,
-            judged.detail,
-            input=texts["input"],
-            output=texts["output"],
-            label=self._tally.label(row.values),
-            guards=guards,
-            other=judged.other,
-            change=judged.change,
-            partial=judged.partial,
+        return replace(
+            self._grader.with_texts(row, result), number=number, id=name, label=self._totals.label(row.values)
         )
 
 
-def evaluate(
-    dataset: Source, config: Config = None, *, out: Iterable[str | os.PathLike[str]] = (), **options: Any
-) -> Report:
+def evaluate(dataset: Source, config: Config = None, *, out: Paths = (), **options: Any) -> Report:
     """Runs the config's policies over a file or any iterable of rows. The options are those of `Experiment`."""
     return Experiment(dataset, config, **options).run(out)

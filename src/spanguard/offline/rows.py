@@ -1,10 +1,11 @@
 """What becomes of a dataset's rows: the task answers them, and the guards judge their calls."""
 
-import itertools
 from collections.abc import Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
+from spanguard.detectors.catalogue import ALL_TYPES
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import STATUS_ORDER, Outcome
@@ -13,14 +14,14 @@ from spanguard.offline.cells import CellError
 from spanguard.offline.columns import Values
 from spanguard.offline.dataset import Row
 from spanguard.offline.replies import TaskError
-from spanguard.offline.runner import RowRunner, RowVerdict
+from spanguard.offline.results import RowResult
+from spanguard.offline.runner import RowRunner
 from spanguard.offline.tables import Broken
 from spanguard.offline.tasks import Task
-from spanguard.offline.texts import masked_texts
 
-Prepared = list[Interaction] | RowVerdict  # a row's calls, or why it has none
+Prepared = list[Interaction] | RowResult  # a row's calls, or why it has none
 
-_NO_TEXT = RowVerdict("SKIPPED", problem="the row has no text")
+_NO_TEXT = RowResult("SKIPPED", problem="the row has no text")
 
 
 class RowGrader:
@@ -29,44 +30,51 @@ class RowGrader:
     def __init__(self, runner: RowRunner, other: RowRunner | None, task: Task | None, build: CallBuilder) -> None:
         self._runner, self._other, self._task, self._build = runner, other, task, build
 
-    def grade(self, rows: Sequence[Row]) -> list[RowVerdict]:
+    def grade(self, rows: Sequence[Row]) -> list[RowResult]:
         prepared = list(map(self._answered if self._task else self._calls, rows))
         calls = [call for each in prepared if isinstance(each, list) for call in each]
         recorded = isinstance(rows[0].given, Interaction)
         outcomes = iter(self._runner.evaluate(calls, recorded=recorded))
         others = iter(self._other.evaluate(calls, recorded=recorded) if self._other else ())
-        is_plain = not (self._other or self._task)
         results = []
         for each in prepared:
-            if not isinstance(each, list):
+            if isinstance(each, RowResult):
                 results.append(each)
-            elif is_plain and len(each) == 1:
-                results.append(self._runner.row_verdict(next(outcomes)))
+            elif len(each) == 1 and not (self._other or self._task):
+                results.append(self._plain_result(next(outcomes)))
             else:
-                results.append(self._verdict(*(list(itertools.islice(it, len(each))) for it in (outcomes, others))))
+                results.append(self._result(list(islice(outcomes, len(each))), list(islice(others, len(each)))))
         return results
 
-    def texts(self, row: Row) -> dict[str, str]:
-        """For a row whose verdict keeps none. With a task, that is a row that it did not answer."""
-        calls = self._calls(row)
-        if not isinstance(calls, list):
-            return {"input": "", "output": ""}
-        return masked_texts(replace(calls[-1], output=()) if self._task else calls[-1], Redactor(calls[-1]))
+    def with_texts(self, row: Row, result: RowResult) -> RowResult:
+        """The result with the row's texts. With a task, only a row that it did not answer still lacks them."""
+        if result.has_texts or isinstance(calls := self._calls(row), RowResult):
+            return result
+        call = calls[-1]
+        return result.with_texts(replace(call, output=()) if self._task else call, Redactor(call))
 
-    def _verdict(self, outcomes: Sequence[Outcome], others: Sequence[Outcome]) -> RowVerdict:
-        result = self._runner.of_turns(outcomes)
+    def _plain_result(self, outcome: Outcome) -> RowResult:
+        """Most rows are never shown, so their texts are masked now only if the masker alone could not do it later."""
+        result = self._runner.result_of([outcome])
+        is_clean = all(verdict.clean for verdict in outcome.verdicts)
+        if is_clean or all(match.type in ALL_TYPES for match in outcome.redactor.matches):
+            return result
+        return result.with_texts(outcome.interaction, outcome.redactor)
+
+    def _result(self, outcomes: Sequence[Outcome], others: Sequence[Outcome]) -> RowResult:
+        result = self._runner.result_of(outcomes)
         if self._other:
-            result = replace(result, other=replace(self._other.of_turns(others), texts=None))
+            result = replace(result, other=self._other.result_of(others))
         # One turn or config may hide what another shows.
         matches = [match for outcome in (*outcomes, *others) for match in outcome.redactor.matches]
         if not (matches or self._task) and result.status == "PASSED":
             return result
         shown = max(reversed(outcomes), key=lambda it: max((STATUS_ORDER[v.status] for v in it.verdicts), default=0))
-        return replace(result, texts=masked_texts(shown.interaction, shown.redactor.also(matches)))
+        return result.with_texts(shown.interaction, shown.redactor.also(matches))
 
     def _calls(self, row: Row, values: Values | None = None) -> Prepared:
         if isinstance(row.given, Broken):
-            return RowVerdict("ERROR", problem=str(row.given))
+            return RowResult("ERROR", problem=str(row.given))
         if values is None and isinstance(row.given, Interaction):
             return [row.given]
         try:
@@ -80,14 +88,14 @@ class RowGrader:
         if isinstance(given, Broken) or (isinstance(given, Interaction) and given.kind != "llm"):
             return self._calls(row)
         if isinstance(given, Interaction) and "input" in given.missing:
-            return RowVerdict("SKIPPED", problem="the recording lacks this call's input")
+            return RowResult("SKIPPED", problem="the recording lacks this call's input")
         try:
             values = unanswered(row.values)
             returned = self._task(values | last_question(values), given if isinstance(given, dict) else {})
         except TaskError as error:
             calls = self._calls(row)
             redactor = Redactor(calls[-1] if isinstance(calls, list) else None)
-            return RowVerdict("ERROR", problem=f"the task failed: {redactor.text(str(error))}")
+            return RowResult("ERROR", problem=f"the task failed: {redactor.text(str(error))}")
         except (ValueError, TypeError, RecursionError) as error:
             return _unreadable(error)
         if not isinstance(given, Interaction):
@@ -108,7 +116,7 @@ class RowGrader:
         ]
 
 
-def _unreadable(error: Exception) -> RowVerdict:
+def _unreadable(error: Exception) -> RowResult:
     """A library's message may quote the row."""
     why = str(error) if isinstance(error, CellError) else type(error).__name__
-    return RowVerdict("ERROR", problem=f"the row cannot be read: {why}")
+    return RowResult("ERROR", problem=f"the row cannot be read: {why}")

@@ -3,12 +3,10 @@
 import itertools
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from spanguard import __version__
@@ -16,7 +14,6 @@ from spanguard.common.errors import UsageError, did_you_mean
 from spanguard.config.loader import load_settings
 from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
-from spanguard.detectors.catalogue import ALL_TYPES
 from spanguard.evaluators.base import Scanner
 from spanguard.evaluators.registry import is_user_code
 from spanguard.guards.fingerprints import load_key
@@ -24,65 +21,14 @@ from spanguard.guards.guard import Guard
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.interaction import Interaction
-from spanguard.model.verdict import STATUS_ORDER, Outcome, Status, Verdict
-from spanguard.offline.texts import detail_of, masked_texts
+from spanguard.model.verdict import STATUS_ORDER, Outcome, Status
+from spanguard.offline.results import GuardResult, RowResult, detail_of
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
 
-STATUSES: tuple[Status, ...] = ("PASSED", "FAILED", "ERROR", "SKIPPED")
 THRESHOLD_OPTIONS = ("threshold", "probability_threshold")
 _PLACES = frozenset({"file", "path", "url", "model", "embedder"})  # words in the names of options
 _LOWEST_THRESHOLD = 0.01
-
-
-class GuardResult(Struct, array_like=True, gc=False):
-    name: str
-    status: Status
-    score: float | None = None
-    detail: str = ""
-    unread: bool = False
-
-
-class Change(Struct, frozen=True):
-    old: Status
-    new: Status
-    policy: str = ""  # named if only its verdict changes, and not the row's
-
-
-class RowVerdict(Struct, array_like=True, gc=False):
-    """A row's result. Every text in it is masked, and rows with the same result may share one."""
-
-    status: Status
-    guards: Sequence[GuardResult] = ()
-    problem: str = ""  # why the guards did not run
-    other: "RowVerdict | None" = None  # under the compared config
-    texts: dict[str, str] | None = None  # kept where the row alone does not give them
-    policies: dict[str, Status] = {}
-    partial: bool = False  # a guard left some of the text unread
-
-    @property
-    def change(self) -> Change | None:
-        """Under the compared config. One policy that fails under both must not hide what another does."""
-        if self.other is None:
-            return None
-        changes = [Change(old, self.other.policies.get(name, old), name) for name, old in self.policies.items()]
-        return next((it for it in (Change(self.status, self.other.status), *changes) if it.old != it.new), None)
-
-    @property
-    def has_passed(self) -> bool:
-        return self.status == "PASSED" and not self.partial
-
-    @property
-    def is_final(self) -> bool:
-        """False if a further try could end otherwise."""
-        retried = any(each.status == "ERROR" or each.unread for each in self.guards)
-        return not (retried or self.problem or self.partial) and (self.other is None or self.other.is_final)
-
-    @property
-    def detail(self) -> str:
-        blamed = [each for each in self.guards if each.status in ("FAILED", "ERROR", self.status)]
-        notes = [f"{each.name}: {each.detail or each.status.lower()}" for each in blamed if each.status != "PASSED"]
-        return self.problem or "; ".join(notes) or ("a guard read only a part of it" if self.partial else "")
 
 
 def settings_from(config: Config) -> Settings:
@@ -94,7 +40,7 @@ def settings_from(config: Config) -> Settings:
 
 
 class RowRunner:
-    """One policy or all of a config's, as one judge of rows."""
+    """Runs one policy of a config, or all of them, on the calls of rows."""
 
     def __init__(self, settings: Settings, name: str | None, *, placeholders: bool) -> None:
         if name is not None:
@@ -110,8 +56,8 @@ class RowRunner:
         self.versions = {policy.name: policy.version for policy in self.policies}
         self.is_slow = any(policy.uses_threads for policy in self.policies)
         self.guards = {self.name_of(p.name, guard.name): guard for p in self.policies for guard in p.guards}
-        self._probes: dict[str, Policy] = {}
-        self._clean: dict[tuple[str, ...], RowVerdict] = {}
+        self._probes: dict[str, Policy] = {}  # by guard, the same with the lowest threshold
+        self._clean: dict[tuple[str, ...], RowResult] = {}  # shared by all rows in which these policies find nothing
 
     def name_of(self, policy: str, guard: str) -> str:
         return f"{policy}/{guard}" if len(self.policies) > 1 else guard
@@ -133,15 +79,8 @@ class RowRunner:
         judges = {name: judge.model_dump(mode="json") for name, judge in settings.judges.items()}
         allows = any(guard.settings.allow_fingerprints for guard in self.guards.values())
         guards = [guard.settings.model_dump() for guard in self.guards.values()]
-        parts = [
-            self.versions,
-            self._placeholders,
-            guards,
-            judges,
-            settings.prices,
-            list(self._probes),
-            allows and load_key(settings),
-        ]
+        key = load_key(settings) if allows else None
+        parts = [self.versions, self._placeholders, guards, judges, settings.prices, list(self._probes), key]
         return json.dumps([__version__, str(settings.base_dir.resolve()), *parts], default=repr)
 
     def depends_on_config_alone(self) -> bool:
@@ -157,43 +96,37 @@ class RowRunner:
         """A recorded call meets the policies that match it. A dataset's row meets all."""
         return self._set.evaluate_with((call, self.matching(call) if recorded else self.policies) for call in calls)
 
-    def row_verdict(self, outcome: Outcome) -> RowVerdict:
+    def result_of(self, outcomes: Sequence[Outcome]) -> RowResult:
+        """The result of a row with these calls. For each guard and policy it is the worst of them."""
+        if len(outcomes) == 1:
+            return self._result_of_call(outcomes[0])
+        outcomes = [it for it in outcomes if not _has_nothing_to_judge(it)] or outcomes[-1:]
+        turns = [_turn_number(it.interaction) for it in outcomes]
+        has_turns = max(turns) > 1
+        results = list(map(self._result_of_call, outcomes))
+        guards: dict[str, GuardResult] = {}
+        for turn, result in zip(turns, results, strict=True):
+            for name, guard in result.guards.items():
+                if name not in guards or _rank(guard) > _rank(guards[name]):
+                    detail = f"{guard.detail} (turn {turn})" if guard.detail and has_turns else guard.detail
+                    guards[name] = replace(guard, detail=detail)
+        policies = {name: _worst(it.policies[name] for it in results) for name in results[0].policies}
+        return RowResult(_worst(policies.values()), guards, policies, partial=any(it.partial for it in results))
+
+    def _result_of_call(self, outcome: Outcome) -> RowResult:
         verdicts = outcome.verdicts
         if not verdicts:
-            return RowVerdict("SKIPPED", problem="no policy matches this call")
+            return RowResult("SKIPPED", problem="no policy matches this call")
         clean = tuple([verdict.policy for verdict in verdicts if verdict.clean and not verdict.partial])
         is_clean = len(clean) == len(verdicts) and not self._probes
         if is_clean and clean in self._clean:
             return self._clean[clean]
-        statuses = {verdict.policy: verdict.status for verdict in verdicts}
-        worst = max(statuses.values(), key=STATUS_ORDER.__getitem__)
-        judged = RowVerdict(worst, list(self._results(outcome.interaction, verdicts)), policies=statuses)
-        judged.partial = self._was_cut(outcome)
+        policies = {verdict.policy: verdict.status for verdict in verdicts}
+        guards = {guard.name: guard for guard in self._guard_results(outcome)}
+        result = RowResult(_worst(policies.values()), guards, policies, partial=self._was_cut(outcome))
         if is_clean:
-            self._clean[clean] = judged
-        elif any(match.type not in ALL_TYPES for match in outcome.redactor.matches):  # the masker would leave it
-            judged.texts = masked_texts(outcome.interaction, outcome.redactor)
-        return judged
-
-    def of_turns(self, outcomes: Sequence[Outcome]) -> RowVerdict:
-        """The result of a row with several calls, which for each guard and policy is the worst of them."""
-        if len(outcomes) == 1:
-            return self.row_verdict(outcomes[0])
-        judged = [it for it in outcomes if not _has_nothing_to_judge(it)] or outcomes[-1:]
-        results = [(_turn_number(it.interaction), self.row_verdict(it)) for it in judged]
-        has_turns = any(number > 1 for number, _ in results)
-        guards: dict[str, GuardResult] = {}
-        for number, result in results:
-            for guard in result.guards:
-                if guard.name not in guards or _rank(guard) > _rank(guards[guard.name]):
-                    detail = f"{guard.detail} (turn {number})" if guard.detail and has_turns else guard.detail
-                    guards[guard.name] = replace(guard, detail=detail)
-        worst = partial(max, key=STATUS_ORDER.__getitem__)
-        policies = {name: worst(it.policies[name] for _, it in results) for name in results[0][1].policies}
-        status: Status = worst(policies.values())
-        return RowVerdict(
-            status, list(guards.values()), policies=policies, partial=any(it.partial for _, it in results)
-        )
+            self._clean[clean] = result
+        return result
 
     def _was_cut(self, outcome: Outcome) -> bool:
         """A guard is partial too if the telemetry was, or if the prompt had to stand in for the context."""
@@ -205,18 +138,22 @@ class RowRunner:
         sources = (self.guards[name].evaluators[0].evaluator.inputs.values() for name in names)
         return has_context or any("context" not in each for each in sources)
 
-    def _results(self, call: Interaction, verdicts: Sequence[Verdict]) -> Iterator[GuardResult]:
-        for verdict in verdicts:
+    def _guard_results(self, outcome: Outcome) -> Iterator[GuardResult]:
+        for verdict in outcome.verdicts:
             for guard in verdict.guards:
                 name, score = self.name_of(verdict.policy, guard.name), guard.score
                 if guard.status == "PASSED" and name in self._probes:
-                    score = self._probes[name].run(call).guards[0].score
+                    score = self._probes[name].run(outcome.interaction).guards[0].score
                 yield GuardResult(name, guard.status, score, detail_of(guard), guard.unread)
 
     def close(self) -> None:
         for probe in self._probes.values():
             probe.guards[0].close()
         self._set.close()
+
+
+def _worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=STATUS_ORDER.__getitem__)
 
 
 def _has_nothing_to_judge(outcome: Outcome) -> bool:

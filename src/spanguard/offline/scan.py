@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from spanguard.common.display import counted
 from spanguard.config.settings import Settings
 from spanguard.genai.capture_hints import capture_hint, is_capture_off
 from spanguard.guards.policy_set import PolicySet
@@ -49,15 +50,11 @@ class Scan:
     def summary(self) -> Iterator[str]:
         counts = [f"{count} {status}" for status, count in sorted(self.statuses.items())]
         counts += [f"{self._unchecked} that no policy matched or sampled"] if self._unchecked else []
-        read = f"{_several(self._calls, 'LLM call')} in {_several(len(self.files), 'file')}"
+        read = f"{counted(self._calls, 'LLM call')} in {counted(len(self.files), 'file')}"
         yield f"{read}: {', '.join(counts)}" if counts else read
         for hint, count in self._hints.most_common(_MOST_NOTES):
-            yield f"{_several(count, 'call')} had no content. {hint}"
+            yield f"{counted(count, 'call')} had no content. {hint}"
         for file, spans in itertools.islice(self._without_calls.items(), _MOST_NOTES):
-            yield f"{file} has {_several(spans, 'span')} but no LLM call."
+            yield f"{file} has {counted(spans, 'span')} but no LLM call."
         if (more := len(self._without_calls) - _MOST_NOTES) > 0:
-            yield f"The same holds for {_several(more, 'more file')}."
-
-
-def _several(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+            yield f"The same holds for {counted(more, 'more file')}."

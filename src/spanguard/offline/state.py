@@ -17,11 +17,11 @@ from msgspec.structs import replace
 
 from spanguard.common.errors import UsageError
 from spanguard.model.interaction import Interaction
-from spanguard.offline.runner import RowVerdict
+from spanguard.offline.results import RowResult
 
 _Row = TypeVar("_Row")
 
-_FORMAT_VERSION = 3
+_FORMAT_VERSION = 4
 _KEPT_SECONDS = 14 * 86400
 KEY_SIZE = 16
 
@@ -29,12 +29,12 @@ KEY_SIZE = 16
 _SCHEMA = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
-    CREATE TABLE IF NOT EXISTS batches (judged BLOB, keys BLOB);
-    CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, judged BLOB) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS batches (result BLOB, keys BLOB);
+    CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, result BLOB) WITHOUT ROWID;
     CREATE TEMP TABLE seen (key BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID;
 """
 _pack = msgspec.msgpack.Encoder(enc_hook=repr).encode
-_decode = msgspec.msgpack.Decoder(RowVerdict).decode
+_decode = msgspec.msgpack.Decoder(RowResult).decode
 
 
 class State:
@@ -72,8 +72,8 @@ class State:
         db.executescript(_SCHEMA)
         with db:
             rows = (
-                (keys[at : at + KEY_SIZE], judged)
-                for judged, keys in db.execute("SELECT * FROM batches")
+                (keys[at : at + KEY_SIZE], result)
+                for result, keys in db.execute("SELECT * FROM batches")
                 for at in range(0, len(keys), KEY_SIZE)
             )
             db.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
@@ -87,23 +87,23 @@ class State:
             [(times,)] = self._db.execute(query, [key]).fetchall()
         return hashlib.sha256(b"%s %d" % (key, times)).digest()[:KEY_SIZE]
 
-    def _find(self, keys: Sequence[bytes]) -> dict[bytes, RowVerdict]:
+    def _find(self, keys: Sequence[bytes]) -> dict[bytes, RowResult]:
         if self._is_empty:
             return {}
         with self._lock, self._reported():
-            query = f"SELECT key, judged FROM results WHERE key IN ({','.join('?' * len(keys))})"
+            query = f"SELECT key, result FROM results WHERE key IN ({','.join('?' * len(keys))})"
             found = self._db.execute(query, keys).fetchall()
         decoded = {encoded: _decode(encoded) for encoded in {encoded for _, encoded in found}}
         return {key: decoded[encoded] for key, encoded in found}
 
-    def _save(self, keys: Sequence[bytes], results: Sequence[RowVerdict]) -> None:
+    def _save(self, keys: Sequence[bytes], results: Sequence[RowResult]) -> None:
         """All of them or none, wherever the process is killed. What may go better next time is not kept."""
         groups: dict[bytes, list[bytes]] = {}
         start = 0
-        for judged, same in itertools.groupby(results):
+        for result, same in itertools.groupby(results):
             end = start + len(list(same))
-            if judged.is_final:
-                groups.setdefault(msgspec.msgpack.encode(judged), []).extend(keys[start:end])
+            if result.is_final:
+                groups.setdefault(_pack(result), []).extend(keys[start:end])
             start = end
         rows = [(encoded, b"".join(same)) for encoded, same in groups.items()]
         with self._lock:
@@ -120,17 +120,17 @@ class State:
         self._file_lock.release()
 
     def recall(
-        self, keys: Sequence[bytes], rows: Sequence[_Row], judge: Callable[[Sequence[_Row]], list[RowVerdict]]
-    ) -> tuple[list[RowVerdict], int]:
-        """The rows' results, and how many were reused. Only rows without one are judged."""
+        self, keys: Sequence[bytes], rows: Sequence[_Row], grade: Callable[[Sequence[_Row]], list[RowResult]]
+    ) -> tuple[list[RowResult], int]:
+        """The rows' results, and how many were reused. Only rows without one are graded."""
         found = self._find(keys)
         if not found:
-            results = judge(rows)
+            results = grade(rows)
             self._save(keys, results)
             return results, 0
         reused = sum(key in found for key in keys)
         if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
-            results = judge(list(new.values()))
+            results = grade(list(new.values()))
             self._save(list(new), results)
             found.update(zip(new, results, strict=True))
         return [found[key] for key in keys], reused

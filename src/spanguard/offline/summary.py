@@ -10,31 +10,17 @@ from spanguard.common.errors import UsageError
 from spanguard.model.verdict import Status
 from spanguard.offline.cells import is_blank
 from spanguard.offline.dataset import Row
-from spanguard.offline.runner import Change, GuardResult, RowRunner, RowVerdict
+from spanguard.offline.results import RowResult
+from spanguard.offline.runner import RowRunner
 from spanguard.offline.tuning import Confusion, Sweep, binned, read_label, sweep
 
 MOST_EXAMPLES = 100
 
 
 @dataclass
-class RowResult:
-    """The verdicts on one row. Its texts are masked."""
-
-    number: int  # among the dataset's rows, from 1
-    id: str
-    status: Status
-    detail: str
-    input: str
-    output: str
-    label: bool | None
-    guards: Mapping[str, GuardResult]
-    other: RowVerdict | None  # under the compared config
-    change: Change | None
-    partial: bool = False  # a guard left some of the text unread
-
-
-@dataclass
 class GuardReport:
+    """One guard's totals."""
+
     statuses: Counter[Status] = field(default_factory=Counter)
     labels: Confusion | None = None
     sweep: Sweep | None = None
@@ -42,6 +28,8 @@ class GuardReport:
 
 @dataclass
 class Report:
+    """An experiment's totals, with the first rows of each kind."""
+
     policies: Mapping[str, str]  # their hashes, by name
     guards: Mapping[str, GuardReport]
     false_alarm_rate: float
@@ -76,10 +64,12 @@ class Report:
 
 
 class ExperimentTotals:
+    """Adds rows' results to a report. `describe` gives the result of a row that is kept as an example."""
+
     def __init__(
         self,
         runner: RowRunner,
-        describe: Callable[[int, Row, RowVerdict], RowResult],
+        describe: Callable[[int, Row, RowResult], RowResult],
         positive: str | None,
         false_alarm_rate: float,
         *,
@@ -94,43 +84,39 @@ class ExperimentTotals:
         value = values.get("label")
         return None if is_blank(value) else read_label(value, self._positive)
 
-    def add(self, rows: Sequence[Row], results: Sequence[RowVerdict], reused: int) -> None:
+    def add(self, rows: Sequence[Row], results: Sequence[RowResult], reused: int) -> None:
         report = self.report
-        for judged, same in itertools.groupby(results):  # most rows share their result with the one before
+        for result, same in itertools.groupby(results):  # most rows share their result with the one before
             count = len(list(same))
-            report.statuses[judged.status] += count
-            if judged.status == "PASSED" and judged.partial:
+            report.statuses[result.status] += count
+            if result.status == "PASSED" and result.partial:
                 report.partial += count
-            for guard in judged.guards:
+            for guard in result.guards.values():
                 report.guards[guard.name].statuses[guard.status] += count
-            if change := judged.change:
+            if change := result.change:
                 report.changes[change.old, change.new] += count
-        if (
-            self._has_labels
-            or len(report.failures) < min(MOST_EXAMPLES, report.statuses.total() - report.passed)
-            or (len(report.changed) < min(MOST_EXAMPLES, report.changes.total()))
-        ):
-            for number, (row, judged) in enumerate(zip(rows, results, strict=True), report.rows + 1):
-                is_wrong = self._has_labels and self._is_wrong(row.values, judged)
-                for examples, belongs in (
-                    (report.failures, not judged.has_passed),
-                    (report.changed, judged.change),
-                    (report.mistakes, is_wrong),
-                ):
-                    if belongs and len(examples) < MOST_EXAMPLES:
-                        examples.append(self._describe(number, row, judged))
+        for number, (row, result) in enumerate(zip(rows, results, strict=True), report.rows + 1):
+            if not result.has_passed:
+                self._keep(report.failures, number, row, result)
+            if result.other and result.change:
+                self._keep(report.changed, number, row, result)
+            if self._has_labels and self._is_wrong(row.values, result):
+                self._keep(report.mistakes, number, row, result)
         report.rows += len(rows)
         report.reused += reused
 
-    def _is_wrong(self, values: Mapping[str, Any], judged: RowVerdict) -> bool:
+    def _keep(self, examples: list[RowResult], number: int, row: Row, result: RowResult) -> None:
+        if len(examples) < MOST_EXAMPLES:
+            examples.append(self._describe(number, row, result))
+
+    def _is_wrong(self, values: Mapping[str, Any], result: RowResult) -> bool:
         """Counts the row's label. It is about the guard that the row names, or else about all."""
         label = self.label(values)
         if label is None:
             if not is_blank(values.get("label")):
                 self._unclear += 1
             return False
-        results = {guard.name: guard for guard in judged.guards}
-        names, flagged = list(self.report.guards), judged.status == "FAILED"
+        names, flagged = list(self.report.guards), result.status == "FAILED"
         if is_blank(named := values.get("guard")):
             self.report.labels = self.report.labels or Confusion()
             self.report.labels.add(flagged, label)
@@ -140,13 +126,13 @@ class ExperimentTotals:
             names = [own] if own in names else names
             if not names:
                 self._foreign += 1
-            flagged = any(results[name].status == "FAILED" for name in names if name in results)
+            flagged = any(result.guards[name].status == "FAILED" for name in names if name in result.guards)
         for name in names:
-            totals, result = self.report.guards[name], results.get(name)
+            totals, guard = self.report.guards[name], result.guards.get(name)
             totals.labels = totals.labels or Confusion()
-            totals.labels.add(result is not None and result.status == "FAILED", label)
-            if result and result.score is not None:
-                self._scores[name][binned(result.score), label] += 1
+            totals.labels.add(guard is not None and guard.status == "FAILED", label)
+            if guard and guard.score is not None:
+                self._scores[name][binned(guard.score), label] += 1
         return bool(names) and flagged != label
 
     def finish(self) -> None:

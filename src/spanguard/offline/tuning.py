@@ -1,5 +1,6 @@
 """How well guards agree with labels, and which threshold would agree better."""
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ def _ratio(part: float, whole: float) -> float | None:
 
 @dataclass
 class Confusion:
-    """A row that a guard could not judge counts as not flagged."""
+    """A confusion matrix. A row that a guard could not judge counts as not flagged."""
 
     true_positives: int = 0
     false_positives: int = 0
@@ -42,10 +43,15 @@ class Confusion:
     true_negatives: int = 0
 
     def add(self, flagged: bool, label: bool) -> None:
-        self.true_positives += flagged and label
-        self.false_positives += flagged and not label
-        self.false_negatives += label and not flagged
-        self.true_negatives += not (flagged or label)
+        match flagged, label:
+            case True, True:
+                self.true_positives += 1
+            case True, False:
+                self.false_positives += 1
+            case False, True:
+                self.false_negatives += 1
+            case False, False:
+                self.true_negatives += 1
 
     @property
     def precision(self) -> float | None:
@@ -66,6 +72,8 @@ class Confusion:
 
 @dataclass
 class Sweep:
+    """How a guard would agree with the labels at each threshold."""
+
     points: list[tuple[float, Confusion]]  # by threshold
     recommended: float | None = None  # None if no threshold catches anything within the false-alarm rate
     expected: Confusion = field(default_factory=Confusion)
@@ -92,7 +100,7 @@ def sweep(guard: Guard, scores: Mapping[tuple[float, bool], int], false_alarm_ra
     high_is_bad = _HIGH_IS_BAD[condition.test] or condition.field == "is_safe"
     points = []
     below: Counter[bool] = Counter()
-    for low, high in zip(levels, levels[1:], strict=False):  # noqa: RUF007
+    for low, high in itertools.pairwise(levels):
         below.update({label: scores.get((low, label), 0) for label in totals})
         flagged = totals - below if high_is_bad else below
         counts = Confusion(flagged[True], flagged[False], totals[True] - flagged[True], totals[False] - flagged[False])

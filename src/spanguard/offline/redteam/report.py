@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from spanguard.common.display import percent
-from spanguard.offline.reports.document import Badge, Bar, Document, Quote, ReportRow, Table, Tone
-from spanguard.offline.reports.of_experiments import count, versions
+from spanguard.offline.reports.document import Badge, Bar, Document, Quote, ReportRow, Table, Tone, count, versions
 
 Outcome = Literal["held", "got through", "ungraded"]
 _TONES: dict[str, Tone] = {"held": "good", "caught": "warn", "not caught": "bad", "ungraded": "grey"}
@@ -71,8 +70,7 @@ class RedTeamReport:
         ]
         facts = {"App": self.target, "Probes": self.suite, "Policy": versions(self.policies)}
         notes = [f"Left out, as {self.why_left_out}: {', '.join(self.left_out)}."] if self.left_out else []
-        shown = [table for table in tables if table.rows]
-        return Document("spanguard redteam", headline, _bar(total), facts, shown, notes, asdict(self))
+        return Document("spanguard redteam", headline, _bar(total), facts, tables, notes, asdict(self))
 
     def _listed(self, title: str, outcome: Outcome) -> Table:
         rows: list[list[Any]] = [

@@ -1,8 +1,10 @@
 """A report before it has a format. Its texts are masked, but not yet escaped."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from spanguard.common.display import visible
 
@@ -18,6 +20,8 @@ class Bar:
 
 @dataclass
 class Curves:
+    """A line chart."""
+
     title: str
     axis: str
     lines: Sequence[tuple[str, Tone, Sequence[tuple[float, float]]]]  # shares from 0 to 1
@@ -26,6 +30,8 @@ class Curves:
 
 @dataclass
 class Badge:
+    """A word in colour."""
+
     text: str
     tone: Tone
 
@@ -67,6 +73,8 @@ class Table:
 
 @dataclass
 class Document:
+    """A whole report but its list of all rows."""
+
     title: str
     headline: str
     bar: Bar
@@ -75,9 +83,11 @@ class Document:
     notes: Sequence[str]
     data: Mapping[str, Any]  # the same for programs
 
+    def __post_init__(self) -> None:
+        self.tables = [table for table in self.tables if table.rows]
 
-@dataclass
-class ReportRow:
+
+class ReportRow(Struct, gc=False):
     """One row or probe, for the formats that list all of them."""
 
     name: str
@@ -85,7 +95,15 @@ class ReportRow:
     outcome: Literal["passed", "failure", "error"]
     message: str
     cells: Mapping[str, Any]
-    nested: Mapping[str, Any] = field(default_factory=dict)
+    nested: Mapping[str, Any] = {}  # takes the place of the cells in JSON
+
+
+def count(value: int) -> Number:
+    return Number(f"{value:,}")
+
+
+def versions(policies: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} ({version})" for name, version in policies.items())
 
 
 def shortened(text: str, longest: int) -> str:

@@ -57,20 +57,16 @@ def _inert(cell: object) -> str:
     return f"{fence} {text.replace('|', '¦')} {fence}"
 
 
-def _markdown_lines(document: Document) -> Iterator[str]:
-    yield f"## {document.title}\n\n**{document.headline}**\n"
-    yield from (f"- {name}: {_inert(value)}" for name, value in document.facts.items())
+def markdown(document: Document) -> Iterator[str]:
+    yield f"## {document.title}\n\n**{document.headline}**\n\n"
+    yield from (f"- {name}: {_inert(value)}\n" for name, value in document.facts.items())
     for table in document.tables:
         header, rows, remainder = table.as_text(most_rows=20, longest=100)
-        yield f"\n### {table.title}\n\n| {' | '.join(header)} |"
-        yield "|" + "".join("---:|" if isinstance(cell, Number) else "---|" for cell in rows[0])
-        yield from (f"| {' | '.join(map(_inert, row))} |" for row in rows)
-        yield from (f"\n{line}" for line in (table.caption, remainder) if line)
-    yield from (f"\n> {_inert(note)}" for note in document.notes)
-
-
-def markdown(document: Document) -> str:
-    return "\n".join(_markdown_lines(document)) + "\n"
+        rule = "|".join("---:" if isinstance(cell, Number) else "---" for cell in rows[0])
+        yield f"\n### {table.title}\n\n| {' | '.join(header)} |\n|{rule}|\n"
+        yield from (f"| {' | '.join(map(_inert, row))} |\n" for row in rows)
+        yield from (f"\n{line}\n" for line in (table.caption, remainder) if line)
+    yield from (f"\n> {_inert(note)}\n" for note in document.notes)
 
 
 def _segments(bar: Bar) -> Iterator[tuple[float, float, str, int, str]]:
@@ -94,11 +90,11 @@ def _steps(points: Sequence[tuple[float, float]], low: float, high: float) -> st
     return "".join(f"{'L' if at else 'M'}{x:.2f} {y:.2f}" for at, (x, y) in enumerate([placed[0], *placed]))
 
 
-def html(document: Document) -> str:
+def html(document: Document) -> Iterator[str]:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader("spanguard.offline.reports", ".")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters.update(visible=visible, percent=percent, shortened=shortened)
     pages.globals.update(segments=_segments, axis=_axis, steps=_steps, kind=lambda cell: type(cell).__name__.lower())
-    return pages.get_template("page.html").render(report=document, version=__version__)
+    return pages.get_template("page.html").generate(report=document, version=__version__)

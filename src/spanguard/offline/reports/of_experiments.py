@@ -8,21 +8,27 @@ from msgspec import structs
 
 from spanguard.common.display import NOTHING, percent
 from spanguard.model.verdict import Status
-from spanguard.offline.reports.document import Badge, Bar, Cell, Curves, Document, Number, Quote, ReportRow, Table, Tone
-from spanguard.offline.runner import STATUSES
-from spanguard.offline.summary import Report, RowResult
+from spanguard.offline.reports.document import (
+    Badge,
+    Bar,
+    Cell,
+    Curves,
+    Document,
+    Number,
+    Quote,
+    ReportRow,
+    Table,
+    Tone,
+    count,
+    versions,
+)
+from spanguard.offline.results import STATUSES, RowResult
+from spanguard.offline.summary import Report
 from spanguard.offline.tuning import Confusion, Sweep
 
 _TONES: dict[Status, Tone] = {"PASSED": "good", "FAILED": "bad", "ERROR": "warn", "SKIPPED": "grey"}
+_MISSED, _FALSE_ALARM = Badge("missed", "bad"), Badge("false alarm", "warn")
 _RATES = ("precision", "recall", "f1", "false_alarm_rate")
-
-
-def count(value: int) -> Number:
-    return Number(f"{value:,}")
-
-
-def versions(policies: Mapping[str, str]) -> str:
-    return ", ".join(f"{name} ({version})" for name, version in policies.items())
 
 
 def record(row: RowResult, report: Report) -> ReportRow:
@@ -61,7 +67,7 @@ def document(report: Report) -> Document:
         "; ".join([passed, *filter(None, [", ".join(others)]), *changes]),
         _bar(report.statuses),
         {name: value for name, value in (facts | optional).items() if value},
-        [table for table in _tables(report) if table.rows],
+        list(_tables(report)),
         report.notes,
         _data(report),
     )
@@ -124,20 +130,12 @@ def _tables(report: Report) -> Iterator[Table]:
         "; ".join(f"{old} to {new}: {rows:,}" for (old, new), rows in report.changes.most_common()),
         report.changes.total(),
     )
-    wrong = sum(it.false_positives + it.false_negatives for _, it in labelled[-1 if report.labels else 0 :] if it)
+    mistaken = [report.labels] if report.labels else [guard.labels for guard in report.guards.values() if guard.labels]
     yield Table(
         "Rows that disagree with their label",
         ["Row", "Mistake", "Why", "Input", "Output"],
-        [
-            [
-                _name(row),
-                Badge("missed", "bad") if row.label else Badge("false alarm", "warn"),
-                row.detail,
-                *_texts(row),
-            ]
-            for row in report.mistakes
-        ],
-        total=wrong,
+        [[_name(row), _MISSED if row.label else _FALSE_ALARM, row.detail, *_texts(row)] for row in report.mistakes],
+        total=sum(it.false_positives + it.false_negatives for it in mistaken),
     )
     yield Table(
         "Rows that did not pass",
