@@ -46,16 +46,8 @@ def _content_at(place: Place, attributes: Attributes) -> Any:
     return recorded(attributes[place]) if isinstance(place, str) else place.gather(attributes)
 
 
-def _has_content(reading: ParsedMessages) -> bool:
-    # An empty message from a user was only media, but one from the model was not recorded.
-    for message in reading.messages:
-        if message.text or message.role != "assistant" or message.tool_calls or message.reasoning or message.extra:
-            return True
-    return False
-
-
 def _merit(reading: ParsedMessages | None) -> tuple[bool, ...]:
-    return () if reading is None else (_has_content(reading), not reading.blank, not reading.cut, not reading.partial)
+    return () if reading is None else (reading.has_content(), not reading.blank, not reading.cut, not reading.partial)
 
 
 def _read_side(
@@ -80,7 +72,7 @@ def _read_side(
             reading = ParsedMessages(of_function=of_function, tenant=call.tenant).read(content, role)
         if not isinstance(place, str) and place.prefix:
             _allow_for_losses(reading, role, dropped)
-        if not (reading.partial or reading.blank) and _has_content(reading):
+        if not (reading.partial or reading.blank) and reading.has_content():
             return reading, dialect.name
         if best[0] is None or _merit(reading) > _merit(best[0]):
             best = reading, dialect.name
@@ -146,7 +138,7 @@ def _fill_conversation(
             sent, received = sent or guessed_input, received or guessed_output
 
     missing: tuple[Side, ...] = ()
-    if sent is None or sent.blank or sent.cut or not _has_content(sent):
+    if sent is None or sent.blank or sent.cut or not sent.has_content():
         missing = ("input",)
     if sent is not None:
         call.input = [*other_prose, *sent.messages] if other_prose else sent.messages
@@ -158,7 +150,7 @@ def _fill_conversation(
     if system is not None and system.messages:
         call.input = [*(message for message in system.messages if message not in call.input[:2]), *call.input]
         call.partial |= system.partial
-    if received is not None and _has_content(received) and not (missing and _only_names_tools(received)):
+    if received is not None and received.has_content() and not (missing and _only_names_tools(received)):
         call.output = _after_last_question(received.messages) if is_wrapper else received.messages
         call.partial |= received.partial
     elif not call.failed:

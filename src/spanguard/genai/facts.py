@@ -5,8 +5,7 @@ from typing import Any
 import re2
 
 from spanguard.genai.dialects.registry import Layout
-from spanguard.genai.shapes.json_text import parse
-from spanguard.genai.shapes.parts import label_of
+from spanguard.genai.shapes.json_text import label_of, parse
 from spanguard.genai.shapes.reprs import is_object_repr, read_repr
 from spanguard.genai.spans import Attributes, recorded
 from spanguard.genai.usage import (

@@ -16,7 +16,7 @@ from stringzilla import find
 
 from spanguard.common.history import HistoryCache
 from spanguard.genai.dialects.indexed import numbered_messages
-from spanguard.genai.shapes.history import MESSAGE_OVERHEAD, copy_of
+from spanguard.genai.shapes.history import MESSAGE_OVERHEAD
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.prompt_fields import with_history_fields
 from spanguard.genai.spans import Attributes, parse_mapped, parse_span
@@ -53,12 +53,12 @@ def _parse_new(raw: bytes, prefix: bytes, tenant: Tenant) -> tuple[Any, Attribut
     cache = HistoryCache((tenant, "attributes"), history := raw[start:last_start])
     ends = chain([len(history)], (place - start for _, place in starts))
     end, (first, known) = cache.resume(ends, (0, ParsedMessages(tenant=tenant)))
-    parsed = copy_of(known)
+    parsed = known.copy()
     # Each piece parses only if it ends between two fields.
     span, answered = parse_mapped(raw[:start]), parse_mapped(history[end:])
     span.MergeFromString(raw[last_start:])
     name = prefix.decode()
-    newest, messages = (numbered_messages(name, each.attributes) or [] for each in (span, answered))
+    newest, messages = (numbered_messages(name, each.attributes) for each in (span, answered))
     is_orderly = (
         first <= last
         and _numbers(answered.attributes, name) == set(map(str, range(first, last)))
@@ -69,7 +69,7 @@ def _parse_new(raw: bytes, prefix: bytes, tenant: Tenant) -> tuple[Any, Attribut
     if not is_orderly or UnknownFieldSet(span) or UnknownFieldSet(answered):
         raise ValueError("the messages are not one run of attributes")
     parsed.add_items(messages, "user")
-    cache.keep(len(history), (last, copy_of(parsed)), 2 * len(history) + MESSAGE_OVERHEAD * last)
+    cache.keep(len(history), (last, parsed.copy()), 2 * len(history) + MESSAGE_OVERHEAD * last)
     parsed.add_items(newest, "user")
     parsed.messages = with_history_fields(parsed.messages)
     return span, span.attributes, IndexedInput(name, parsed)

@@ -31,13 +31,11 @@ class Message(Struct, gc=False):
 
 def new_turn_start(messages: Sequence[Message]) -> int:
     """The index at which the new turn begins. All up to the last assistant message is history."""
-    start = len(messages)
-    # An assistant message at the very end is the start of an answer for the model to continue.
-    while start and messages[start - 1].role == "assistant":
-        start -= 1
-    while start and messages[start - 1].role != "assistant":
-        start -= 1
-    return start
+    for start in range(len(messages) - 1, 0, -1):
+        # An assistant message at the very end is the start of an answer for the model to continue.
+        if messages[start - 1].role == "assistant" and messages[start].role != "assistant":
+            return start
+    return 0
 
 
 def calls_in(messages: Iterable[Message]) -> list[ToolCall]:

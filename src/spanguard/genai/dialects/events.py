@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, msgpack
 
 from spanguard.common.history import HistoryCache
-from spanguard.genai.shapes.history import MESSAGE_OVERHEAD, copy_of, is_conversation, read_input
+from spanguard.genai.shapes.history import MESSAGE_OVERHEAD, is_conversation, read_input
 from spanguard.genai.shapes.json_text import as_str, parse
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.parts import is_part
@@ -111,12 +111,12 @@ def _read_sent(events: Sequence[Event], tenant: Tenant) -> ParsedMessages:
     written = [_written(event) for event in events] if len(events) >= _FEWEST_CACHED else []
     cache = HistoryCache((tenant, "events"), written, lambda items, end: items[end - 1])
     start, known = cache.resume(range(len(written), _FEWEST_CACHED - 1, -1), ParsedMessages(tenant=tenant))
-    parsed = copy_of(known)
+    parsed = known.copy()
     for event in events[start:]:
         _add_message(parsed, event, _ROLES[event.name])
     if written and is_conversation(parsed):
         size = 2 * sum(map(len, written)) + MESSAGE_OVERHEAD * len(written)
-        cache.keep(len(written), copy_of(parsed), size)
+        cache.keep(len(written), parsed.copy(), size)
     return parsed
 
 

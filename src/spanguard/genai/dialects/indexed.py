@@ -1,6 +1,5 @@
 """Lists that were flattened into attributes, such as `gen_ai.prompt.0.content`."""
 
-from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -13,22 +12,18 @@ _DEEPEST = 12
 
 
 def indexed_list(prefix: str) -> Gathered:
-    return _gathered(_unflatten, prefix)
+    return Gathered(partial(_unflatten, prefix), prefix=prefix)
 
 
 def indexed_messages(prefix: str) -> Gathered:
-    return _gathered(_whole_conversation, prefix)
-
-
-def _gathered(gather: Callable[[str, Attributes], Any], prefix: str) -> Gathered:
-    return Gathered(partial(gather, prefix), prefix=prefix)
+    return Gathered(partial(_whole_conversation, prefix), prefix=prefix)
 
 
 def _unflatten(prefix: str, attributes: Attributes) -> list[Any] | None:
     """The list under `prefix`, in the numeric order of its indexes."""
     keys = frozenset(attributes)
     outline = (_outline if is_worth_caching(keys) else _outline.__wrapped__)(prefix, keys)
-    return [_filled(item, attributes) for item in outline] or None
+    return _filled(outline, attributes) or None
 
 
 @lru_cache(maxsize=256)
@@ -58,43 +53,43 @@ def _with_lists(node: dict[str, Any]) -> Any:
 
 
 def _filled(outline: Any, attributes: Attributes) -> Any:
-    if isinstance(outline, str):
-        return plain(attributes[outline])
-    if isinstance(outline, dict):
-        return {name: _filled(child, attributes) for name, child in outline.items()}
-    return [_filled(child, attributes) for child in outline]
+    filled = outline.copy()
+    for name, child in outline.items() if isinstance(outline, dict) else enumerate(outline):
+        filled[name] = plain(attributes[child]) if isinstance(child, str) else _filled(child, attributes)
+    return filled
 
 
 def _whole_conversation(prefix: str, attributes: Attributes) -> list[Any] | None:
     messages = numbered_messages(prefix, attributes)
-    listed = [message for message in messages or () if isinstance(message, dict)]
+    listed = [message for message in messages if isinstance(message, dict)] if len(messages) > 2 else []
     # The attribute limit may have taken the role of the oldest message that is left.
     if len(listed) > 2 and listed[1]["role"] == "user" and listed[0]["role"] is None:
         listed[0]["role"] = "assistant"
-    return messages
+    return messages or None
 
 
-def numbered_messages(prefix: str, attributes: Attributes) -> list[Any] | None:
+def numbered_messages(prefix: str, attributes: Attributes) -> list[Any]:
     """Flattened messages, whose content may in turn be a JSON list of parts."""
-    items = _unflatten(prefix, attributes)
-    if items is None:
-        return None
-    messages = [_unwrapped(item) if isinstance(item, dict) else item for item in items]
-    for message in messages:
-        if isinstance(message, dict):
-            message.setdefault("role", None)
-            # A text completion's prompt is under `user`.
-            content = message["content"] if "content" in message else message.pop("user", None)
-            message["content"] = _listed_parts(content) or content
-    return messages
+    return list(map(_message, _unflatten(prefix, attributes) or ()))
+
+
+def _message(item: Any) -> Any:
+    message = _unwrapped(item) if isinstance(item, dict) and "message" in item else item
+    if isinstance(message, dict):
+        message.setdefault("role", None)
+        # A text completion's prompt is under `user`.
+        content = message["content"] if "content" in message else message.pop("user", None)
+        is_list = isinstance(content, str) and content.startswith("[{")
+        message["content"] = _listed_parts(content) if is_list else content
+    return message
 
 
 def _unwrapped(item: dict[str, Any]) -> Any:
     """OpenInference puts a message's fields under `message`, and AutoGen's tool results beside that."""
-    message = item.get("message", item)
+    message = item["message"]
     if len(item) == 1:
         return message
-    if "message" not in item or not isinstance(message, dict):
+    if not isinstance(message, dict):
         return item
     beside = {key: value for key, value in item.items() if key != "message"}
     if "content" not in message and isinstance(results := beside.get("function"), list):
@@ -103,8 +98,7 @@ def _unwrapped(item: dict[str, Any]) -> Any:
     return beside | message
 
 
-def _listed_parts(content: Any) -> list[Any] | None:
-    if not (isinstance(content, str) and content.startswith("[{")):
-        return None
+def _listed_parts(content: Any) -> Any:
+    """The parts that a text lists, or else the text."""
     parts, cut = parse(content)
-    return parts if not cut and isinstance(parts, list) and all(map(is_part, parts)) else None
+    return parts if not cut and isinstance(parts, list) and all(map(is_part, parts)) else content

@@ -18,12 +18,12 @@ def _kind(operation: str) -> SpanKind:
 
 
 def _answer(attributes: Attributes) -> dict[str, Any] | None:
-    text = text_at(attributes, *_TEXTS)
-    calls = text_at(attributes, *_CALLS)
-    reasoning = text_at(attributes, "ai.response.reasoning")
-    return (
-        {"role": "assistant", "content": text, "tool_calls": calls, "reasoning": reasoning} if text or calls else None
-    )
+    answer = {"role": "assistant", "content": text_at(attributes, *_TEXTS)}
+    if calls := text_at(attributes, *_CALLS):
+        answer["tool_calls"] = calls
+    if reasoning := text_at(attributes, "ai.response.reasoning"):
+        answer["reasoning"] = reasoning
+    return answer if answer["content"] or calls else None
 
 
 DIALECT = Dialect(

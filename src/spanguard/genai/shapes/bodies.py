@@ -48,7 +48,7 @@ def setting_of(body: dict[str, Any], keys: tuple[str, ...]) -> Any:
 
 def are_chunks(items: list[Any]) -> bool:
     """Whether these outputs are the pieces of one streamed answer. Several choices would each have finished."""
-    return len(items) > 1 and all(isinstance(item, dict) and _is_unfinished(item) for item in items[:-1])
+    return all(isinstance(item, dict) and _is_unfinished(item) for item in items[:-1])
 
 
 def _is_unfinished(item: dict[str, Any]) -> bool:
@@ -59,7 +59,7 @@ def _is_unfinished(item: dict[str, Any]) -> bool:
 
 def are_stream_events(items: list[Any]) -> bool:
     """Whether a library recorded an answer as the events in which OpenAI or Anthropic streamed it."""
-    if len(items) < 2 or not all(isinstance(item, dict) for item in items):
+    if not all(isinstance(item, dict) for item in items):
         return False
     return items[0].get("type") in ("message_start", "response.created") or any(map(_holds_delta, items[:2]))
 

@@ -1,12 +1,12 @@
 """Reads a JSON conversation at the cost of its new messages, as it begins with the bytes of the one before it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
-from stringzilla import find
+from stringzilla import find, rfind
 
 from spanguard.common.history import HistoryCache
 from spanguard.genai.shapes.bodies import key_of_messages
@@ -26,23 +26,18 @@ _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 def read_input(content: Any, tenant: Tenant) -> ParsedMessages:
     """The messages that were sent to a model, from a list of them or from a request."""
-    parsed = _read(content, tenant)
+    parsed = None
+    if isinstance(content, bytes) and len(content) >= SHORTEST_CACHED and _may_have_history(content):
+        with suppress(ValueError, RecursionError):  # the general reader salvages what it can
+            parsed = _read_request(content, tenant) if content.startswith(b"{") else _read_list(content, tenant)
+    parsed = parsed or ParsedMessages(tenant=tenant).read(content, "user")
     parsed.messages = with_history_fields(parsed.messages)
     return parsed
 
 
-def _read(content: Any, tenant: Tenant) -> ParsedMessages:
-    if isinstance(content, bytes) and len(content) >= SHORTEST_CACHED:
-        try:
-            if found := _read_request(content, tenant) if content.startswith(b"{") else _read_list(content, tenant):
-                return found
-        except (ValueError, RecursionError):  # the general reader salvages what it can
-            pass
-    return ParsedMessages(tenant=tenant).read(content, "user")
-
-
-def copy_of(parsed: ParsedMessages) -> ParsedMessages:
-    return replace(parsed, messages=parsed.messages[:], documents=parsed.documents[:], tools=parsed.tools[:])
+def _may_have_history(content: bytes) -> bool:
+    """A system prompt and a question have only one comma between objects."""
+    return bool(find(content, b"},") != rfind(content, b"},"))
 
 
 def is_conversation(parsed: ParsedMessages) -> bool:
@@ -58,7 +53,7 @@ def _read_list(content: bytes, tenant: Tenant) -> ParsedMessages | None:
     content = _without_cache_marks(content)
     cache, last = HistoryCache((tenant, "messages"), content), len(content) - 1
     end, known = cache.resume(_item_ends(content), ParsedMessages(tenant=tenant))
-    parsed = copy_of(known)
+    parsed = known.copy()
     if end == last:
         return parsed
     new = b"[" + content[end + 1 :]
@@ -68,7 +63,7 @@ def _read_list(content: bytes, tenant: Tenant) -> ParsedMessages | None:
             return None
         parsed.add_items(items, "user")
     if is_conversation(parsed):
-        cache.keep(last, copy_of(parsed), 2 * len(content) + MESSAGE_OVERHEAD * len(parsed.messages))
+        cache.keep(last, parsed.copy(), 2 * len(content) + MESSAGE_OVERHEAD * len(parsed.messages))
     return parsed
 
 

@@ -17,17 +17,9 @@ from spanguard.genai.shapes.bodies import (
     setting_of,
 )
 from spanguard.genai.shapes.extra_fields import OF_MESSAGES
-from spanguard.genai.shapes.json_text import (
-    as_str,
-    as_text,
-    first_of,
-    label_of,
-    parse,
-    without_data_urls,
-    without_marker,
-)
+from spanguard.genai.shapes.json_text import as_str, as_text, first_of, label_of, parse, without_marker
 from spanguard.genai.shapes.message_fields import MESSAGE_KEYS, is_message, parts_of
-from spanguard.genai.shapes.parts import Parts, is_part, is_said, result_text
+from spanguard.genai.shapes.parts import Parts, is_part, is_verbatim, result_text
 from spanguard.genai.shapes.plain_turns import read_plain_turns
 from spanguard.genai.shapes.reprs import is_object_repr, read_repr
 from spanguard.genai.shapes.roles import framework_message, role_named, role_of_part
@@ -37,6 +29,7 @@ from spanguard.model.messages import Message, ToolResult, calls_in, new_turn_sta
 from spanguard.model.telemetry import Tenant
 
 _MOST_PARALLEL_CALLS = 64
+_SPEAKERS = ("system", "user", "assistant")
 # Langtrace writes an assistant's message as the list of its tool calls, and this for one that it could not read.
 _LOST_TOOL_CALL = {"id": "", "type": ""}
 
@@ -59,8 +52,8 @@ class ParsedMessages(Struct):
             return self
         if isinstance(content, (bytes, str)):
             self._read_text(content, role)
-        elif not self.add(content, role):
-            self.add_content(content, role)
+        else:
+            self._add_any(content, role)
         return self
 
     def add_plain(self, content: bytes, role: str) -> bool:
@@ -73,6 +66,9 @@ class ParsedMessages(Struct):
                 self.messages.append(turn)
         return True
 
+    def copy(self) -> "ParsedMessages":
+        return replace(self, messages=self.messages[:], documents=self.documents[:], tools=self.tools[:])
+
     def extend(self, later: "ParsedMessages") -> None:
         self.messages += later.messages
         self.documents += later.documents
@@ -80,13 +76,19 @@ class ParsedMessages(Struct):
         self.partial |= later.partial
         self.cut, self.blank = later.cut, later.blank
 
+    def has_content(self) -> bool:
+        # An empty message from a user was only media, but one from the model was not recorded.
+        for message in self.messages:
+            if message.text or message.role != "assistant" or message.tool_calls or message.reasoning or message.extra:
+                return True
+        return False
+
     def asks_without_words(self) -> bool:
         """Whether the new turn has only images, audio or files. Only those leave a user's message empty."""
         if not self.messages or (last := self.messages[-1]).text or last.role != "user":
             return False
-        return not any(
-            texts_of(each) for each in self.messages[new_turn_start(self.messages) :] if each.role != "system"
-        )
+        new_turn = self.messages[new_turn_start(self.messages) :]
+        return not any(texts_of(each) for each in new_turn if each.role != "system")
 
     def _read_text(self, text: bytes | str, role: str) -> None:
         value, cut = parse(text)
@@ -109,12 +111,16 @@ class ParsedMessages(Struct):
             return self._add_list(value, role)
         if not isinstance(value, dict):
             return value is None or (is_object_repr(value) and self._add_repr(value, role))
-        if "role" in value and is_message(value):
+        named, content = value.get("role"), value.get("content")
+        if len(value) == 2 and named in _SPEAKERS and isinstance(content, str) and is_verbatim(content):
+            self.messages.append(Message(named, content))
+            self.blank &= named != "assistant"
+        elif "role" in value and is_message(value):
             self._add_message(value, role)
         elif not value:
             pass
-        elif isinstance(candidate := value.get("content"), dict) and "parts" in candidate:  # Gemini
-            self._add_message(candidate, role)
+        elif isinstance(content, dict) and "parts" in content:  # Gemini
+            self._add_message(content, role)
             self.add_extra(value, "content", role)
         elif is_part(value):
             self.add_content(value, role_of_part(value, role))
@@ -126,6 +132,11 @@ class ParsedMessages(Struct):
             return self._add_body(value, role)
         return True
 
+    def _add_any(self, value: Any, role: str) -> None:
+        """A value of no known shape is the text of one message."""
+        if not self.add(value, role):
+            self.add_content(value, role)
+
     def _add_repr(self, text: str, role: str) -> bool:
         value = read_repr(text)
         is_known = value is not None and self.add(value, role)
@@ -133,27 +144,32 @@ class ParsedMessages(Struct):
         return is_known
 
     def _add_list(self, items: list[Any], role: str) -> bool:
-        if role == "assistant" and are_stream_events(items):
+        may_be_pieces = role == "assistant" and len(items) > 1
+        if may_be_pieces and are_stream_events(items):
             self.messages += messages_of_stream(items)
             return True
-        if items and all(map(_is_bare_tool_call, items)):
-            self._add_message({"role": "assistant", "tool_calls": [item for item in items if item["type"]]}, role)
+        if items and isinstance(items[0], dict) and "role" not in items[0] and self._add_parts(items, role):
             return True
-        if items and isinstance(items[0], dict) and "role" not in items[0] and all(map(is_part, items)):
-            roles = {role_of_part(item, role) for item in items}
-            # Hosted tools' calls stay apart, as each came after the result of the one before.
-            if len(roles) == 1 and not (roles == {"assistant"} and any("output" in item for item in items)):
-                self.add_content(items, roles.pop())
-                return True
         start, before = len(self.messages), (self.partial, self.cut, self.blank)
         # Several strings are several prompts, but in an answer they are the model's own JSON.
-        are_texts = all(isinstance(item, str) for item in items) and (role != "assistant" or len(items) <= 1)
-        if not (self.add_items(items, role) or are_texts):
+        if not self.add_items(items, role) and (may_be_pieces or not all(isinstance(item, str) for item in items)):
             del self.messages[start:]
             self.partial, self.cut, self.blank = before
             return False
-        if role == "assistant" and are_chunks(items):
-            self.messages[start:] = joined_chunks(self.messages[start:])
+        if may_be_pieces and are_chunks(items):
+            self.messages[start:] = _joined_chunks(self.messages[start:])
+        return True
+
+    def _add_parts(self, items: list[Any], role: str) -> bool:
+        """Adds the items as one message, if they are its parts."""
+        if all(map(_is_bare_tool_call, items)):
+            self._add_message({"role": "assistant", "tool_calls": [item for item in items if item["type"]]}, role)
+            return True
+        roles = {role_of_part(item, role) for item in items} if all(map(is_part, items)) else set()
+        # Hosted tools' calls stay apart, as each came after the result of the one before.
+        if len(roles) != 1 or (roles == {"assistant"} and any("output" in item for item in items)):
+            return False
+        self.add_content(items, roles.pop())
         return True
 
     def add_items(self, items: list[Any], role: str) -> bool:
@@ -197,8 +213,7 @@ class ParsedMessages(Struct):
             return False
         if role != "assistant":  # a response may repeat the request's instructions
             self.add_settings(body)
-        if not self.add(body[key], role):
-            self.add_content(body[key], role)
+        self._add_any(body[key], role)
         self.add_extra(body, key, role)
         return True
 
@@ -234,8 +249,7 @@ class ParsedMessages(Struct):
 
     def _add_arguments(self, args: list[Any], kwargs: Any, role: str) -> bool:
         if len(args) == 1 and not kwargs:
-            if not self.add(args[0], role):
-                self.add_content(args[0], role)
+            self._add_any(args[0], role)
             return True
         return not args and self.add(kwargs, role)
 
@@ -249,11 +263,6 @@ class ParsedMessages(Struct):
                 self.partial |= all(call.name != named for call in calls_in(self.messages[-_MOST_PARALLEL_CALLS:]))
                 known, message = "tool", {"name": named, **message}
             role = known or role
-        text = message.get("content")
-        if len(message) == 2 and isinstance(text, str) and named == role != "tool" and is_said(text):
-            self.messages.append(Message(role, without_data_urls(text)))
-            self.blank &= role != "assistant"
-            return
         self._append(role, parts_of(message, role))
 
     def add_content(self, content: Any, role: str) -> None:
@@ -287,7 +296,7 @@ def document_text(document: Any) -> str:
     return result_text(document["content"]) if is_only_content else as_text(document)
 
 
-def joined_chunks(chunks: list[Message]) -> list[Message]:
+def _joined_chunks(chunks: list[Message]) -> list[Message]:
     """The pieces of a streamed answer as one message."""
     if any(chunk.role != "assistant" for chunk in chunks):
         return chunks

@@ -6,9 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from spanguard.genai.shapes.extra_fields import OF_PARTS, extra_fields, is_understood
-from spanguard.genai.shapes.json_text import as_text, parse, without_data_urls
-from spanguard.genai.shapes.json_text import first_of as first_of
-from spanguard.genai.shapes.json_text import label_of as label_of
+from spanguard.genai.shapes.json_text import as_text, first_of, label_of, parse, without_data_urls
 from spanguard.model.interaction import ToolCall, ToolResult
 
 # What libraries write in place of content that they were told not to record.
@@ -73,7 +71,10 @@ def is_placeholder(text: str) -> bool:
     return folded in _PLACEHOLDERS or (folded.startswith("[scrubbed due to '") and folded.endswith("']"))
 
 
-def is_said(text: str) -> bool:
+def is_verbatim(text: str) -> bool:
+    """Whether a message's text is read just as it stands: it is no placeholder, and holds no inline file."""
+    if ";" in text and ";base64," in text:
+        return False
     return len(text) > _LONGEST_PLACEHOLDER or (bool(text) and not is_placeholder(text))
 
 
@@ -180,7 +181,9 @@ class Parts(Struct):
 
     def add(self, content: Any) -> None:
         if isinstance(content, str):
-            if is_said(content):
+            if is_verbatim(content):
+                self.texts.append(content)
+            elif not is_placeholder(content):
                 text = without_data_urls(content)
                 self.has_media |= len(text) < len(content)
                 self.texts += [text] if text else []

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from spanguard.genai.shapes.json_text import as_str, parse
+from spanguard.genai.shapes.json_text import as_str, first_of, parse
 from spanguard.genai.shapes.messages import ParsedMessages
-from spanguard.genai.shapes.parts import captured_text, first_of, result_text
+from spanguard.genai.shapes.parts import captured_text, result_text
 
 _DOCUMENT_LISTS = ("documents", "docs", "results", "nodes", "output", "outputs")
 _DOCUMENT_TEXTS = ("page_content", "pageContent", "content", "text", "document", "node", "kwargs", "chunk")

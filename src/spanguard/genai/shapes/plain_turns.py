@@ -3,10 +3,9 @@
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
-from spanguard.genai.shapes.json_text import without_data_urls
-from spanguard.genai.shapes.parts import captured_text, is_said
+from spanguard.genai.shapes.parts import captured_text, is_verbatim
 from spanguard.model.messages import Message, ToolCall, ToolResult
 
 
@@ -15,8 +14,11 @@ class _Part(Struct, gc=False, forbid_unknown_fields=True, tag_field="type"):
 
 
 class _Text(_Part, tag="text"):
-    content: str = ""
-    text: str = ""
+    text: str = field(name="content")
+
+
+class _ChatText(_Part, tag="text"):
+    text: str
 
 
 class _Call(_Part, tag="tool_call"):
@@ -45,7 +47,7 @@ class _ChatCall(_Part, tag="function"):
 class _Message(Struct, gc=False, forbid_unknown_fields=True):
     role: Literal["system", "user", "assistant", "tool"]
     parts: list[_Text | _Call | _Result] | None = None
-    content: str | list[_Text] | None = None
+    content: str | list[_ChatText] | None = None
     tool_calls: list[_ChatCall] | None = None
     tool_call_id: str | None = None
     name: None = None
@@ -53,54 +55,57 @@ class _Message(Struct, gc=False, forbid_unknown_fields=True):
     index: int | None = None
 
 
-_decode = msgspec.json.Decoder(list[_Message]).decode
+_TEXTS = (_Text, _ChatText)
+_decode = msgspec.json.Decoder(list[_Message] | _Message).decode
 
 
 def read_plain_turns(content: bytes) -> list[Message] | None:
     """What the general reader would give for each item, in a quarter of the time, or None for anything else."""
     try:
-        return [_message(item) for item in _decode(content)]
+        items = _decode(content)
+        return list(map(_message, items)) if isinstance(items, list) else [_message(items)]
     except (ValueError, RecursionError):
         return None
 
 
 def _message(item: _Message) -> Message:
-    held, role = item.parts or item.content, item.role
+    """One text, one tool result, or text and tool calls. Raises ValueError for any other message."""
+    role, held = item.role, item.parts or item.content
     if item.parts and (item.content is not None or item.tool_calls):
         raise ValueError
-    if isinstance(held, str) and not item.tool_calls:
-        if role == "tool":
-            return Message(role, "", (), (_result(held, "", item.tool_call_id),))
-        return Message(role, _said(held))
-    if held and len(held) == 1 and isinstance(only := held[0], _Text) and role != "tool" and not item.tool_calls:
-        return Message(role, _said("" if only.content and only.text else only.content or only.text))
-    texts = [_said(held)] if isinstance(held, str) else []
-    calls, results = [], []
-    for part in held if isinstance(held, list) else ():
-        if isinstance(part, _Text):
-            texts.append(_said("" if part.content and part.text else part.content or part.text))
-        elif isinstance(part, _Call):
+    if isinstance(held, list) and len(held) == 1 and isinstance(held[0], _TEXTS):
+        held = held[0].text
+    if item.tool_calls or not isinstance(held, str):
+        return _with_tools(item)
+    if role == "tool":
+        return Message(role, "", (), (_result(held, "", item.tool_call_id),))
+    if not is_verbatim(held):
+        raise ValueError
+    return Message(role, held)
+
+
+def _with_tools(item: _Message) -> Message:
+    held = item.parts or item.content or ()
+    texts, calls, results = [], [], []
+    for part in [_ChatText(held)] if isinstance(held, str) else held:
+        if isinstance(part, _Call):
             calls.append(ToolCall(part.name, captured_text(part.arguments), part.id or ""))
+        elif isinstance(part, _Result) and not (part.response and part.result):
+            results.append(_result(part.response or part.result, part.name, part.id))
+        elif isinstance(part, _TEXTS) and is_verbatim(part.text):
+            texts.append(part.text)
         else:
-            results.append(
-                _result("" if part.response and part.result else part.response or part.result, part.name, part.id)
-            )
+            raise ValueError
     for call in item.tool_calls or ():
         calls.append(ToolCall(call.function.name, captured_text(call.function.arguments), call.id))
     if results and not (texts or calls):
         return Message("tool", "", (), tuple(results))
-    if results or role == "tool" or not (texts or calls):
+    if results or item.role == "tool" or not (texts or calls):
         raise ValueError
-    return Message(role, "\n".join(texts), tuple(calls))
-
-
-def _said(text: str) -> str:
-    if not is_said(text) or (";" in text and len(without_data_urls(text)) < len(text)):
-        raise ValueError
-    return text
+    return Message(item.role, "\n".join(texts), tuple(calls))
 
 
 def _result(text: str, name: str | None, call_id: str | None) -> ToolResult:
-    if text.startswith('"'):
+    if text.startswith('"') or not is_verbatim(text):
         raise ValueError
-    return ToolResult(_said(text), name or "", call_id or "")
+    return ToolResult(text, name or "", call_id or "")
