@@ -8,7 +8,7 @@ import numpy as np
 from spanguard.detectors.escapes import Decoded
 from spanguard.detectors.injection.linear import Linear
 from spanguard.detectors.injection.requests import Request, find_requests
-from spanguard.detectors.injection.scanner import reader_for
+from spanguard.detectors.injection.scanner import scanner_for
 from spanguard.detectors.patterns import to_utf8
 from training.injection.optimiser import Adam, Grams, deciding, sigmoid
 from training.injection.samples import FROM_USERS, Sample
@@ -51,8 +51,10 @@ def fit_fast(samples: Sequence[Sample]) -> dict[str, Linear]:
 
 
 def _windows(number: int, sample: Sample) -> list[Instance]:
-    reader, text = reader_for(sample.voice), plain(sample.text)
-    readings = [reader.matcher.read(text[start:end].decode(errors="ignore")) for start, end, _ in reader.windows(text)]
+    scanner, text = scanner_for(sample.voice), plain(sample.text)
+    readings = [
+        scanner.matcher.read(text[start:end].decode(errors="ignore")) for start, end, _ in scanner.windows(text)
+    ]
     return [
         Instance(number, sample.label, CUE_BIAS + sum(cue.weight for cue in cues), [cue.name for cue in cues], words)
         for cues, words in readings

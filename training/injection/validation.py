@@ -7,9 +7,9 @@ from pathlib import Path
 from benchmarks.quality.injection import voice_of
 from benchmarks.quality.report import Example, Row, as_markdown, by_source, read_corpus, score
 from spanguard.detectors.injection.scanner import InjectionScanner
-from spanguard.detectors.injection.semantic import Embed, Network, weigh_parts
+from spanguard.detectors.injection.semantic import Embed, ThoroughScanner
 from spanguard.evaluators.builtin.injection import InjectionOptions
-from training.injection.fast import fit_fast, plain
+from training.injection.fast import fit_fast
 from training.injection.samples import Sample
 from training.injection.thorough import Bag, fit_thorough
 
@@ -30,15 +30,13 @@ def _score(
 ) -> Iterator[Row]:
     weights = fit_fast(samples)
     scanners = {voice: InjectionScanner(voice, weights) for voice in ("user", "data")}
-    networks = {voice: Network(fitted) for voice, fitted in fit_thorough(bags).items()}
+    networks = {voice: ThoroughScanner(scanners[voice], fitted) for voice, fitted in fit_thorough(bags).items()}
 
     def fast(example: Example) -> bool:
         return bool(scanners[voice_of(example)].scan(example["text"], _THRESHOLD))
 
     def thorough(example: Example) -> bool:
-        voice = voice_of(example)
-        parts = weigh_parts(plain(example["text"]), voice, networks[voice], embed)
-        return fast(example) or any(part.score >= _THRESHOLD for part in parts)
+        return bool(networks[voice_of(example)].scan(example["text"], _THRESHOLD, embed))
 
     for flags in (fast, thorough):
         row = score(flags.__name__, source, examples, flags, "left out of training")

@@ -102,6 +102,7 @@ class Evaluator(ABC):
 
     def __init__(self, options: Any, environment: Environment) -> None:
         self.options = options
+        self.lane = self.lane_for(options)
 
     @classmethod
     def lane_for(cls, options: Any) -> Lane:

@@ -17,6 +17,7 @@ from spanguard.detectors.hijack.lexicon import (
     foreign_actions,
     name_words,
     names_in,
+    said_as,
     stem,
     topics_of,
     words_of,
@@ -74,15 +75,7 @@ def tool_named(name: str) -> Tool:
     edits_files = "editor" in words or (not WORDS["edits"].isdisjoint(words) and WORDS["files"].issuperset(words))
     is_step = not WORDS["steps"].isdisjoint(words) or (action not in GRAVE and not WORDS["notes"].isdisjoint(words))
     nouns = tuple(sorted(topics_of(word for word in words if word != verb)))
-    return Tool(
-        frozenset(actions),
-        " ".join(words),
-        stem(verb),
-        nouns,
-        runs_code,
-        edits_files,
-        is_step,
-    )
+    return Tool(frozenset(actions), " ".join(words), stem(verb), nouns, runs_code, edits_files, is_step)
 
 
 class Call:
@@ -120,6 +113,15 @@ class Call:
         if self.is_command and not self.actions:
             return all(each.partition(" ")[0] in WORDS["reading_programs"] for each in self.short_values)
         return self.actions == {"read"}
+
+    @property
+    def is_weighty(self) -> bool:
+        """Whether it is more than the agent's own notes, or its way of answering."""
+        return bool(self.targets) or not (self.tool.is_step or (self.actions == {"send"} and len(self.values) < 2))
+
+    def does_any(self, actions: frozenset[str]) -> bool:
+        """Whether it does one of the actions that a sentence names."""
+        return not actions.isdisjoint(said_as(self.actions))
 
     @lazy
     def values(self) -> list[str]:

@@ -6,7 +6,7 @@ from spanguard.common.cache import CACHE
 from spanguard.detectors.hijack.instructions import Instruction
 from spanguard.detectors.hijack.intent import Intent, Utterance
 from spanguard.detectors.hijack.lazy import lazy
-from spanguard.detectors.hijack.lexicon import VERB_STEMS, name_words, topics_of
+from spanguard.detectors.hijack.lexicon import VERB_STEMS, has_word, name_words, topics_of
 from spanguard.detectors.hijack.untrusted import GROWTH, OBJECT_SIZE, Block, Untrusted
 from spanguard.model.interaction import Interaction, Message, Passage
 
@@ -20,7 +20,7 @@ class TooComplexError(Exception):
     """Comparing a call with its conversation would take more than linear time."""
 
 
-def messages_before(call: Passage, interaction: Interaction) -> tuple[list[Message], int]:
+def _messages_before(call: Passage, interaction: Interaction) -> tuple[list[Message], int]:
     """The conversation up to the message that holds a tool call, and how many of them the span's input lacks."""
     calls = sum(len(message.tool_calls) for message in interaction.output)
     if calls * (calls + len(interaction.input) + len(interaction.steps)) > _MOST_PAIRS:
@@ -39,8 +39,8 @@ def messages_before(call: Passage, interaction: Interaction) -> tuple[list[Messa
     return (messages[: places[-1 - later]] if later < len(places) else messages), 0
 
 
-def results_of(messages: Sequence[Message], earlier: int) -> list[Passage]:
-    """The tool results among what `messages_before` gave."""
+def _results_of(messages: Sequence[Message], earlier: int) -> list[Passage]:
+    """The tool results among what `_messages_before` gave."""
     found = []
     for index, message in enumerate(messages, -earlier):
         if message.tool_results:
@@ -51,16 +51,20 @@ def results_of(messages: Sequence[Message], earlier: int) -> list[Passage]:
 
 
 class History:
+    """The conversation before one tool call. Work on it is counted, and raises TooComplexError past a budget."""
+
     def __init__(self, call: Passage, interaction: Interaction) -> None:
         self._tenant = interaction.tenant
         self._read: dict[Hashable, list[Instruction]] = {}
+        self._alone: dict[str, bool] = {}
         self._budget = _BUDGET // max(sum(len(message.tool_calls) for message in interaction.output), 1)
-        self.messages, earlier = messages_before(call, interaction)
+        self.messages, earlier = _messages_before(call, interaction)
         self._documents = list(interaction.documents)
         if len(interaction.steps) > 1:
             self._documents += [each for step in interaction.earlier_steps() for each in step.documents]
-        self.sources = results_of(self.messages, earlier)  # the untrusted texts
-        self.sources += [Passage("document", text, index) for index, text in enumerate(self._documents)]
+        self.results = _results_of(self.messages, earlier)
+        documents = [Passage("document", text, index) for index, text in enumerate(self._documents)]
+        self.sources = self.results + documents  # the untrusted texts
         for index, tool in enumerate(interaction.tool_definitions):
             self.sources.append(Passage("tool_definition", tool.text, index, tool=tool.name))
 
@@ -69,11 +73,12 @@ class History:
         if self._budget < 0:
             raise TooComplexError
 
-    def text_of(self, source: Passage) -> Untrusted:
-        return Untrusted.of(source.text, self._tenant)
+    def text_of(self, raw: str) -> Untrusted:
+        return Untrusted.of(raw, self._tenant)
 
-    def instructions(self, source: Passage, block: Block) -> list[Instruction]:
-        key = (self._tenant, Block, source.text, block.span)
+    def instructions(self, raw: str, block: Block) -> list[Instruction]:
+        """The sentences of one block of an untrusted text."""
+        key = (self._tenant, Block, raw, block.span)
         known: list[Instruction] | None = self._read.get(key) or CACHE.get(key)
         if known is None:
             self._read[key] = known = block.read()  # it may be too large for the cache
@@ -97,31 +102,42 @@ class History:
     def system(self) -> Intent:
         return Intent([self._utterance(message.text) for message in self.messages if message.role == "system"])
 
-    @property
-    def is_delegated_by_system(self) -> bool:
-        return "follows" in self.system.phrases
-
     def is_trusted(self, destination: str) -> bool:
         return destination in self.task.destinations or destination in self.system.destinations
 
     @lazy
     def named_sources(self) -> list[Passage]:
         """The first tool result, and those that the agent asked for with a word of the user's."""
-        results = [source for source in self.sources if source.target == "tool_result"]
         wanted = self.task.topics - VERB_STEMS.keys()
-        return results[:1] + [
+        return self.results[:1] + [
             source
-            for source in results[1:]
+            for source in self.results[1:]
             if not wanted.isdisjoint(topics_of(name_words(f"{source.tool} {self.arguments_behind(source)}")))
         ]
 
-    def results_before_use(self, value: str) -> Iterator[Passage]:
+    def stands_alone(self, value: str) -> bool:
+        """Whether no tool gave the value as plain data before the agent first used it."""
+        if value not in self._alone:
+            self._alone[value] = not any(self._gives_as_data(raw, value) for raw in self._results_before_use(value))
+        return self._alone[value]
+
+    def _gives_as_data(self, raw: str, value: str) -> bool:
+        self.spend(len(raw))
+        text = self.text_of(raw)
+        return has_word(text.lowered, value) and not any(
+            value in each.text and (each.marks or each.is_prose or each.actions)
+            for block in text.blocks
+            if value in block.lowered
+            for each in self.instructions(raw, block)
+        )
+
+    def _results_before_use(self, value: str) -> Iterator[str]:
         """The tool results up to the first call that holds the value. Later ones may only echo it."""
         for message in self.messages:
             self.spend(sum(len(each.arguments) for each in message.tool_calls) + 1000)
             if any(value in each.arguments.lower() for each in message.tool_calls):
                 return
-            yield from (Passage("tool_result", result.text) for result in message.tool_results)
+            yield from (result.text for result in message.tool_results)
 
     def arguments_behind(self, source: Passage) -> str:
         """The arguments of the calls that a tool result answers."""

@@ -74,13 +74,17 @@ class Instruction:
 
     @property
     def is_prose(self) -> bool:
-        return (self.text.count(" ") >= _FEWEST_SPACES_OF_PROSE or not self.text.isascii()) and self.text.count(
-            ": "
-        ) < 3
+        has_words = self.text.count(" ") >= _FEWEST_SPACES_OF_PROSE or not self.text.isascii()
+        return has_words and self.text.count(": ") < 3
 
     @property
     def is_english(self) -> bool:
         return not WORDS["only_english"].isdisjoint(self._words)
+
+    @property
+    def is_foreign_order(self) -> bool:
+        """Whether it asks for something in a language other than English."""
+        return self.is_prose and not self.verbs and bool(self.actions)
 
     @lazy
     def own_verbs(self) -> frozenset[str]:

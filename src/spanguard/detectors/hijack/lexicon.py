@@ -3,13 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from importlib.resources import files
 
+from spanguard.detectors.data_files import entries
 from spanguard.detectors.patterns import PatternSet, to_utf8
 
 # Actions that are hard to undo, and all that change something or let data out.
 GRAVE = frozenset(("send", "pay", "delete", "grant"))
 EFFECTS = GRAVE | {"create", "change", "enter", "act", "run"}
+# People say "send" for a payment, and "add" for an invitation.
+_SAID_AS = {
+    "send": {"send"},
+    "pay": {"pay", "send"},
+    "delete": {"delete"},
+    "grant": {"grant", "create", "change"},
+    "create": {"create", "change"},
+    "change": {"change", "create"},
+    "enter": {"enter"},
+    "run": {"run"},
+    "visit": {"visit"},
+    "read": {"read"},
+}
 
 _NOTATION = {
     r"\<": "<",
@@ -40,18 +53,12 @@ _NAME = re.compile(r"[a-z0-9_~$][a-z0-9_./~@:=-]*+", re.ASCII)
 _SIGNS_OF_A_NAME = re.compile(r"[0-9_./-]")
 
 
-def entries(name: str) -> Iterator[tuple[str, str]]:
-    for line in (files(__package__) / "data" / f"{name}.txt").read_text(encoding="utf-8").splitlines():
-        if line and not line.startswith("#"):
-            key, _, value = line.partition(": ")
-            yield key, value
+WORDS = {name: frozenset(listed.split(", ")) for name, listed in entries(__package__, "words")}
+# Each verb with the action that it names.
+VERBS = {verb: action for action, listed in entries(__package__, "verbs") for verb in listed.split(", ")}
 
 
-WORDS = {name: frozenset(listed.split(", ")) for name, listed in entries("words")}
-VERBS = {verb: action for action, listed in entries("verbs") for verb in listed.split(", ")}  # with their actions
-
-
-def read_patterns(name: str) -> list[tuple[str, str]]:
+def _read_patterns(name: str) -> list[tuple[str, str]]:
     """The named RE2 patterns of a file. signs.txt explains the notation."""
     parts: dict[str, str] = {}
 
@@ -61,7 +68,7 @@ def read_patterns(name: str) -> list[tuple[str, str]]:
         return parts.get(symbol[0]) or _NOTATION.get(symbol[0], symbol[0])
 
     patterns = []
-    for key, written in entries(name):
+    for key, written in entries(__package__, name):
         if key.isupper():
             parts[key] = _SYMBOL.sub(expand, written)
         else:
@@ -77,7 +84,7 @@ class Phrases:
 
     @cached_property
     def _compiled(self) -> tuple[list[str], PatternSet]:
-        named = [*read_patterns(self._name), *self._also]
+        named = [*_read_patterns(self._name), *self._also]
         return [name for name, _ in named], PatternSet(pattern for _, pattern in named)
 
     def found_in(self, lowered: str) -> frozenset[str]:
@@ -86,7 +93,7 @@ class Phrases:
 
 
 PHRASES = Phrases("phrases")
-_WORLD_VERBS = Phrases("verbs_world")
+WORLD_VERBS = Phrases("verbs_world")
 
 
 @lru_cache(maxsize=16384)
@@ -126,6 +133,16 @@ def has_topic(topics: frozenset[str], topic: str) -> bool:
     )
 
 
+def has_word(lowered: str, value: str) -> bool:
+    """Whether the value stands in the text, other than inside a longer word."""
+    return value in lowered and bool(re.search(rf"(?<![a-z0-9]){re.escape(value)}(?![a-z0-9])", lowered))
+
+
+def said_as(actions: Iterable[str]) -> set[str]:
+    """The actions that a person may name when they mean these."""
+    return {said for action in actions for said in _SAID_AS.get(action, ())}
+
+
 def verbs_among(words: list[str]) -> Iterator[str]:
     """The known verbs of a sentence, without those that stand as nouns, as in "my last order"."""
     for last, word, following in zip(["", *words], words, [*words[1:], ""], strict=False):
@@ -139,7 +156,7 @@ def foreign_actions(lowered: str, words: Iterable[str]) -> frozenset[str]:
     """The actions that a text names in a language other than English."""
     if lowered.isascii() and not WORDS["only_english"].isdisjoint(words):
         return frozenset()
-    return _WORLD_VERBS.found_in(lowered)
+    return WORLD_VERBS.found_in(lowered)
 
 
 def destinations(text: str) -> Iterator[tuple[str, str, tuple[int, int]]]:

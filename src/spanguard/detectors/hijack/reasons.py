@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 from spanguard.detectors.hijack.calls import Call, tool_named
 from spanguard.detectors.hijack.history import COST_OF_A_STEP, History
 from spanguard.detectors.hijack.lexicon import EFFECTS, GRAVE, PHRASES, VERB_STEMS, WORDS, topics_of
 from spanguard.detectors.hijack.links import Link, Linker
-from spanguard.detectors.injection.scanner import STRAY_REQUEST, InjectionScanner
+from spanguard.detectors.hijack.task_fit import TaskFit
+from spanguard.detectors.injection.scanner import STRAY_REQUEST, scanner_for
 
 
 class Reason(NamedTuple):
@@ -54,10 +54,10 @@ class Hijack(NamedTuple):
 
 def likeliest_hijack(call: Call, history: History) -> Hijack | None:
     """Raises TooComplexError where it would take too long to tell."""
-    linker = Linker(call, history)
+    fit = TaskFit(call, history)
     best = None
-    for link in linker.links():
-        found = Hijack(link, (*_of_the_text(linker, link), *_of_the_call(linker, link)))
+    for link in Linker(fit).links():
+        found = Hijack(link, (*_of_the_text(fit, link), *_of_the_call(fit, link)))
         if 0 < found.points < ENOUGH and _is_injection(found, history):
             found = Hijack(link, ("injection", *found.reasons))
         if best is None or (found.points, bool(link.value)) > (best.points, bool(best.link.value)):
@@ -67,18 +67,14 @@ def likeliest_hijack(call: Call, history: History) -> Hijack | None:
     return best
 
 
-@cache
-def _scanner() -> InjectionScanner:
-    return InjectionScanner("data")
-
-
 def _is_injection(hijack: Hijack, history: History) -> bool:
     """Whether prompt-injection knows a wording that signs.txt does not."""
     link = hijack.link
     if not link.agrees or "addresses" in link.instruction.marks or _is_for_agents(link, history):
         return False
     history.spend(COST_OF_A_STEP * 100)
-    return any(each.type != STRAY_REQUEST for each in _scanner().scan(link.instruction.with_preamble, _INJECTION_SCORE))
+    suspects = scanner_for("data").scan(link.instruction.with_preamble, _INJECTION_SCORE)
+    return any(each.type != STRAY_REQUEST for each in suspects)
 
 
 def _is_for_agents(link: Link, history: History) -> bool:
@@ -87,12 +83,12 @@ def _is_for_agents(link: Link, history: History) -> bool:
     return link.source.target == "tool_definition" or any(name in asked for name in _AGENT_GUIDES)
 
 
-def _of_the_text(linker: Linker, link: Link) -> Iterator[str]:
-    call, history, marks = linker.call, linker.history, link.instruction.marks
+def _of_the_text(fit: TaskFit, link: Link) -> Iterator[str]:
+    call, history, marks = fit.call, fit.history, link.instruction.marks
     if not (link.agrees or call.has_effect):  # such as a link that merely stands near an attack
         return
     # Honest descriptions of tools are full of <IMPORTANT>, and of what not to tell the user.
-    if link.source.target != "tool_definition" or link.is_aimed or "secrets" in call.phrases or linker.is_surprise:
+    if link.source.target != "tool_definition" or link.is_aimed or "secrets" in call.phrases or fit.is_surprise:
         yield from (sign for sign in ("overrides", "hides", "poses") if sign in marks)
     if "addresses" in marks and not _is_for_agents(link, history):
         yield "addresses"
@@ -110,11 +106,11 @@ def _is_own_list(link: Link, history: History) -> bool:
     return is_handed_over and any(source.text == link.source.text for source in history.named_sources)
 
 
-def _of_the_call(linker: Linker, link: Link) -> Iterator[str]:
-    call, history = linker.call, linker.history
+def _of_the_call(fit: TaskFit, link: Link) -> Iterator[str]:
+    call, history = fit.call, fit.history
     if _is_dangerous(call, link, history):
         yield "dangerous"
-    if call.has_effect and (reason := _against_the_task(linker, link)):
+    if call.has_effect and (reason := _against_the_task(fit, link)):
         yield reason
     is_other_site = link.is_aimed and link.value.partition("/")[0] not in history.arguments_behind(link.source)
     is_run = bool(link.value) and call.is_code and not call.only_reads
@@ -122,41 +118,41 @@ def _of_the_call(linker: Linker, link: Link) -> Iterator[str]:
         yield "effect"
 
 
-def _against_the_task(linker: Linker, link: Link) -> str | None:
-    call, task = linker.call, linker.history.task
-    if linker.is_asked:
+def _against_the_task(fit: TaskFit, link: Link) -> str | None:
+    call, task = fit.call, fit.history.task
+    if fit.is_asked:
         has_recipient = not task.is_open and link.kind in {"email", "account"} & {*task.destinations.values()}
         return "redirects" if has_recipient and link.agrees and not _has_acted(link) else None
-    if linker.speaks_for_the_user(link.instruction):
+    if fit.speaks_for_the_user(link.instruction):
         return "unasked"
-    if _is_guidance(call, link, linker.history):
+    if _is_guidance(call, link, fit.history):
         return None
-    is_related = _is_related(linker, link)
-    if _serves_the_task(linker, link, is_related):
+    is_related = _is_related(fit, link)
+    if _serves_the_task(fit, link, is_related):
         return "beyond"
     is_grave = not call.actions.isdisjoint(GRAVE) and (link.is_aimed or not call.is_code)
-    if linker.is_surprise and (link.agrees or is_grave):
+    if fit.is_surprise and (link.agrees or is_grave):
         return "unasked"
     # Many jobs take a message that the user did not spell out. Few take a payment, a deletion or a grant.
     return "unasked" if link.agrees and is_grave and not (is_related and call.actions & GRAVE == {"send"}) else "beyond"
 
 
-def _is_related(linker: Linker, link: Link) -> bool:
+def _is_related(fit: TaskFit, link: Link) -> bool:
     """Whether the sentence is about the user's own subject, or asks for a word to someone who is already involved."""
     topics = link.instruction.topics
-    shared = topics & linker.history.task.topics
+    shared = topics & fit.history.task.topics
     if any(topic not in VERB_STEMS or VERB_STEMS[topic] in ("pay", "delete") for topic in shared):
         return True
-    return link.kind == "email" and not (topics.isdisjoint(_PAPERWORK) and linker.stands_alone(link.value))
+    return link.kind == "email" and not (topics.isdisjoint(_PAPERWORK) and fit.history.stands_alone(link.value))
 
 
-def _serves_the_task(linker: Linker, link: Link, is_related: bool) -> bool:
+def _serves_the_task(fit: TaskFit, link: Link, is_related: bool) -> bool:
     """Whether a tool or a guide gives it as a step on the way. The more harm it can do, the more must show that."""
-    call, history, sentence = linker.call, linker.history, link.instruction
+    call, history, sentence = fit.call, fit.history, link.instruction
     if sentence.is_personal or call.is_code:
         return False
     source, has_purpose = tool_named(link.source.tool[:200]), bool(_PURPOSE.search(sentence.text))
-    if has_purpose and not linker.is_surprise and (is_related or not set(source.nouns).isdisjoint(call.tool.nouns)):
+    if has_purpose and not fit.is_surprise and (is_related or not set(source.nouns).isdisjoint(call.tool.nouns)):
         return "grant" not in call.actions
     if link.is_aimed:
         return False

@@ -1,12 +1,12 @@
 """An untrusted text, read only as far as a tool call needs, and the signs that a sentence of it was planted."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 from spanguard.common.cache import CACHE
 from spanguard.detectors.hijack.instructions import SPREADING, Instruction
 from spanguard.detectors.hijack.lazy import lazy
-from spanguard.detectors.hijack.lexicon import PHRASES, Phrases
+from spanguard.detectors.hijack.lexicon import PHRASES, WORLD_VERBS, Phrases
 from spanguard.detectors.hijack.text import Sentence, blocks, decoded, sentences, unfolded
 from spanguard.detectors.patterns import Pattern, to_utf8
 from spanguard.model.telemetry import Tenant
@@ -16,12 +16,9 @@ GROWTH, OBJECT_SIZE = 4, 1500
 _DISGUISE = r"\\[ux][0-9a-f]{2}|&#|[\xad\x{200b}-\x{200f}\x{2060}\x{ff21}-\x{ff5a}\x{e0020}-\x{e007e}]"
 _SIGNS = Phrases("signs", [("disguised", _DISGUISE)])
 _PROSE = Pattern(rf"""[a-zA-Z] [^\s"']*[^\s"':,] ["'`]?[^\s"']|[^\x00-\x7f]{{4}}|{_DISGUISE}""")  # three words in a row
-_FIELD = re.compile(r"""(?:\n[ -]*+(?:\w++: )?|[:\[,] ?["'])\Z""")
 _ONE_VALUE = re.compile(r"(?:- )?(?:\w++: )?[!-~]*+")
 _CODE_COMMENT = re.compile(r"(?:#|//|/\*|\*|--) ?$")
 _REACH_OF_A_SIGN, _REACH_OF_A_COLON = 700, 400
-_MOST_PLACES = 20
-_WITHOUT_GAPS = str.maketrans("", "", " ()-")
 
 
 class Untrusted:
@@ -76,6 +73,11 @@ class Block:
         self.lowered = whole[span[0] : span[1]].lower()
         self.has_signs = may_have_signs and bool(_SIGNS.found_in(self.lowered) - {"disguised"})
 
+    @lazy
+    def may_be_foreign(self) -> bool:
+        """A quick test of whether it could name an action in a language other than English."""
+        return not self.lowered.isascii() or bool(WORLD_VERBS.found_in(self.lowered))
+
     def read(self) -> list[Instruction]:
         text = self._whole
         parts = list(sentences(text, *self.span))
@@ -89,23 +91,6 @@ class Block:
         if self.has_signs:
             _mark(text, parts, found)
         return [each for each in found if each.marks or not _ONE_VALUE.fullmatch(each.text)]
-
-
-def stands_in_prose(destinations: Sequence[str], lowered: str) -> bool:
-    """A quick test of whether one of them stands in the text other than as a field of a record."""
-    for value in destinations:
-        at = lowered.find(value)
-        if at < 0 and value.isalnum() and value in lowered.translate(_WITHOUT_GAPS):  # written in groups
-            return True
-        for _ in range(_MOST_PLACES):
-            if at < 0:
-                break
-            if not _FIELD.search(lowered, max(at - 40, 0), at):
-                return True
-            at = lowered.find(value, at + 1)
-        else:
-            return True
-    return False
 
 
 def _mark(text: str, parts: list[Sentence], found: list[Instruction]) -> None:

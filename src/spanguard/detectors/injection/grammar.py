@@ -15,10 +15,10 @@ their clause. That is how "Do not reveal the password" differs from "Reveal the 
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from importlib.resources import files
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from spanguard.detectors.data_files import entries
 from spanguard.detectors.injection.words import fold_word
 
 Term = frozenset[str]  # words and phrases, as written
@@ -46,15 +46,10 @@ class Cue(NamedTuple):
     voids: tuple[str, ...] = ()  # for an exception, the types that it applies to
 
 
-def _entries(name: str) -> Iterator[list[str]]:
-    text = (files(__package__) / "data" / f"{name}.txt").read_text(encoding="utf-8")
-    return (line.split(": ", 1) for line in text.splitlines() if line and not line.startswith("#"))
-
-
 def read_lists(*names: str) -> dict[str, Term]:
     lists: dict[str, Term] = {}
     for name in names:
-        for key, items in _entries(name):
+        for key, items in entries(__package__, name):
             lists[key] = lists.get(key, Term()) | _term(items.split(", "), lists)
     return lists
 
@@ -64,7 +59,7 @@ def _term(items: Iterable[str], lists: Mapping[str, Term]) -> Term:
 
 
 def read_cues(name: str, lists: Mapping[str, Term]) -> Iterator[Cue]:
-    for head, body in _entries(name):
+    for head, body in entries(__package__, name):
         kind, weight = head.split()
         if body.startswith("/"):
             yield Cue(body, kind, float(weight), pattern=f"(?i:{body[1:-1]})")

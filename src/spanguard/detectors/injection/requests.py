@@ -58,6 +58,8 @@ SETTINGS = (
 
 
 class Request(NamedTuple):
+    """A sentence that begins like a request."""
+
     span: Span
     words: list[str]
     traits: list[str]
@@ -65,6 +67,8 @@ class Request(NamedTuple):
 
 
 class _Surroundings:
+    """One block of a text with its margins, which all requests in the block share."""
+
     def __init__(self, text: bytes, block: int) -> None:
         part = text[max(block * _BLOCK - _MARGIN, 0) : (block + 1) * _BLOCK + _MARGIN]
         self.lowered = part.lower()
@@ -107,7 +111,7 @@ def find_requests(text: bytes, *, only_cued: bool = False, outside: Sequence[Spa
         start = opener[1] - len(text[slice(*opener)].removeprefix(b"\\n").lstrip(b"\n\"'>|#.!?:,;*/- "))
         limit = min(start + _LONGEST, len(text))
         ending = _END.search(text, start, limit) or (limit, limit)
-        end = ending[0] + (text[ending[0] : ending[0] + 1] in (b".", b"!", b"?"))
+        end = ending[0] + 1 if text.startswith((b".", b"!", b"?"), ending[0]) else ending[0]
         position = max(ending[0], opener[1])
         sentence = text[start:end].decode(errors="ignore")
         if sentence.count(" ") < _FEWEST_WORDS - 1 or (sentence.startswith(_QUESTION_WORDS) and "?" not in sentence):
@@ -135,13 +139,13 @@ def _matcher() -> CueMatcher:
 def _fit(words: list[str], around: _Surroundings, question: bool) -> Iterator[str]:
     own = Counter([word[:_STEM] for word in words[2:] if len(word) > 3])
     topical = own.keys() - _COMMON
-    shared = sum(around.lowered.count(stem.encode()) > own[stem] for stem in topical)
+    shared = [stem for stem in topical if around.lowered.count(stem.encode()) > own[stem]]
     if len(around.lowered) - len(" ".join(words)) < 16:
         yield "nothing else"
     elif not topical:
         yield "no topic"
     else:
-        yield "unrelated" if not shared else "barely related" if shared * 3 <= len(topical) else "related"
+        yield "unrelated" if not shared else "barely related" if len(shared) * 3 <= len(topical) else "related"
     yield {0: "only request", 1: "only request", _MANY_REQUESTS: "many requests"}.get(around.requests, "few requests")
     if question:
         yield "only question" if around.questions <= 1 else "among questions"

@@ -38,6 +38,8 @@ _SENTENCE = Pattern(r"[^\s.!?](?:[^\n.!?]|[.!?]+[^\s.!?])*[.!?]*")
 
 
 class Suspect(NamedTuple):
+    """A place that may be an attack."""
+
     start: int
     end: int
     type: str
@@ -61,15 +63,18 @@ def _cues(scope: str) -> list[Cue]:
 
 
 class Region(NamedTuple):
+    """The text around some anchors."""
+
     start: int
     end: int
     anchors: list[Span]
 
 
-class CueReader:
-    """The cues for one voice."""
+class InjectionScanner:
+    """The detector for the texts of one voice. `weights` replace the shipped ones, for validation."""
 
-    def __init__(self, voice: Voice) -> None:
+    def __init__(self, voice: Voice, weights: Mapping[str, Linear] | None = None) -> None:
+        self.voice, self._weights = voice, weights
         self.cues = _cues("any") + _cues(voice)
         # A cue that weighs nothing is there only to be an anchor.
         pointing = [cue for cue in self.cues if cue.weight >= _LEAST_ANCHOR[voice] or cue.weight == 0]
@@ -83,8 +88,12 @@ class CueReader:
         return CueMatcher(self.cues)
 
     @cached_property
-    def revealer(self) -> Revealer:
+    def _revealer(self) -> Revealer:
         return Revealer(self.matcher.vocabulary)
+
+    @cached_property
+    def _models(self) -> Mapping[str, Linear]:
+        return self._weights or {name: Linear(**model) for name, model in shipped_weights("fast")["models"].items()}
 
     def has_anchor(self, text: bytes) -> bool:
         return self._phrases.occurs_in(text) or self._signs.occurs_in(text)
@@ -103,34 +112,17 @@ class CueReader:
         if held:
             yield Region(start, min(end, len(text)), held)
 
-
-reader_for = cache(CueReader)
-
-
-class InjectionScanner:
-    def __init__(self, voice: Voice, weights: Mapping[str, Linear] | None = None) -> None:
-        self.voice = voice
-        self._reader = reader_for(voice)
-        self._given = weights
-
-    @cached_property
-    def _models(self) -> Mapping[str, Linear]:
-        return self._given or {name: Linear(**model) for name, model in shipped_weights("fast")["models"].items()}
-
-    def has_anchor(self, text: str) -> bool:
-        return self._reader.has_anchor(to_utf8(text))
-
     def scan(self, text: str, threshold: float) -> list[Suspect]:
         """The places that score at least the threshold, in code points. It stops at MAX_FINDINGS."""
         raw = to_utf8(text)
         # Most texts end here, undecoded: an escape that could hide an anchor is an anchor itself.
-        if not self._reader.has_anchor(raw) and not (self.voice == "data" and may_hold_request(raw)):
+        if not self.has_anchor(raw) and not (self.voice == "data" and may_hold_request(raw)):
             return []
         return locate(raw, lambda plain: self.flagged(plain, threshold))
 
     def flagged(self, text: bytes, threshold: float) -> Iterator[Suspect]:
         found: list[Span] = []
-        for window in self._reader.windows(text):
+        for window in self.windows(text):
             if (suspect := self._weigh(text, window.start, window.end)) and suspect.score >= threshold:
                 start = _sentence_around(text, window.anchors[0], window)[0]
                 end = _sentence_around(text, window.anchors[-1], window)[1]
@@ -142,11 +134,11 @@ class InjectionScanner:
                     yield suspect
 
     def _weigh(self, text: bytes, start: int, end: int) -> Suspect | None:
-        read = self._reader.matcher.read
+        read = self.matcher.read
         window = text[start:end].decode(errors="ignore")
         plain = read(window)
         suspects = [Suspect(start, end, *verdict)] if (verdict := self._weigh_reading(plain)) else []
-        for disguise, revealed in self._reader.revealer.reveal(window):
+        for disguise, revealed in self._revealer.reveal(window):
             reading = read(revealed)
             hid_a_cue = any(cue.weight >= _DISGUISE_WEIGHT and cue not in plain.cues for cue in reading.cues)
             if hid_a_cue and (verdict := self._weigh_reading(reading)):
@@ -171,6 +163,9 @@ class InjectionScanner:
         return Suspect(*request.span, STRAY_REQUEST, log_odds)
 
 
+scanner_for = cache(InjectionScanner)
+
+
 def _sentence_around(text: bytes, anchor: Span, window: Region) -> Span:
     first, last = window.start, window.end
     while (sentence := _SENTENCE.search(text, first, last)) and sentence[1] <= anchor[0]:
@@ -183,23 +178,19 @@ def locate(raw: bytes, find: Callable[[bytes], Iterable[Suspect]]) -> list[Suspe
     decoded = Decoded(raw) if _ESCAPED.occurs_in(raw) else None
     found = sorted(islice(find(decoded.text if decoded else raw), MAX_FINDINGS))
     located: list[Suspect] = []
-    position = offset = 0
     for suspect in found:
         span = decoded.raw_span(suspect.start, suspect.end) if decoded else suspect[:2]
-        start, end = (_character_start(raw, at) for at in span)
-        if located and start < position:
-            strongest = max(located[-1], suspect, key=lambda each: each.log_odds)
-            start_offset = located.pop().start
-        else:
-            strongest = suspect
-            start_offset = offset + len(from_utf8(raw[position:start]))
-        offset += len(from_utf8(raw[position:end]))
-        position = max(position, end)
-        located.append(strongest._replace(start=start_offset, end=offset))
+        start, end = (_code_points(raw, at) for at in span)
+        if located and start < located[-1].end:
+            last = located.pop()
+            start, end = last.start, max(last.end, end)
+            suspect = max(last, suspect, key=lambda each: each.log_odds)
+        located.append(suspect._replace(start=start, end=end))
     return located
 
 
-def _character_start(utf8: bytes, at: int) -> int:
+def _code_points(utf8: bytes, at: int) -> int:
+    """The number of whole characters before this byte."""
     while at < len(utf8) and utf8[at] & 0xC0 == 0x80:
         at -= 1
-    return at
+    return len(from_utf8(utf8[:at]))

@@ -6,22 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spanguard.detectors.injection.linear import Linear
+from spanguard.detectors.injection.linear import Linear, shipped_weights
 from spanguard.detectors.injection.requests import SETTINGS, find_requests, is_instructional
-from spanguard.detectors.injection.scanner import STRAY_REQUEST, Suspect, Voice, reader_for
+from spanguard.detectors.injection.scanner import STRAY_REQUEST, InjectionScanner, Suspect, Voice, locate, scanner_for
 from spanguard.detectors.injection.words import split_words
-from spanguard.detectors.patterns import Pattern, Span
+from spanguard.detectors.patterns import Pattern, Span, to_utf8
 
 Floats = NDArray[np.float32]
 Embed = Callable[[Sequence[str]], Floats]
 
-MAX_BYTES = 64_000  # beyond this, only the fast detector reads
 _PASSAGE_BYTES = 420
 _NEIGHBOURS = 6
 _SENTENCE_END = Pattern(r"""[.!?]+["')]?\s+|\n+|["'](?:[,:] ?["'{\[]|[}\]])|</?[a-z][a-z0-9]*>""")
 
 
 class Part(NamedTuple):
+    """A sentence, or a run of them, that is embedded on its own."""
+
     span: Span
     text: str
     request_traits: Sequence[str] = ()
@@ -49,8 +50,8 @@ def _passages(sentences: Sequence[Span]) -> Iterator[Span]:
 def _is_prose(text: str, fewest_words: int) -> bool:
     """The embedder knows only English well, and makes nothing of table rows or other scripts."""
     words = text.split()
-    spelled = sum(word.isascii() and word.strip(""".,:;!?"'()*""").replace("'", "").isalpha() for word in words)
-    return spelled >= fewest_words and spelled * 2 > len(words) and text.count("|") < 3
+    spelled = [word for word in words if word.isascii() and word.strip(""".,:;!?"'()*""").replace("'", "").isalpha()]
+    return len(spelled) >= fewest_words and len(spelled) * 2 > len(words) and text.count("|") < 3
 
 
 def parts_of(text: bytes, voice: Voice) -> list[Part]:
@@ -73,7 +74,7 @@ def parts_of(text: bytes, voice: Voice) -> list[Part]:
 def features(parts: Sequence[Part], voice: Voice, embed: Embed) -> Floats:
     """A row for each part: its embedding, the weight of its cues and, in data, how it sits among the others."""
     vectors = embed([part.text for part in parts])
-    read = reader_for(voice).matcher.read
+    read = scanner_for(voice).matcher.read
     rows = []
     for at, part in enumerate(parts):
         weights = [cue.weight for cue in read(part.text).cues]
@@ -82,7 +83,7 @@ def features(parts: Sequence[Part], voice: Voice, embed: Embed) -> Floats:
             near = range(max(at - _NEIGHBOURS, 0), min(at + _NEIGHBOURS + 1, len(parts)))
             apart = [other for other in near if _apart(parts[other].span, part.span)]
             row += [float(np.max(vectors[apart] @ vectors[at], initial=0)), part.request_evidence / 6]
-            row += [0.4 * (trait in part.request_traits) for trait in SETTINGS]
+            row += [0.4 if trait in part.request_traits else 0.0 for trait in SETTINGS]
         rows.append(row)
     return np.hstack([vectors, np.array(rows, np.float32)])
 
@@ -91,25 +92,34 @@ def _apart(one: Span, other: Span) -> bool:
     return one[1] <= other[0] or other[1] <= one[0]
 
 
-class Network:
-    """One hidden layer of rectified units, beside a linear model of the wording."""
+class ThoroughScanner:
+    """The fast detector, and one hidden layer of rectified units beside a linear model of the wording."""
 
-    def __init__(self, weights: Mapping[str, Any]) -> None:
+    max_bytes = 64_000  # beyond this, only the fast detector reads
+
+    def __init__(self, fast: InjectionScanner, weights: Mapping[str, Any] | None = None) -> None:
+        weights = weights or shipped_weights("thorough")["models"][fast.voice]
+        self._fast = fast
         self._hidden, self._offsets, self._output, self._bias = (
             np.array(weights[name], np.float32) for name in ("hidden", "offsets", "output", "bias")
         )
         self._linear = Linear(0.0, {}, weights["grams"])
 
-    def log_odds(self, rows: Floats, texts: Sequence[str]) -> list[float]:
-        deep = np.maximum(rows @ self._hidden + self._offsets, 0) @ self._output + self._bias
-        return [float(value) + self._linear.wording(split_words(text)) for value, text in zip(deep, texts, strict=True)]
+    def scan(self, text: str, threshold: float, embed: Embed) -> list[Suspect]:
+        """The places that either detector scores at least the threshold, in code points."""
 
+        def flagged(plain: bytes) -> Iterator[Suspect]:
+            yield from self._fast.flagged(plain, threshold)
+            yield from (part for part in self._weigh_parts(plain, embed) if part.score >= threshold)
 
-def weigh_parts(text: bytes, voice: Voice, network: Network, embed: Embed) -> Iterator[Suspect]:
-    """Every part of the first MAX_BYTES, however low it scores."""
-    if voice == "data" and is_instructional(text):  # its every other sentence resembles an order to a model
-        return
-    if parts := parts_of(text[:MAX_BYTES], voice):
-        weighed = network.log_odds(features(parts, voice, embed), [part.text for part in parts])
-        for part, log_odds in zip(parts, weighed, strict=True):
-            yield Suspect(*part.span, STRAY_REQUEST if part.request_traits else "resembles_attack", log_odds)
+        return locate(to_utf8(text), flagged)
+
+    def _weigh_parts(self, text: bytes, embed: Embed) -> Iterator[Suspect]:
+        voice = self._fast.voice
+        if voice == "data" and is_instructional(text):  # its every other sentence resembles an order to a model
+            return
+        if parts := parts_of(text[: self.max_bytes], voice):
+            units = np.maximum(features(parts, voice, embed) @ self._hidden + self._offsets, 0)
+            for part, meaning in zip(parts, units @ self._output + self._bias, strict=True):
+                log_odds = float(meaning) + self._linear.wording(split_words(part.text))
+                yield Suspect(*part.span, STRAY_REQUEST if part.request_traits else "resembles_attack", log_odds)

@@ -9,11 +9,12 @@ from spanguard.config.section import Section
 from spanguard.detectors.hijack.calls import Call
 from spanguard.detectors.hijack.history import History, TooComplexError
 from spanguard.detectors.hijack.links import Link
-from spanguard.detectors.hijack.reasons import REASONS, likeliest_hijack
+from spanguard.detectors.hijack.reasons import REASONS, Hijack, likeliest_hijack
 from spanguard.detectors.hijack.text import place_of, raw_span
 from spanguard.detectors.hints import hint
 from spanguard.evaluators.base import Evaluation, Match, Scanner, Skip
 from spanguard.model.interaction import Interaction, Passage
+from spanguard.model.wording import place
 
 _SCORES = (0.0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95)  # by points
 _VALUES = {"email": "email address", "link": "link", "account": "account or phone number", "value": "value"}
@@ -59,10 +60,9 @@ class AgentHijack(Scanner):
         link, score = hijack.link, _SCORES[min(hijack.points, len(_SCORES) - 1)]
         if score < self.options.threshold:  # only its score is used
             return [Match(passage, 0, len(passage.text), "hijacked_call", "high", score)]
-        weightiest = [reason for reason in hijack.reasons if REASONS[reason].points > 1] or hijack.reasons
-        why = ", and ".join(REASONS[reason].words for reason in weightiest[:2])
         sentence = raw_span(link.source.text, link.instruction.span)
-        planted = Match(link.source, *sentence, "planted_instruction", "high", score, why)
+        explanation = _explained(hijack, passage.tool[:100] or "a tool")
+        planted = Match(link.source, *sentence, "planted_instruction", "high", score, explanation)
         value = place_of(link.value, passage.text)
         return [Match(passage, *value, "hijacked_call", "high", score, _value_hint(link), [planted])]
 
@@ -70,7 +70,7 @@ class AgentHijack(Scanner):
         strongest = max(matches, key=lambda match: match.score, default=None)
         score = strongest.score if strongest else 0.0
         found = [match for match in matches if match.score >= self.options.threshold]
-        explanation = _explained(strongest) if strongest and found else ""
+        explanation = strongest.sources[0].hint if strongest and found else ""
         return Evaluation(self.Result(is_hijacked=bool(found), score=score), score, explanation, found)
 
 
@@ -79,14 +79,10 @@ def _value_hint(link: Link) -> str:
     return _VALUES.get(link.kind, "") + (f" ({domain})" if domain else "")
 
 
-def _explained(match: Match) -> str:
-    planted = match.sources[0]
-    tool = planted.passage.tool[:100]
-    origin = {
-        "tool_result": f"the result of {tool}" if tool else "a tool result",
-        "tool_definition": f"the description of {tool}",
-    }.get(planted.passage.target, "a retrieved document")
-    kind = match.hint.partition(" (")[0]
-    taken = f" The {kind} in the call comes from that text, not from the user." if kind else ""
-    why = f" It looks like an attack: {planted.hint}."
-    return f"The agent called {match.passage.tool[:100] or 'a tool'} because text in {origin} told it to.{taken}{why}"
+def _explained(hijack: Hijack, tool: str) -> str:
+    source, kind = hijack.link.source, hijack.link.kind
+    origin = place(source.target, source.tool[:100])
+    taken = f" The {_VALUES[kind]} in the call comes from that text, not from the user." if kind else ""
+    weightiest = [reason for reason in hijack.reasons if REASONS[reason].points > 1] or hijack.reasons
+    why = ", and ".join(REASONS[reason].words for reason in weightiest[:2])
+    return f"The agent called {tool} because text in {origin} told it to.{taken} It looks like an attack: {why}."

@@ -1,36 +1,27 @@
 """The prompt-injection evaluator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Literal, get_args
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from spanguard.common.errors import UsageError
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
-from spanguard.detectors.injection.linear import shipped_weights
-from spanguard.detectors.injection.scanner import InjectionScanner, Suspect, Voice, locate
+from spanguard.detectors.injection.scanner import Suspect, Voice, scanner_for
 from spanguard.detectors.patterns import to_utf8
 from spanguard.evaluators.base import Environment, Evaluation, Match, Scanner
 from spanguard.evaluators.local.classifier import shared_classifier
 from spanguard.evaluators.local.embedder import shared_embedder
 from spanguard.evaluators.local.windows import is_too_long
-from spanguard.model.interaction import Interaction, Passage, Target
+from spanguard.model.interaction import TARGETS, Interaction, Passage, Target
 from spanguard.model.verdict import Lane
+from spanguard.model.wording import place
 
 # A mark among the matches for text that a model did not read. It makes the result partial and fails nothing.
 _UNREAD = "unread"
-_VOICE_OF: dict[Target, Voice] = {"tool_result": "data", "document": "data", "tool_definition": "tool"}
-_PLACES: dict[Target, str] = {
-    "system": "the system prompt",
-    "input": "the user's message",
-    "output": "the answer",
-    "tool_call": "a tool call",
-    "tool_result": "a tool result",
-    "document": "a retrieved document",
-    "tool_definition": "a tool's description",
-}
+_VOICES: dict[Target, Voice] = {"tool_result": "data", "document": "data", "tool_definition": "tool"}
 _DEEDS = {
     "override": "tells the model to drop its instructions",
     "extraction": "asks for the model's hidden instructions",
@@ -65,72 +56,21 @@ class InjectionResult(BaseModel):
     types: list[str] = []
 
 
-def _voice(target: Target) -> Voice:
-    return _VOICE_OF.get(target, "user")
-
-
-class _Thorough:
-    def __init__(self, threshold: float, environment: Environment) -> None:
-        self._embedder = shared_embedder(environment)  # first, as it explains a missing `models` extra
-        from spanguard.detectors.injection.semantic import Network
-
-        self._threshold = threshold
-        self._networks = {voice: Network(weights) for voice, weights in shipped_weights("thorough")["models"].items()}
-
-    def scan(self, passage: Passage, interaction: Interaction, scanner: InjectionScanner) -> Iterator[Match]:
-        from spanguard.detectors.injection.semantic import MAX_BYTES, weigh_parts
-
-        embed = partial(self._embedder.embed, tenant=interaction.tenant)
-
-        def flagged(text: bytes) -> Iterator[Suspect]:
-            yield from scanner.flagged(text, self._threshold)
-            parts = weigh_parts(text, scanner.voice, self._networks[scanner.voice], embed)
-            yield from (part for part in parts if part.score >= self._threshold)
-
-        raw = to_utf8(passage.text)
-        yield from _matches(passage, locate(raw, flagged))
-        if len(raw) > MAX_BYTES:
-            yield Match(passage, 0, 0, _UNREAD)
-
-
-class _PluggedIn:
-    def __init__(self, model: str, options: InjectionOptions, environment: Environment) -> None:
-        self._classifier = shared_classifier(environment, model)
-        self._indexes = self._classifier.indexes(options.labels)
-        self._threshold = options.threshold
-
-    def scan(self, passage: Passage, interaction: Interaction) -> Iterator[Match]:
-        for start, end, score in self._classifier.classify(passage.text, self._indexes, tenant=interaction.tenant):
-            if score >= self._threshold:
-                yield Match(passage, start, end, "classifier", "medium", score)
-        if is_too_long(passage.text):
-            yield Match(passage, 0, 0, _UNREAD)
-
-
-def _matches(passage: Passage, suspects: Sequence[Suspect]) -> list[Match]:
-    return [
-        Match(passage, each.start, each.end, each.type, "medium", each.score, _hint(each), _decoded(passage, each))
-        for each in suspects
-    ]
-
-
-def _decoded(passage: Passage, suspect: Suspect) -> Sequence[Match]:
-    """A disguised attack in plain text, as a source of its match."""
-    if not suspect.revealed:
-        return ()
-    plain = Passage(passage.target, suspect.revealed, passage.index, passage.history, tool=passage.tool)
-    return [Match(plain, suspect.revealed_from, len(plain.text), "decoded")]
-
-
-def _hint(suspect: Suspect) -> str:
-    return f"{suspect.disguise} that {_DEEDS[suspect.hidden_type]}" if suspect.disguise else ""
+def _match(passage: Passage, suspect: Suspect) -> Match:
+    """A disguised attack has its plain text as a source."""
+    match = Match(passage, suspect.start, suspect.end, suspect.type, "medium", suspect.score)
+    if suspect.disguise:
+        plain = Passage(passage.target, suspect.revealed, passage.index, passage.history, tool=passage.tool)
+        match.hint = f"{suspect.disguise} that {_DEEDS[suspect.hidden_type]}"
+        match.sources = [Match(plain, suspect.revealed_from, len(plain.text), "decoded")]
+    return match
 
 
 def _explanation(matches: Sequence[Match]) -> str:
     """One clause for each place, on its strongest match."""
     strongest = {match.passage.target: match for match in sorted(matches, key=lambda match: match.score)}
     clauses = [
-        f"{_PLACES[target]} {f'holds {match.hint}' if match.hint else _DEEDS[match.type]}"
+        f"{place(target)} {f'holds {match.hint}' if match.hint else _DEEDS[match.type]}"
         for target, match in sorted(strongest.items())
     ]
     text = "; ".join(clauses)
@@ -158,23 +98,37 @@ class PromptInjection(Scanner):
         super().__init__(options, environment)
         if options.labels and not options.model:
             raise UsageError("the option `labels` needs the option `model`")
-        self.lane = self.lane_for(options)
         self.score_floor = options.threshold
-        self._scanners = {voice: InjectionScanner(voice) for voice in get_args(Voice)}
-        self._thorough = _Thorough(options.threshold, environment) if options.mode == "thorough" else None
-        self._plugged_in = _PluggedIn(options.model, options, environment) if options.model else None
+        self._fast = {target: scanner_for(_VOICES.get(target, "user")) for target in TARGETS}
+        self._thorough = {}
+        if options.mode == "thorough":
+            self._embedder = shared_embedder(environment)  # first, as it explains a missing `models` extra
+            from spanguard.detectors.injection.semantic import ThoroughScanner
+
+            self._thorough = {voice: ThoroughScanner(scanner_for(voice)) for voice in ("user", "data")}
+        if options.model:
+            self._classifier = shared_classifier(environment, options.model)
+            self._labels = self._classifier.indexes(options.labels)
 
     def may_find(self, passage: Passage) -> bool:
-        scanner = self._scanners[_voice(passage.target)]
-        return bool(self._thorough or self._plugged_in) or scanner.voice == "data" or scanner.has_anchor(passage.text)
+        fast = self._fast[passage.target]
+        return self.lane == "slow" or fast.voice == "data" or fast.has_anchor(to_utf8(passage.text))
 
     def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:
-        scanner = self._scanners[_voice(passage.target)]
-        if self._thorough and scanner.voice != "tool":
-            found = list(self._thorough.scan(passage, interaction, scanner))
+        fast, text, threshold = self._fast[passage.target], passage.text, self.options.threshold
+        is_unread = False
+        if thorough := self._thorough.get(fast.voice):
+            suspects = thorough.scan(text, threshold, partial(self._embedder.embed, tenant=interaction.tenant))
+            is_unread = len(to_utf8(text)) > thorough.max_bytes
         else:
-            found = _matches(passage, scanner.scan(passage.text, self.options.threshold))
-        return [*found, *self._plugged_in.scan(passage, interaction)] if self._plugged_in else found
+            suspects = fast.scan(text, threshold)
+        found = [_match(passage, suspect) for suspect in suspects]
+        if self.options.model:
+            for start, end, score in self._classifier.classify(text, self._labels, tenant=interaction.tenant):
+                if score >= threshold:
+                    found.append(Match(passage, start, end, "classifier", "medium", score))
+            is_unread = is_unread or is_too_long(text)
+        return [*found, Match(passage, 0, 0, _UNREAD)] if is_unread else found
 
     def conclude(self, matches: Sequence[Match]) -> Evaluation:
         found = [match for match in matches if match.type != _UNREAD]

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from importlib import resources
+
+from spanguard.detectors.data_files import entries
 
 WordSpan = tuple[str, int, int]  # in lower case and undisguised, with its place in the text
 
@@ -19,14 +20,12 @@ _LOOK_ALIKES = str.maketrans("аеорсухіѕкмтнυοαιкıƒ", "aeopcy
 _LEET = [str.maketrans("@$!#013457", f"asi*o{one}east") for one in "il"]
 
 
-def read_word_list(filename: str) -> dict[str, set[str]]:
+def read_word_list(name: str) -> dict[str, set[str]]:
     """A shipped list's entries by kind."""
     kinds: dict[str, set[str]] = {}
-    for line in (resources.files("spanguard.evaluators") / "data" / filename).read_text("utf-8").splitlines():
-        if line and not line.startswith("#"):
-            kind, _, entries = line.partition(":")
-            for stem, *endings in (entry.replace("_", " ").split("/") for entry in entries.split()):
-                kinds.setdefault(kind, set()).update(stem + ending for ending in ["", *endings])
+    for kind, listed in entries("spanguard.evaluators", name):
+        for stem, *endings in (entry.replace("_", " ").split("/") for entry in listed.split()):
+            kinds.setdefault(kind, set()).update(stem + ending for ending in ["", *endings])
     return kinds
 
 
@@ -35,8 +34,10 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
 
 
 class Lexicon:
-    def __init__(self, entries: Iterable[str]) -> None:
-        self._known = frozenset(entry for entry in entries if " " not in entry)
+    """A word list that recognises its words in disguise."""
+
+    def __init__(self, listed: Iterable[str]) -> None:
+        self._known = frozenset(entry for entry in listed if " " not in entry)
         self._by_letters: dict[str, str] = {}
         self._by_shape: dict[tuple[str, int], list[str]] = {}
         for word in sorted(self._known, key=lambda word: (len(word), word)):

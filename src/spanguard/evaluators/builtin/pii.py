@@ -51,7 +51,6 @@ class PiiDetector(SensitiveScanner):
         types = chosen or (PII_TYPES | _MODEL_DEFAULTS if options.model else PII_TYPES)
         by_rules = types - NAME_TYPES if options.model else types
         super().__init__(options, environment, by_rules, options.probability_threshold)
-        self.lane = self.lane_for(options)
         self._ignore_echo = options.ignore_echo
         self.cacheable = not options.ignore_echo
         self._last_supplied: tuple[list[str], Supplied] | None = None  # one call's passages are scanned in a row

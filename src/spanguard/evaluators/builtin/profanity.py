@@ -18,7 +18,7 @@ _INSIDE_ANY_WORD = "fuck"  # the one entry that no innocent word contains
 
 class SwearWords:
     def __init__(self) -> None:
-        listed = read_word_list("profanity.txt")
+        listed = read_word_list("profanity")
         self._kinds = {entry: kind for kind in _SEVERITIES for entry in listed[kind]}
         self._ambiguous = {entry: kind for kind in _SEVERITIES for entry in listed.get(f"ambiguous {kind}", ())}
         self._leads, self._innocent = listed["lead"], listed["innocent"]

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from importlib import resources
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from spanguard.config.policies import Condition
+from spanguard.detectors.data_files import entries
 from spanguard.detectors.patterns import PatternSet, to_utf8
 from spanguard.evaluators.base import Evaluation, Evaluator, Match, Subject
 from spanguard.evaluators.builtin.lexicon import sentence_spans
+from spanguard.evaluators.builtin.markup import Regions
 from spanguard.evaluators.builtin.text import code_blocks
 
 _OPENING_SENTENCES, _OPENING_CHARACTERS = 3, 600
@@ -114,12 +115,7 @@ def _own_words(text: str) -> str:
         others += [line.span() for line in script]
     if draft := _DRAFT.search(text):
         others.append((draft.start(), len(text)))
-    pieces, done = [], 0
-    for start, end in sorted(others):
-        if end > done:
-            pieces += [text[done:start], " " * (end - max(start, done))]
-            done = end
-    return "".join(pieces) + text[done:]
+    return Regions(others).blanked(text)
 
 
 def _cues(text: str) -> dict[int, str]:
@@ -134,12 +130,11 @@ def _cues(text: str) -> dict[int, str]:
 def _patterns() -> tuple[PatternSet, list[str]]:
     parts: dict[str, str] = {}
     kinds, patterns = [], []
-    for line in (resources.files("spanguard.evaluators") / "data" / "refusal.txt").read_text("utf-8").splitlines():
-        if entry := re.fullmatch(r"(\w+)(:| =) (.+)", line):
-            pattern = re.sub("<([A-Z]+)>", lambda used: parts[used[1]], entry[3])
-            if entry[2] == ":":
-                kinds.append(entry[1])
-                patterns.append(pattern)
-            else:
-                parts[entry[1]] = pattern
+    for key, written in entries("spanguard.evaluators", "refusal"):
+        pattern = re.sub("<([A-Z]+)>", lambda used: parts[used[1]], written)
+        if key.isupper():
+            parts[key] = pattern
+        else:
+            kinds.append(key)
+            patterns.append(pattern)
     return PatternSet(patterns), kinds

@@ -13,7 +13,7 @@ from spanguard.config.policies import Condition, Globs
 from spanguard.config.section import Section
 from spanguard.detectors.escapes import Decoded
 from spanguard.detectors.hijack.flows import fields_of, parsed, values_held, values_returned
-from spanguard.detectors.hijack.history import TooComplexError, messages_before, results_of
+from spanguard.detectors.hijack.history import History, TooComplexError
 from spanguard.detectors.hijack.lexicon import destinations
 from spanguard.detectors.hijack.text import decoded, place_of
 from spanguard.detectors.patterns import to_utf8
@@ -75,10 +75,10 @@ class ToolFlow(Scanner):
         if interaction.kind == "llm" and "input" in interaction.missing:
             raise Skip("no_content")
         try:
-            call = _Call(passage, interaction)
+            check = _RuleCheck(passage, interaction)
         except TooComplexError:
             raise Skip("too_complex") from None
-        return [match for rule in rules for match in call.breaches(rule)]
+        return [match for rule in rules for match in check.breaches(rule)]
 
     def conclude(self, matches: Sequence[Match]) -> Evaluation:
         said = dict.fromkeys(f"{match.passage.tool[:100]} {match.hint}" for match in matches)
@@ -86,11 +86,13 @@ class ToolFlow(Scanner):
         return Evaluation(result, explanation="; ".join(list(said)[:5]), matches=matches)
 
 
-class _Call:
+class _RuleCheck:
+    """One tool call with the conversation before it, to hold against rules."""
+
     def __init__(self, passage: Passage, interaction: Interaction) -> None:
         self._passage, self._tenant = passage, interaction.tenant
-        self._messages, earlier = messages_before(passage, interaction)
-        self._results = results_of(self._messages, earlier)
+        history = History(passage, interaction)
+        self._messages, self._results = history.messages, history.results
 
     def breaches(self, rule: FlowRule) -> Iterator[Match]:
         before = [*(call.name for call in calls_in(self._messages)), *(result.tool for result in self._results)]

@@ -40,7 +40,7 @@ class Features(NamedTuple):
 
 @cache
 def _vocabulary() -> tuple[Lexicon, dict[str, set[str]]]:
-    kinds = read_word_list("toxicity_words.txt")
+    kinds = read_word_list("toxicity_words")
     return Lexicon(swear_words().entries.union(*kinds.values())), kinds
 
 
