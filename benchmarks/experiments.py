@@ -33,9 +33,9 @@ def measure(count: int) -> tuple[float, float, float]:
 
     The guards are timed for as long as the command runs, so that a busy machine slows both alike.
     """
-    policy = PolicySet(Settings()).policies["default"]
+    policies = PolicySet(Settings())
     source = (interaction_from(**row) for row in rows(sys.maxsize))
-    policy.evaluate_many(list(itertools.islice(source, _WARM_UP)))
+    policies.evaluate(list(itertools.islice(source, _WARM_UP)))
     spent, judged, peak = 0.0, 0, 0.0
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.jsonl")
@@ -50,7 +50,7 @@ def measure(count: int) -> tuple[float, float, float]:
                     peak = int(held[1]) / 1024
                 calls = list(itertools.islice(source, _BATCH))
                 started = time.process_time()
-                policy.evaluate_many(calls)
+                policies.evaluate(calls)
                 spent += time.process_time() - started
                 judged += _BATCH
     if child.returncode:

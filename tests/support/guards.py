@@ -12,6 +12,7 @@ from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
 from spanguard.genai.from_values import interaction_from
 from spanguard.guards.policy_set import PolicySet
+from spanguard.guards.runner import Plan, run_plans
 from spanguard.model.interaction import SpanRef
 
 EMAIL = "oren.falk@mailbox.test"
@@ -53,7 +54,8 @@ def judged(guard, *arguments, **fields):
 
 
 def run_many(policy, calls):
-    return [outcome.verdicts[0] for outcome in policy.evaluate_many(calls)]
+    plan = Plan([policy], [policy])
+    return [outcome.verdicts[0] for outcome in run_plans([(each, plan) for each in calls], policy.build)]
 
 
 def statuses(verdict):

@@ -2,47 +2,23 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from spanguard.common.errors import UsageError
-from spanguard.config.policies import EvaluatorSettings, GuardSettings, ResultSettings
+from spanguard.config.policies import EvaluatorSettings, GuardSettings
 from spanguard.config.section import Section
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Scanner, Skip, Subject
+from spanguard.evaluators.base import Evaluation, Evaluator, Scanner, Skip, Subject
 from spanguard.guards.assessment import Assessment, errored, skipped
+from spanguard.guards.build_context import BuildContext, located
 from spanguard.guards.call_context import CallContext
 from spanguard.guards.condition import PassTest, UnusableResult, effective_condition
-from spanguard.guards.evidence import Evidence
 from spanguard.guards.finding_rules import FindingRules
 from spanguard.guards.inputs import Inputs, Resolved
-from spanguard.guards.prefilter import Prefilter
 from spanguard.model.interaction import Interaction, Passage
 from spanguard.model.verdict import GuardVerdict, Match
 
 _TRACE_SOURCES = frozenset({"context", "prompts", "completions", "tool_calls", "tool_input", "tool_output"})
-
-
-@dataclass
-class BuildContext:
-    """What all guards built from one config share."""
-
-    environment: Environment
-    evidence: Evidence
-    results: ResultSettings
-    load_slow: bool  # if not, slow evaluators are not built and users' code is not imported
-    prefilter: Prefilter
-
-
-@contextmanager
-def located(where: str) -> Iterator[None]:
-    """Puts the place in the config before a usage error."""
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(f"{where}: {error}") from None
 
 
 class BoundEvaluator:
@@ -63,8 +39,8 @@ class BoundEvaluator:
         self._guard = guard
         self._results = build.results
         self._prefilter = build.prefilter
-        self._rules = FindingRules(guard, build.evidence.fingerprint)
-        self._history_fails = guard.history == "fail"
+        self._rules = FindingRules(guard, build.fingerprinter.of)
+        self._history_fails = self._reads_history = guard.history == "fail"
         self.condition = effective_condition(settings.pass_when, evaluator.pass_when)
         with located(f"{where}.pass_when"):
             self._test = PassTest(self.condition, evaluator.Result)
@@ -82,9 +58,7 @@ class BoundEvaluator:
 
     def _prepare_scans(self, scanner: Scanner, key: object) -> None:
         self._masks_history |= scanner.masks_history and self._guard.blocks
-        self._reads_history = self._history_fails or (
-            scanner.reads_history and (scanner.lane == "fast" or self._masks_history)
-        )
+        self._reads_history |= scanner.reads_history and (scanner.lane == "fast" or self._masks_history)
         if self.inputs.reads_only_targets:
             screens = dict.fromkeys(self.inputs.targets, scanner.screen)
             self.bit = self._prefilter.add(key, screens, scanner.may_find, reads_history=self._reads_history)
@@ -116,7 +90,17 @@ class BoundEvaluator:
             found.verdict.duration_ms = (time.perf_counter() - started) * 1000
         return found
 
-    def matches(self, context: CallContext) -> Sequence[Match]:
+    def concealed(self, context: CallContext) -> Sequence[Match]:
+        """What it has matched in a call, and if it is fast, what it would match in the texts that it has not read."""
+        found = context.concealed.get(self, ())
+        if self.evaluator.lane == "slow" or self._has_read_all(context):
+            return found
+        return [*found, *self._matches(context)]
+
+    def _has_read_all(self, context: CallContext) -> bool:
+        return self in context.concealed and (self._reads_history or not context.call.new_turn_start())
+
+    def _matches(self, context: CallContext) -> Sequence[Match]:
         """All that the evaluator finds in a call, history included, whatever the guard makes of it."""
         evaluator = self.evaluator
         if isinstance(evaluator, Scanner):
@@ -152,8 +136,7 @@ class BoundEvaluator:
                 return self._without(self.inputs.resolve(context, with_history=self._history_fails).absent)
         matches = self._scanned(scanner, context)
         if scanner.conceals:
-            context.concealed += matches
-            context.concealed_by.add(self)
+            context.concealed[self] = matches
         counted, noted = self._rules.sort(matches, context) if matches else ((), ())
         old: Sequence[Match] = ()
         if counted and not self._history_fails:
@@ -184,13 +167,11 @@ class BoundEvaluator:
             return self._without(resolved.absent)
         evaluation = self.evaluator.evaluate(_subject(resolved, context))
         if self.evaluator.conceals:
-            context.concealed += evaluation.matches
-            if self._history_fails or not context.call.new_turn_start():
-                context.concealed_by.add(self)
+            context.concealed[self] = evaluation.matches
         found = self._assessment(evaluation, context, (), resolved)
         found.verdict.partial |= resolved.partial
         if self._masks_history and not self._history_fails and self.evaluator.lane == "fast":
-            old = [match for match in self.matches(context) if match.passage.history]
+            old = [match for match in self._matches(context) if match.passage.history]
             found.to_mask = [*self._rules.sort(old, context)[0], *found.to_mask]
         return found
 

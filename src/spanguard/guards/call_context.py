@@ -20,8 +20,7 @@ class CallContext:
         self.passages: Sequence[Passage] = call.passages()
         self.candidates, self.bits = prefilter.candidates(call.tenant, self.passages)
         self.is_whole = not (call.missing or call.partial or call.fields)  # the passages are all there is to it
-        self.concealed: list[Match] = []
-        self.concealed_by: set[object] = set()  # the evaluators whose matches are all in `concealed`
+        self.concealed: dict[object, Sequence[Match]] = {}  # by each evaluator that has run and conceals its matches
 
     @cached_property
     def uses_tools(self) -> bool:

@@ -7,10 +7,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from spanguard.common.cache import CACHE
 from spanguard.common.errors import UsageError
 from spanguard.config.settings import Settings
 from spanguard.detectors.allow_list import canonical
 from spanguard.detectors.patterns import to_utf8
+from spanguard.model.verdict import Match
 
 KEY_FILE = "fingerprint.key"
 
@@ -50,7 +52,12 @@ class Fingerprinter:
     def __init__(self, key: bytes) -> None:
         self._keyed = hashlib.blake2b(key=hashlib.sha256(key).digest(), digest_size=8)
 
-    def of(self, type: str, value: str) -> str:
-        digest = self._keyed.copy()
-        digest.update(canonical(type, to_utf8(value)))
-        return digest.hexdigest()
+    def of(self, match: Match) -> str:
+        value = match.value or match.passage.text
+        key = self, match.type, value
+        fingerprint: str | None = CACHE.get(key)
+        if fingerprint is None:
+            digest = self._keyed.copy()
+            digest.update(canonical(match.type, to_utf8(value)))
+            CACHE.put(key, fingerprint := digest.hexdigest(), value.__sizeof__())
+        return fingerprint

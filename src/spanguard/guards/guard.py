@@ -8,7 +8,8 @@ from spanguard.config.policies import Condition, EvaluatorSettings, GuardSetting
 from spanguard.config.validation import validated
 from spanguard.evaluators.registry import find_evaluator, is_user_code
 from spanguard.guards.assessment import Assessment, errored, skipped
-from spanguard.guards.bound_evaluator import BoundEvaluator, BuildContext, located
+from spanguard.guards.bound_evaluator import BoundEvaluator
+from spanguard.guards.build_context import BuildContext, located
 from spanguard.guards.call_context import CallContext
 from spanguard.guards.condition import effective_condition
 from spanguard.guards.pool import Job, Pool
@@ -41,6 +42,7 @@ class Guard:
         self._pool: Pool[Assessment] = Pool(
             self.name, settings.concurrency, self.timeout, interrupt=self.is_interruptible
         )
+        build.pools.add(self._pool)
         first = self._first
         self.bit = first.bit if first else 0
         # Fast evaluators take time in step with the text, so they need no thread unless given a limit.
@@ -94,13 +96,6 @@ class Guard:
             found = errored(self.settings, "TimeoutError", str(error))
             found.verdict.duration_ms = self.timeout * 1000 if pending.started else 0.0
             return found
-
-    @property
-    def is_busy(self) -> bool:
-        return self._pool.is_busy
-
-    def close(self) -> None:
-        self._pool.close()
 
     def _shed(self) -> Assessment:
         return Assessment(skipped(self.settings, "overload"))

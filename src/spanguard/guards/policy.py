@@ -10,12 +10,12 @@ from functools import partial, reduce
 from types import CodeType, FunctionType
 
 from spanguard.config.policies import PolicySettings
-from spanguard.guards import runner
 from spanguard.guards.assessment import errored
-from spanguard.guards.bound_evaluator import BuildContext
+from spanguard.guards.build_context import BuildContext
 from spanguard.guards.call_context import CallContext
 from spanguard.guards.guard import Guard
 from spanguard.guards.matching import matcher
+from spanguard.guards.runner import Plan, run_plans
 from spanguard.model.interaction import Interaction, Kind
 from spanguard.model.verdict import SEVERITY_ORDER, GuardVerdict, Lane, Outcome, Status, Verdict
 
@@ -28,6 +28,7 @@ class Policy:
     def __init__(self, name: str, settings: PolicySettings, build: BuildContext, where: str = "") -> None:
         self.name = name
         self.settings = settings
+        self.build = build
         self.guards = [
             Guard(guard, build, where or f"policies.{name}.guards[{index}]")
             for index, guard in enumerate(settings.guards)
@@ -38,15 +39,14 @@ class Policy:
         self.in_order = settings.run == "in_order"
         self.kinds: frozenset[Kind] = frozenset(settings.match.kind or ["llm"])
         self.matches = matcher(settings.match)
-        self.least_sample = min((guard.settings.sample for guard in self.guards), default=1.0)
+        self._least_sample = min((guard.settings.sample for guard in self.guards), default=1.0)
+        self.samples = min(settings.sample, self._least_sample) < 1
         evaluators = [each for guard in self.guards for each in guard.evaluators]
         self.needs_trace = any(each.needs_trace for each in evaluators)
-        # Slow ones are not run merely to learn what to hide.
-        self.concealing = [each for each in evaluators if each.evaluator.conceals and each.evaluator.lane == "fast"]
+        self.concealing = [each for each in evaluators if each.evaluator.conceals]
         described = [settings.model_dump(exclude_defaults=True), [guard.evaluator_versions for guard in self.guards]]
         self.version = hashlib.sha256(json.dumps(described, default=_described).encode()).hexdigest()[:12]
 
-        self._build = build
         self._bits = reduce(operator.or_, (guard.bit for guard in self.guards), 0)
         self._quick_size = _QUICK_SCAN if all(guard.bit for guard in self.guards) else _QUICK_PARSE
         clean = [guard.clean.verdict for guard in self.guards if guard.clean]
@@ -57,19 +57,15 @@ class Policy:
 
         `on_input` is the verdict from before the call had output. Slow guards that read no output keep their part.
         """
-        return runner.finish([runner.CallRun(call, [self], self.concealing, self._build, shed, on_input=on_input)])[0]
+        return run_plans([(call, Plan([self], [self], shed=shed, on_input=on_input))], self.build)[0]
 
     def preview(self, call: Interaction, on_input: Verdict | None) -> Outcome:
         """What the fast guards make of an unfinished call. It has no evidence, and is not for showing."""
-        run = runner.CallRun(call, [self], self.concealing, self._build, "slow", on_input=on_input, evidence=False)
-        return runner.finish([run])[0]
+        return run_plans([(call, Plan([self], [self], shed="slow", on_input=on_input))], self.build, evidence=False)[0]
 
-    def run(self, call: Interaction, *, shed: Lane | None = None, on_input: Verdict | None = None) -> Verdict:
+    def run(self, call: Interaction) -> Verdict:
         """The verdict of `evaluate`."""
-        return self.evaluate(call, shed=shed, on_input=on_input).verdicts[0]
-
-    def evaluate_many(self, calls: Iterable[Interaction]) -> list[Outcome]:
-        return runner.finish(runner.CallRun(call, [self], self.concealing, self._build) for call in calls)
+        return self.evaluate(call).verdicts[0]
 
     def undecided(self, message: str, error_type: str) -> Verdict:
         """An ERROR verdict for a call that the policy could not be run on. `message` must not quote the call."""
@@ -82,7 +78,7 @@ class Policy:
     def finds_nothing(self, context: CallContext, sample_point: float) -> bool:
         """Whether the prefilter leaves no guard anything to do."""
         is_settled = context.is_whole and not context.bits & self._bits
-        return is_settled and bool(self._clean) and sample_point < self.least_sample
+        return is_settled and bool(self._clean) and sample_point < self._least_sample
 
     def passed(self, duration_ms: float, guards: Sequence[GuardVerdict] = ()) -> Verdict:
         """The verdict on a call in which no guard found anything."""

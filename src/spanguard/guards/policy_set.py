@@ -3,32 +3,25 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Literal, NamedTuple, get_args
+from typing import get_args
+
+from msgspec import structs
 
 from spanguard.common.errors import UsageError
 from spanguard.config.policies import MAX_NAME_LENGTH, GuardSettings, PolicySettings
 from spanguard.config.settings import Settings
 from spanguard.evaluators.base import Environment
-from spanguard.guards.bound_evaluator import BoundEvaluator, BuildContext, located
-from spanguard.guards.evidence import Evidence
-from spanguard.guards.fingerprints import load_key
+from spanguard.guards.build_context import BuildContext, located
+from spanguard.guards.fingerprints import Fingerprinter, load_key
 from spanguard.guards.matching import sample_point
 from spanguard.guards.policy import Policy
 from spanguard.guards.prefilter import Prefilter
-from spanguard.guards.runner import CallRun, finish
+from spanguard.guards.runner import Plan, run_plans
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction, Kind
 from spanguard.model.verdict import Lane, Outcome
 
 _CRASHED = "SetAside"  # the error type that users' queries and stored findings know
-
-
-class _Choice(NamedTuple):
-    """What is done with one call."""
-
-    policies: Sequence[Policy]  # to run
-    concealing: Sequence[BoundEvaluator]  # of all that match the call, in either lane
-    unchecked: Literal["", "no_policy", "sampled_out"]
 
 
 class PolicySet:
@@ -48,8 +41,8 @@ class PolicySet:
             prices=settings.prices,
             count_placeholders=count_placeholders,
         )
-        evidence = Evidence(fingerprint_key or load_key(settings))
-        self._build = BuildContext(environment, evidence, settings.results, lane != "fast", Prefilter())
+        fingerprinter = Fingerprinter(fingerprint_key or load_key(settings))
+        self._build = BuildContext(environment, fingerprinter, settings.results, load_slow=lane != "fast")
         with located(str(settings.source)) if settings.source else nullcontext():
             if not all(0 < len(name) <= MAX_NAME_LENGTH for name in settings.policies):
                 raise UsageError(f"policies: a name has 1 to {MAX_NAME_LENGTH} characters")
@@ -63,39 +56,26 @@ class PolicySet:
         self.needs_trace = any(policy.needs_trace for policy in active if lane in (None, policy.lane))
         timeouts = [guard.timeout for policy in active for guard in policy.guards if guard.is_interruptible]
         self.user_code_timeout = max(timeouts, default=0.0)  # the longest, or 0 if none is loaded
-        self._samples_guards = any(policy.least_sample < 1 for policy in active)
         self._by_kind = {kind: [policy for policy in active if kind in policy.kinds] for kind in get_args(Kind)}
         # Where no policy of a kind matches or samples, every call of that kind gets the same ones.
         self._always = {
-            (kind, each_lane): _choice(policies, policies, each_lane)
+            (kind, each_lane): _plan(policies, each_lane, 0.0)
             for kind, policies in self._by_kind.items()
             for each_lane in (None, *get_args(Lane))
-            if not any(policy.matches or policy.settings.sample < 1 for policy in policies)
+            if not any(policy.matches or policy.samples for policy in policies)
         }
 
     def evaluate(
         self, interactions: Iterable[Interaction], *, lane: Lane | None = None, shed_before_ns: int = 0
     ) -> list[Outcome]:
         """Matches, samples and runs the lane's policies. The lane's guards skip calls that arrived too long ago."""
-        chosen = self._chosen(interactions, lane)
-        runs = []
-        for call, choice in chosen:
-            if choice.policies:
-                is_late = call.span is not None and call.span.arrival_ns < shed_before_ns
-                point = sample_point(call) if self._samples_guards else 0.0
-                shed = (lane or "fast") if is_late else None
-                runs.append(CallRun(call, choice.policies, choice.concealing, self._build, shed, point))
-        outcomes = iter(finish(runs))
-        every = (
-            next(outcomes) if choice.policies else Outcome(call, (), Redactor(call), unchecked=choice.unchecked)
-            for call, choice in chosen
-        )
-        reported = (_reported(outcome) if outcome.interaction.is_supplement else outcome for outcome in every)
-        return [outcome for outcome in reported if outcome is not None]
+        outcomes = run_plans(self._planned(interactions, lane, shed_before_ns), self._build)
+        reported = [_reported(outcome) if outcome.interaction.is_supplement else outcome for outcome in outcomes]
+        return list(filter(None, reported))
 
     def evaluate_with(self, work: Iterable[tuple[Interaction, Sequence[Policy]]]) -> list[Outcome]:
         """Runs on each call the policies given with it, whatever they match and sample."""
-        return finish(CallRun(call, policies, _concealing(policies), self._build) for call, policies in work)
+        return run_plans(((call, Plan(policies, policies)) for call, policies in work), self._build)
 
     def matching(self, call: Interaction) -> list[Policy]:
         return [policy for policy in self._by_kind[call.kind] if policy.matches is None or policy.matches(call)]
@@ -103,8 +83,8 @@ class PolicySet:
     def undecided(self, interactions: Iterable[Interaction], *, lane: Lane | None, message: str) -> list[Outcome]:
         """ERROR verdicts for calls that must not be run again, such as ones that crashed a worker."""
         return [
-            Outcome(call, [it.undecided(message, _CRASHED) for it in choice.policies], Redactor(), (), choice.unchecked)
-            for call, choice in self._chosen(interactions, lane)
+            Outcome(call, [it.undecided(message, _CRASHED) for it in plan.policies], Redactor(), (), plan.unchecked)
+            for call, plan in self._planned(interactions, lane)
         ]
 
     def guard_alone(self, guard: GuardSettings, where: str, *, load: bool = True) -> Policy:
@@ -116,34 +96,29 @@ class PolicySet:
 
     def close(self) -> None:
         """Lets idle threads end. It does not wait, and checks that are under way still finish."""
-        guards = [guard for policy in self.policies.values() for guard in policy.guards]
-        for guard in guards:
-            guard.close()
-        if not any(guard.is_busy for guard in guards):
-            for resource in list(self._build.environment.shared.values()):
-                getattr(resource, "close", lambda: None)()
+        self._build.close()
 
-    def _chosen(self, interactions: Iterable[Interaction], lane: Lane | None) -> list[tuple[Interaction, _Choice]]:
+    def _planned(
+        self, interactions: Iterable[Interaction], lane: Lane | None, shed_before_ns: int = 0
+    ) -> list[tuple[Interaction, Plan]]:
         """The calls that this lane reports on. The fast lane also counts LLM calls that no policy runs on."""
-        choices = ((call, self._always.get((call.kind, lane)) or self._choose(call, lane)) for call in interactions)
-        return [
-            (call, choice) for call, choice in choices if choice.policies or (lane != "slow" and call.kind == "llm")
-        ]
+        planned = []
+        for call in interactions:
+            if (plan := self._always.get((call.kind, lane))) is None:
+                matching = self.matching(call)
+                plan = _plan(matching, lane, sample_point(call) if any(it.samples for it in matching) else 0.0)
+            if call.span and call.span.arrival_ns < shed_before_ns:
+                plan = structs.replace(plan, shed=lane or "fast")
+            if plan.policies or (lane != "slow" and call.kind == "llm"):
+                planned.append((call, plan))
+        return planned
 
-    def _choose(self, call: Interaction, lane: Lane | None) -> _Choice:
-        matched = self.matching(call)
-        point = sample_point(call) if any(policy.settings.sample < 1 for policy in matched) else 0.0
-        return _choice(matched, [policy for policy in matched if point < policy.settings.sample], lane)
 
-
-def _choice(matched: Sequence[Policy], sampled: Sequence[Policy], lane: Lane | None) -> _Choice:
+def _plan(matching: Sequence[Policy], lane: Lane | None, point: float) -> Plan:
+    sampled = [policy for policy in matching if point < policy.settings.sample]
     if not sampled:
-        return _Choice((), (), "sampled_out" if matched else "no_policy")
-    return _Choice([policy for policy in sampled if lane in (None, policy.lane)], _concealing(matched), "")
-
-
-def _concealing(policies: Sequence[Policy]) -> list[BoundEvaluator]:
-    return [each for policy in policies for each in policy.concealing]
+        return Plan((), (), "sampled_out" if matching else "no_policy")
+    return Plan([policy for policy in sampled if lane in (None, policy.lane)], matching, sample_point=point)
 
 
 def _reported(supplement: Outcome) -> Outcome | None:

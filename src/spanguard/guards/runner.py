@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from spanguard.guards.assessment import Assessment, skipped
-from spanguard.guards.bound_evaluator import BoundEvaluator, BuildContext
+from spanguard.guards.build_context import BuildContext
 from spanguard.guards.call_context import CallContext
+from spanguard.guards.evidence import Evidence
 from spanguard.guards.guard import Guard, Pending
 from spanguard.guards.prefilter import Prefilter
 from spanguard.masking.redactor import Redactor
@@ -20,123 +23,102 @@ if TYPE_CHECKING:
 _NO_SCANNERS = Prefilter()
 
 
-class CallRun:
-    """Some policies' work on one call. Making it runs the prefilter, and `finish` runs the guards.
+class Plan(Struct, frozen=True):
+    """What is to be done with a call."""
 
-    `concealing` are the evaluators whose matches are hidden, whether or not their guards run here.
-    `shed` names the quickest lane whose work is left out. Guards sample by `sample_point`.
-    `on_input` is the one policy's verdict from before the call had output.
-    Without `evidence`, verdicts have no findings and their texts are not masked, so they must not be shown.
+    policies: Sequence["Policy"]  # to run
+    matching: Sequence["Policy"]  # all that apply to it in either lane, since what their guards match is hidden
+    unchecked: Literal["", "no_policy", "sampled_out"] = ""
+    sample_point: float = -1.0  # guards whose rate is above it run
+    shed: Lane | None = None  # the quickest lane whose work is left out
+    on_input: Verdict | None = None  # the one policy's verdict from before the call had output
+
+
+def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, evidence: bool = True) -> list[Outcome]:
+    """An outcome for each call. Without `evidence`, verdicts have no findings and are unmasked, so must not be shown.
+
+    All calls are taken one guard at a time. Slow guards then overlap even where they run in order, and a fast guard's
+    code and automata stay in the CPU's cache.
     """
-
-    def __init__(
-        self,
-        call: Interaction,
-        policies: Sequence["Policy"],
-        concealing: Sequence[BoundEvaluator],
-        build: BuildContext,
-        shed: Lane | None = None,
-        sample_point: float = -1.0,
-        on_input: Verdict | None = None,
-        *,
-        evidence: bool = True,
-    ) -> None:
+    outcomes: list[Outcome] = []
+    unsettled: list[tuple[Outcome, CallContext, list[_PolicyRun]]] = []
+    active: list[_PolicyRun] = []
+    for call, plan in work:
+        if not plan.policies:
+            outcomes.append(Outcome(call, (), Redactor(call), unchecked=plan.unchecked))
+            continue
         since = perf_counter()
-        context = self._context = CallContext(call, _NO_SCANNERS if shed == "fast" else build.prefilter)
-        self._redactor = Redactor(call, tuple if shed == "fast" else partial(_concealed, context, concealing))
-        self._evidence = build.evidence if evidence else None
+        context = CallContext(call, _NO_SCANNERS if plan.shed == "fast" else build.prefilter)
         spent_ms = (perf_counter() - since) * 1000
-        self.policy_runs = [
-            policy.passed(spent_ms)
-            if not shed and policy.finds_nothing(context, sample_point)
-            else _PolicyRun(policy, context, shed, sample_point, on_input, spent_ms)
-            for policy in policies
-        ]
-
-    def outcome(self) -> Outcome:
-        to_mask: list[Match] = []
-        verdicts = [each if isinstance(each, Verdict) else self._conclude(each, to_mask) for each in self.policy_runs]
-        return Outcome(self._context.call, verdicts, self._redactor, to_mask)
-
-    def _conclude(self, run: "_PolicyRun", to_mask: list[Match]) -> Verdict:
-        policy, passages = run.policy, self._context.passages
-        assessments = [each for each in run.pending if isinstance(each, Assessment)]
-        if assessments and all(each.clean for each in assessments):
-            return policy.passed(run.spent_ms, [each.verdict for each in assessments])
-        verdicts = [
-            self._evidence.verdict(each, passages, self._redactor, high_risk=guard.settings.high_risk)
-            if self._evidence
-            else each.verdict
-            for guard, each in zip(policy.guards, assessments, strict=True)
-        ]
-        masked = [match for each in assessments for match in each.to_mask]
-        to_mask += masked
-        durations = [verdict.duration_ms for verdict in verdicts]
-        waited_ms = sum(durations) if policy.in_order else max(durations, default=0)
-        return policy.add_up(verdicts, max(run.spent_ms, waited_ms), has_masks=bool(masked))
-
-
-def finish(runs: Iterable[CallRun]) -> list[Outcome]:
-    """Takes all runs one guard at a time.
-
-    Slow guards then overlap even where they run in order, and a fast guard's code and automata stay in the CPU's cache.
-    """
-    runs = list(runs)
-    active = [each for run in runs for each in run.policy_runs if isinstance(each, _PolicyRun)]
+        passed = [it.passed(spent_ms) for it in plan.policies if it.finds_nothing(context, plan.sample_point)]
+        outcomes.append(outcome := Outcome(call, passed, Redactor(call, partial(_concealed, context, plan))))
+        if plan.shed or len(passed) < len(plan.policies):
+            runs = [_PolicyRun(policy, context, plan, spent_ms) for policy in plan.policies]
+            unsettled.append((outcome, context, runs))
+            active += runs
     while active:
-        active = [each for each in active if each.advance()]
-    return [run.outcome() for run in runs]
+        active = [run for run in active if run.advance()]
+    for outcome, context, runs in unsettled:
+        maker = Evidence(context.passages, outcome.redactor, build.fingerprinter) if evidence else None
+        outcome.verdicts = [run.verdict(maker) for run in runs]
+        outcome.to_mask = [match for run in runs for match in run.to_mask()]
+    return outcomes
 
 
-def _concealed(context: CallContext, concealing: Sequence[BoundEvaluator]) -> list[Match]:
+def _concealed(context: CallContext, plan: Plan) -> list[Match]:
     """A guard may have been skipped, have read only the new turn, or belong to the other lane."""
-    unread = [each for each in concealing if each not in context.concealed_by]
-    return [*context.concealed, *(match for each in unread for match in each.matches(context))]
+    if plan.shed == "fast":
+        return []
+    return [match for policy in plan.matching for each in policy.concealing for match in each.concealed(context)]
 
 
 class _PolicyRun:
     """One policy's guards on one call."""
 
-    def __init__(
-        self,
-        policy: "Policy",
-        context: CallContext,
-        shed: Lane | None,
-        sample_point: float,
-        on_input: Verdict | None,
-        spent_ms: float,
-    ) -> None:
-        self.policy = policy
-        self.pending: list[Pending] = []
-        self.spent_ms = spent_ms
-        self._context, self._shed, self._sample_point, self._on_input = context, shed, sample_point, on_input
+    def __init__(self, policy: "Policy", context: CallContext, plan: Plan, spent_ms: float) -> None:
+        self._policy, self._context, self._plan, self._spent_ms = policy, context, plan, spent_ms
+        self._started: list[Pending] = []
+        self._assessments: list[Assessment] = []
 
     def advance(self) -> bool:
         """Starts the next guard, or waits for those that were started. False when all have ended."""
-        policy = self.policy
-        guards, position = policy.guards, len(self.pending)
-        if policy.uses_threads and (policy.in_order or position == len(guards)):
-            self.pending = [guard.finish(each) for guard, each in zip(guards, self.pending, strict=False)]
+        policy, started = self._policy, self._started
+        guards, position = policy.guards, len(started)
+        if policy.in_order or position == len(guards):
+            self._assessments += [guards[at].finish(started[at]) for at in range(len(self._assessments), position)]
         if position == len(guards):
             return False
-        since, pending = perf_counter(), self.pending
-        guard = guards[position]
-        if policy.in_order and position and self._stops_after(pending[-1], guards[position - 1]):
-            pending += [Assessment(skipped(it.settings, "earlier_failure", unread=False)) for it in guards[position:]]
-        elif self._sample_point >= guard.settings.sample:
-            pending.append(Assessment(skipped(guard.settings, "sampled_out", unread=False)))
-        elif self._on_input and _still_holds(self._on_input.guards[position], guard):
-            pending.append(Assessment(self._on_input.guards[position]))
+        since, guard, plan = perf_counter(), guards[position], self._plan
+        if policy.in_order and position and self._stops_after(guards[position - 1], self._assessments[-1].verdict):
+            started += [Assessment(skipped(it.settings, "earlier_failure", unread=False)) for it in guards[position:]]
+        elif plan.sample_point >= guard.settings.sample:
+            started.append(Assessment(skipped(guard.settings, "sampled_out", unread=False)))
+        elif plan.on_input and _still_holds(plan.on_input.guards[position], guard):
+            started.append(Assessment(plan.on_input.guards[position]))
         else:
-            pending.append(guard.begin(self._context, shed=self._shed))
-        self.spent_ms += (perf_counter() - since) * 1000
-        return policy.uses_threads or len(pending) < len(guards)
+            started.append(guard.begin(self._context, shed=plan.shed))
+        self._spent_ms += (perf_counter() - since) * 1000
+        return True
 
-    def _stops_after(self, found: Pending, guard: Guard) -> bool:
+    def to_mask(self) -> list[Match]:
+        return [match for each in self._assessments for match in each.to_mask]
+
+    def verdict(self, evidence: Evidence | None) -> Verdict:
+        policy, assessments = self._policy, self._assessments
+        if assessments and all(each.clean for each in assessments):
+            return policy.passed(self._spent_ms, [each.verdict for each in assessments])
+        verdicts = [
+            evidence.verdict(each, high_risk=guard.settings.high_risk) if evidence else each.verdict
+            for guard, each in zip(policy.guards, assessments, strict=True)
+        ]
+        durations = [verdict.duration_ms for verdict in verdicts]
+        waited_ms = sum(durations) if policy.in_order else max(durations, default=0)
+        return policy.add_up(verdicts, max(self._spent_ms, waited_ms), has_masks=bool(self.to_mask()))
+
+    def _stops_after(self, guard: Guard, verdict: GuardVerdict) -> bool:
         # A guard that only watches or masks must not keep one that blocks from running.
-        if not isinstance(found, Assessment) or found.verdict.status != "FAILED" or found.verdict.masks:
-            return False
-        return guard.settings.blocks and (guard.settings.high_risk or self.policy.settings.fail_when == "any")
+        is_blocking = verdict.status == "FAILED" and verdict.blocks and not verdict.masks
+        return is_blocking and (guard.settings.high_risk or self._policy.settings.fail_when == "any")
 
 
 def _still_holds(verdict: GuardVerdict, guard: Guard) -> bool:
