@@ -7,8 +7,7 @@ from spanguard.common.errors import UsageError
 from spanguard.config.loader import load_settings
 from spanguard.evaluators.base import Evaluation, Match, OpenResult, Scanner
 from spanguard.guards.policy_set import PolicySet
-from spanguard.guards.prefilter import Prefilter
-from tests.support.guards import CARD, EMAIL, INJECTION, TOKEN, call, chat, own, policy_set, run_many, statuses
+from tests.support.guards import CARD, EMAIL, INJECTION, TOKEN, call, chat, own, policy, policy_set, run_many, statuses
 
 PII = ["pii-detector"]
 
@@ -107,17 +106,8 @@ def test_the_prefilter_changes_no_verdict(system, earlier, input, output, docume
     assert [(g.status, list(g.findings)) for g in screened] == [(g.status, list(g.findings)) for g in unscreened]
 
 
-def test_a_screen_counts_only_in_its_target():
-    prefilter = Prefilter()
-    bit = prefilter.add("pets", {"input": ["cat"], "document": ["dog"], "tool_result": []}, lambda it: it.text != "-")
-    prefilter.compile()
-    parts = {"system": "cat", "documents": ["cat", "d\\u006fg"], "tool_results": ["any", "-"]}
-    candidates, bits = prefilter.candidates((), call("dog", "cat", parts).passages())
-    assert ([passage.text for passage, _ in candidates], bits) == (["any", "d\\u006fg"], bit)
-
-
-def test_a_slow_scanner_does_not_reread_history():
-    read = []
+def reader(read, **attributes):
+    """A scanner that fails every text, and adds it to `read`."""
 
     class Reader(Scanner):
         targets = ("input",)
@@ -129,11 +119,24 @@ def test_a_slow_scanner_does_not_reread_history():
         def conclude(self, matches):
             return Evaluation(OpenResult(**{"pass": not matches}), matches=matches)
 
-    verdict = (
-        policy_set({"p": {"guards": [own(Reader)]}})
-        .policies["p"]
-        .run(call("new", given={"messages": chat("old", "ok")}))
-    )
+    return type("Reader", (Reader,), attributes)
+
+
+def test_a_screen_counts_only_in_its_target():
+    cats, dogs, others = [], [], []
+    guards = [
+        own(reader(cats, screen=["cat"]), name="cats"),
+        own(reader(dogs, screen=["dog"], targets=["document"]), name="dogs"),
+        own(reader(others, targets=["tool_result"], may_find=lambda _, passage: passage.text != "-")),
+    ]
+    parts = {"system": "cat", "documents": ["cat", "d\\u006fg"], "tool_results": ["any", "-"]}
+    policy(*guards).run(call("dog", "cat", parts))
+    assert (cats, dogs, others) == ([], ["d\\u006fg"], ["any"])
+
+
+def test_a_slow_scanner_does_not_reread_history():
+    read = []
+    verdict = policy(own(reader(read))).run(call("new", given={"messages": chat("old", "ok")}))
     assert (verdict.status, read) == ("FAILED", ["new"])
 
 

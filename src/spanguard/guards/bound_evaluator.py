@@ -60,8 +60,7 @@ class BoundEvaluator:
         self._masks_history |= scanner.masks_history and self._guard.blocks
         self._reads_history |= scanner.reads_history and (scanner.lane == "fast" or self._masks_history)
         if self.inputs.reads_only_targets:
-            screens = dict.fromkeys(self.inputs.targets, scanner.screen)
-            self.bit = self._prefilter.add(key, screens, scanner.may_find, reads_history=self._reads_history)
+            self.bit = self._prefilter.add(key, scanner, self.inputs.targets, reads_history=self._reads_history)
         if not (self._results.include_input and self._results.detail == "full"):
             verdict = self._verdict(scanner.conclude(()))
             self.clean = Assessment(verdict, clean=True) if verdict.status == "PASSED" else None

@@ -18,7 +18,7 @@ class CallContext:
     def __init__(self, call: Interaction, prefilter: Prefilter) -> None:
         self.call = call
         self.passages: Sequence[Passage] = call.passages()
-        self.candidates, self.bits = prefilter.candidates(call.tenant, self.passages)
+        self.candidates, self.bits = prefilter.candidates(call, self.passages)
         self.is_whole = not (call.missing or call.partial or call.fields)  # the passages are all there is to it
         self.concealed: dict[object, Sequence[Match]] = {}  # by each evaluator that has run and conceals its matches
 

@@ -1,15 +1,18 @@
 """The prefilter: one pass over each text that tells which scanners have anything to look at."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from msgspec import Struct
 
 from spanguard.common.cache import CACHE
+from spanguard.common.history import HistoryCache
 from spanguard.detectors.catalogue import screens_for
 from spanguard.detectors.escapes import unescape
 from spanguard.detectors.patterns import PatternSet, to_utf8
-from spanguard.model.interaction import TARGETS, Passage, Target
+from spanguard.evaluators.base import Scanner
+from spanguard.model.interaction import TARGETS, Interaction, Passage, Target
 from spanguard.model.telemetry import Tenant
 from spanguard.model.verdict import Match
 
@@ -18,6 +21,7 @@ WRITTEN_BY_MODEL: tuple[Target, ...] = ("output", "tool_call")
 _MAX_MEMORY = 64 << 20  # a limit, not a reservation; an automaton that outgrows it becomes very slow
 _MATCH_SIZE = 200
 _FEWEST_CACHED = 24  # passages; fewer are as quickly looked up one by one
+_MOST_TRIES = 2  # the same history, as a guarded call is checked twice, and that of the call before
 
 
 class TextState(Struct, gc=False):
@@ -29,45 +33,37 @@ class TextState(Struct, gc=False):
 
 # The passages that some scanner must read.
 Candidates = Sequence[tuple[Passage, TextState]]
+_NO_HISTORY: tuple[Candidates, int] = (), 0  # the candidates in a history, and its size
 
 
-class _History(Struct):
-    """A conversation's first passages, and the candidates among them."""
+class _Screen:
+    """The tests for one target's texts, each with the bits of the scanners that it stands for."""
 
-    passages: Sequence[Passage]
-    candidates: Candidates
-    size: int
-
-
-def _history_end(passages: Sequence[Passage], before: int) -> int:
-    """The position after the last answer in history that ends at or before `before`."""
-    for end in range(min(before, len(passages) - 1), 0, -1):
-        last, following = passages[end - 1], passages[end]
-        if last.history and last.target in WRITTEN_BY_MODEL and following.index != last.index:
-            return end
-    return 0
-
-
-class _TargetScreens:
-    """The patterns for one target, with the bits of the scanners that each stands for."""
-
-    def __init__(self, bits: Mapping[str, int]) -> None:
+    def __init__(self, scanners: dict[int, Scanner]) -> None:
+        self._tests = [(bit, scanner.may_find) for bit, scanner in scanners.items() if not scanner.screen]
+        self._bits: dict[str, int] = {}  # by pattern
+        for bit, scanner in scanners.items():
+            for pattern in scanner.screen:
+                self._bits[pattern] = self._bits.get(pattern, 0) | bit
         # Those of the PII and secret rules are tested by the automata that their scanners go on to use.
-        shared = screens_for(bits)
-        self._bits = bits
-        self._shared = None if shared.patterns.isdisjoint(bits) else shared.matching
-        own = {pattern: each for pattern, each in bits.items() if pattern not in shared.patterns}
-        self._own_bits = list(own.values())
-        self._matching = _matcher(tuple(own)) if own else None
+        shared = screens_for(self._bits)
+        self._shared = None if shared.patterns.isdisjoint(self._bits) else shared.matching
+        self._own = tuple(pattern for pattern in self._bits if pattern not in shared.patterns)
+        self._matching = _matcher(self._own) if self._own else None
 
-    def bits(self, text: str) -> int:
-        raw, bits = to_utf8(text), 0
-        unescaped = to_utf8(unescape(text)) if "\\" in text else None
-        for pattern in self._shared(unescaped or raw) if self._shared else ():
-            bits |= self._bits.get(pattern, 0)
+    def bits(self, passage: Passage) -> int:
+        """Of the scanners that may find something in it."""
+        text, bits = passage.text, 0
+        if self._shared:
+            for pattern in self._shared(to_utf8(unescape(text) if "\\" in text else text)):
+                bits |= self._bits.get(pattern, 0)
         if self._matching:
-            for index in self._matching(raw) + (self._matching(unescaped) if unescaped else []):
-                bits |= self._own_bits[index]
+            for spelling in (text, unescape(text)) if "\\" in text else (text,):
+                for index in self._matching(to_utf8(spelling)):
+                    bits |= self._bits[self._own[index]]
+        for bit, may_find in self._tests:
+            if may_find(passage):
+                bits |= bit
         return bits
 
 
@@ -83,73 +79,58 @@ class Prefilter:
     def __init__(self) -> None:
         self._bits: dict[Hashable, int] = {}
         self._history_bits = 0
-        self._pattern_bits: dict[Target, dict[str, int]] = {target: {} for target in TARGETS}
-        self._tests: dict[Target, dict[int, Callable[[Passage], bool]]] = {target: {} for target in TARGETS}
-        self._screened: dict[Target, _TargetScreens] = {}
+        self._scanners: dict[Target, dict[int, Scanner]] = {target: {} for target in TARGETS}
+        self._screens: dict[Target, _Screen] = {}
 
-    def add(
-        self,
-        scanner: Hashable,
-        patterns: Mapping[Target, Sequence[str]],
-        may_find: Callable[[Passage], bool],
-        *,
-        reads_history: bool = True,
-    ) -> int:
-        """A scanner's bit. For a target without patterns, `may_find` tells which texts it reads."""
-        bit = self._bits.setdefault((scanner, frozenset(patterns), reads_history), 1 << len(self._bits))
+    def add(self, key: Hashable, scanner: Scanner, targets: Sequence[Target], *, reads_history: bool) -> int:
+        """A scanner's bit. Scanners with one key find the same, and so share their work."""
+        bit = self._bits.setdefault((key, frozenset(targets), reads_history), 1 << len(self._bits))
         if reads_history:
             self._history_bits |= bit
-        for target, each in patterns.items():
-            if not each:
-                self._tests[target][bit] = may_find
-            bits = self._pattern_bits[target]
-            for pattern in each:
-                bits[pattern] = bits.get(pattern, 0) | bit
+        for target in targets:
+            self._scanners[target][bit] = scanner
         return bit
 
     def compile(self) -> None:
         """Builds the automata. Call it once, after the last `add`."""
-        self._screened = {target: _TargetScreens(bits) for target, bits in self._pattern_bits.items() if bits}
+        self._screens = {target: _Screen(scanners) for target, scanners in self._scanners.items()}
 
-    def candidates(self, tenant: Tenant, passages: Sequence[Passage]) -> tuple[Candidates, int]:
-        """The passages to read, and the bits of all scanners that have one."""
+    def candidates(self, call: Interaction, passages: Sequence[Passage]) -> tuple[Candidates, int]:
+        """The call's passages that are to be read, and the bits of all scanners that have one."""
         if not self._bits:
             return (), 0
-        end = _history_end(passages, len(passages)) if len(passages) > _FEWEST_CACHED else 0
-        found = [*(self._in_history(tenant, passages, end) if end else ()), *self._choose(tenant, passages[end:])]
+        ends = list(islice(_answer_ends(passages), _MOST_TRIES)) if len(passages) > _FEWEST_CACHED else ()
+        if ends:
+            found = [*self._in_history(call, passages, ends), *self._choose(call, passages[ends[0] :])]
+        else:
+            found = self._choose(call, passages)
         wanted = 0
         for passage, state in found:
             wanted |= state.bits & self._history_bits if passage.history else state.bits
         return found, wanted
 
-    def _in_history(self, tenant: Tenant, passages: Sequence[Passage], end: int) -> Candidates:
+    def _in_history(self, call: Interaction, passages: Sequence[Passage], ends: Sequence[int]) -> Candidates:
         """Extends the choice that was made for the conversation's last call, so that a long history costs little."""
-
-        def key(end: int) -> Hashable:
-            return self, tenant, end, passages[1].text, passages[end - 1].text
-
-        # A guarded call is checked twice with the same history: before and after its answer.
-        known: _History | None = CACHE.get(key(end))
-        if known is not None and known.passages == passages[:end]:
-            return known.candidates
-        start = _history_end(passages, end - 1)
-        known = CACHE.get(key(start)) if start else None
-        if known is not None and known.passages == passages[:start]:
-            CACHE.discard(key(start))
-        else:
-            known, start = _History((), (), 0), 0
-        new = passages[start:end]
-        found = [*(each for each in known.candidates if each[1].bits), *self._choose(tenant, new)]
-        size = known.size + sum([passage.text.__sizeof__() for passage in new])
-        CACHE.put(key(end), _History(passages[:end], found, size), size)
+        cache, end = HistoryCache((self, call.tenant), passages, _mark), ends[0]
+        start, (found, size) = cache.resume(ends, _NO_HISTORY)
+        if start < end:
+            found = [*(each for each in found if each[1].bits), *self._choose(call, passages[start:end])]
+            size += sum([passage.text.__sizeof__() for passage in passages[start:end]])
+            cache.keep(end, (found, size), size)
         return found
 
-    def _choose(self, tenant: Tenant, passages: Sequence[Passage]) -> Candidates:
+    def _choose(self, call: Interaction, passages: Sequence[Passage]) -> list[tuple[Passage, TextState]]:
+        # Most calls of one question have no sequel, so a clean question or answer is not worth caching.
+        seldom_resent = ("input", "output") if len(call.input) <= 2 else ()
         found = []
         for passage in passages:
-            key = self, tenant, passage.target, passage.text
+            screen = self._screens[passage.target]
+            bits = screen.bits(passage) if passage.target in seldom_resent else None
+            if bits == 0:
+                continue
+            key = self, call.tenant, passage.target, passage.text
             if (state := CACHE.get(key)) is None:
-                state = TextState(self._screen(passage))
+                state = TextState(bits or screen.bits(passage))
                 CACHE.put(key, state, passage.text.__sizeof__())
             if state.bits & self._history_bits if passage.history else state.bits:
                 found.append((passage, state))
@@ -164,10 +145,14 @@ class Prefilter:
         else:
             state.bits &= ~bit
 
-    def _screen(self, passage: Passage) -> int:
-        screens = self._screened.get(passage.target)
-        bits = screens.bits(passage.text) if screens else 0
-        for bit, may_find in self._tests[passage.target].items():
-            if may_find(passage):
-                bits |= bit
-        return bits
+
+def _answer_ends(passages: Sequence[Passage]) -> Iterator[int]:
+    """The position after each answer in history, latest first."""
+    for end in range(len(passages) - 1, 0, -1):
+        last = passages[end - 1]
+        if last.history and last.target in WRITTEN_BY_MODEL and passages[end].index != last.index:
+            yield end
+
+
+def _mark(passages: Sequence[Passage], end: int) -> Hashable:
+    return passages[1].text, passages[end - 1].text

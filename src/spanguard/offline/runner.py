@@ -147,8 +147,6 @@ class RowRunner:
                 yield GuardResult(name, guard.status, score, detail_of(guard), guard.unread)
 
     def close(self) -> None:
-        for probe in self._probes.values():
-            probe.guards[0].close()
         self._set.close()
 
 
