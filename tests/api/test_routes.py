@@ -176,3 +176,9 @@ def test_all_routes_share_one_judge_budget(serve):
 def test_a_fault_in_the_settings_stops_the_start(serve, api, message):
     with pytest.raises(UsageError, match=message):
         serve(api=api)
+
+
+def test_a_deeply_nested_input_is_no_server_error(serve):
+    nested = "[" * 900 + '"x"' + "]" * 900
+    response = serve().post("/v2/guardrails/default/execute", content=f'{{"input": {{"text": {nested}}}}}')
+    assert response.status_code < 500, response.text  # how deep Python can go depends on its version

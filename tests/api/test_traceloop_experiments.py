@@ -49,9 +49,9 @@ def test_a_draft_changes_and_a_version_does_not(ran):
     ]
     assert (ran.versions, ran.all) == (["v1", "v2"], [["support", "Support", "v2"]])
     assert ran.csv.splitlines()[:3] == [
-        "Question,Topic,Difficulty",
-        "When do you open?,'=1+1,1",
-        "Is there a café?,food,",
+        '"Question","Topic","Difficulty"',
+        '"When do you open?","\'=1+1","1"',
+        '"Is there a café?","food",""',
     ]
     header, *rows = map(json.loads, ran.api.get("/datasets/support/versions/v1/jsonl").text.splitlines())
     assert (header["format"], rows) == (1, ran.draft)

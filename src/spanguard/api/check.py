@@ -14,7 +14,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from spanguard.api.backend import ApiBackend
-from spanguard.api.checks import Checks
+from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import ApiError, json_response, parse_body, read_body
 from spanguard.common.errors import did_you_mean
 from spanguard.common.text import well_formed
@@ -25,7 +25,6 @@ from spanguard.inline.masks import decided
 from spanguard.model.interaction import Interaction, SpanRef
 from spanguard.model.telemetry import Tenant
 from spanguard.model.verdict import GuardVerdict, Outcome, Status
-from spanguard.otlp.errors import RefusalError
 from spanguard.otlp.intake import client_of
 
 _PARTS = ("input", "output", "system", "documents", "messages", "tool_calls", "tool_results", "tools", "fields")
@@ -83,24 +82,16 @@ class CheckReply(TypedDict):
     guards: list[GuardReply]
 
 
-class CheckRoute:
-    """The handler of the route."""
-
-    def __init__(self, backend: ApiBackend, checks: Checks) -> None:
-        self._backend = backend
-        self._checks = checks
-
-    async def handle(self, request: web.Request) -> web.Response:
-        started_ns = time.time_ns()
-        policy = policy_named(self._backend, request.match_info["name"])
-        tenant = tenant_of(self._backend, request)
-        body = await read_body(request, self._backend.settings.api)
-        parts, call = await self._checks.read(len(body), partial(_read, body, tenant))
-        outcome = await self._checks.evaluate(policy, call, len(body))
-        decide = partial(decided, policy, outcome, parts, lambda masked: interaction_from(**masked, tenant=tenant))
-        result = await self._checks.rewrite(len(body) if outcome.to_mask else 0, decide)
-        self._backend.publish([for_publishing(outcome, result, request, started_ns)])
-        return json_response(_reply(result))
+async def check(backend: ApiBackend, dispatcher: Dispatcher, request: web.Request) -> web.Response:
+    started_ns = time.time_ns()
+    policy, tenant = policy_named(backend, request.match_info["name"]), tenant_of(backend, request)
+    body = await read_body(request, backend.settings.api)
+    parts, call = await dispatcher.read(len(body), partial(_read, body, tenant))
+    outcome = await dispatcher.evaluate(policy, call, len(body))
+    decide = partial(decided, policy, outcome, parts, lambda masked: interaction_from(**masked, tenant=tenant))
+    result = await dispatcher.rewrite(len(body) if outcome.to_mask else 0, decide)
+    backend.publish([for_publishing(outcome, result, request, started_ns)])
+    return json_response(_reply(result))
 
 
 def policy_named(backend: ApiBackend, name: str) -> Policy:
@@ -111,10 +102,7 @@ def policy_named(backend: ApiBackend, name: str) -> Policy:
 
 
 def tenant_of(backend: ApiBackend, request: web.Request) -> Tenant:
-    try:
-        return client_of(request.headers, sorted(backend.settings.tenant_headers)).tenant
-    except RefusalError as refusal:
-        raise ApiError(400, str(refusal)) from None
+    return client_of(request.headers, sorted(backend.settings.tenant_headers)).tenant
 
 
 def for_publishing(outcome: Outcome, result: CheckResult, request: web.Request, started_ns: int) -> Outcome:
@@ -127,10 +115,7 @@ def for_publishing(outcome: Outcome, result: CheckResult, request: web.Request, 
 def _read(body: bytes, tenant: Tenant) -> tuple[dict[str, Any], Interaction]:
     given = parse_body(body, CheckRequest)
     parts = {part: value for part in _PARTS if (value := getattr(given, part)) is not None}
-    try:
-        call = interaction_from(**parts, tenant=tenant)
-    except RecursionError:
-        raise ApiError(400, "the body is nested too deeply") from None
+    call = interaction_from(**parts, tenant=tenant)
     labels = {label: getattr(given, label) for label in _LABELS}
     return parts, replace(call, dialect="inline", is_inline=True, attributes=given.attributes, **labels)
 

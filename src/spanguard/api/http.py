@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import json
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -16,9 +17,9 @@ from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
 from spanguard.masking.redactor import masked_text
 from spanguard.otlp.compression import decompress
-from spanguard.otlp.errors import RefusalError
 from spanguard.otlp.intake import has_token
 
+Handler = Callable[[web.Request], Awaitable[web.Response]]
 Body = TypeVar("Body", bound=BaseModel)
 
 _LONGEST_MESSAGE = 500
@@ -34,6 +35,13 @@ class ApiError(Exception):
 
     def response(self) -> web.Response:
         return json_response({"error": masked_text(str(self))[:_LONGEST_MESSAGE]}, self.status, self.headers)
+
+
+class BusyError(ApiError):
+    """There is no room for another check."""
+
+    def __init__(self) -> None:
+        super().__init__(503, "too many checks at once (api.max_concurrent)", {"Retry-After": "1"})
 
 
 def json_response(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
@@ -63,14 +71,21 @@ class Gate:
             raise ApiError(403, "this route needs a token on an address that is not loopback; set api.token")
         elif "Origin" in request.headers or request.headers.get("Sec-Fetch-Site", "none") != "none":
             raise ApiError(403, "web pages may not use this route unless api.token is set")
-        elif not _is_local_name(request.headers.get("Host", "localhost")):
+        elif "Host" in request.headers and not _is_local_name(host_name(request)):
             # A page whose name was pointed at this machine counts, for its browser, as the same site.
             raise ApiError(403, "ask for localhost or 127.0.0.1, or set api.token")
 
 
-def _is_local_name(host_header: str) -> bool:
+def host_name(request: web.Request) -> str:
+    """The name by which the caller reached this server, without the port."""
     try:
-        host = urlsplit(f"//{host_header}").hostname or ""
+        return urlsplit(f"//{request.host}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_local_name(host: str) -> bool:
+    try:
         return host == "localhost" or host.endswith(".localhost") or bool(ipaddress.ip_address(host))
     except ValueError:
         return False
@@ -88,8 +103,6 @@ async def read_body(request: web.Request, settings: ApiSettings) -> bytes:
         plain = decompress(bytes(body), encoding, limit) if encoding != "identity" and 0 < len(body) <= limit else body
     except (TimeoutError, ConnectionError, web.RequestPayloadError):
         raise ApiError(408, "the body did not arrive whole in time") from None
-    except RefusalError as refusal:
-        raise ApiError(400, str(refusal)) from None
     if max(request.content_length or 0, len(plain)) > limit:
         raise ApiError(413, f"the request is larger than {limit.human_readable()} (api.max_request_size)")
     return bytes(plain)

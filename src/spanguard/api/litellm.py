@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 
 from spanguard.api.backend import ApiBackend
 from spanguard.api.check import Label, for_publishing, policy_named, tenant_of
-from spanguard.api.checks import Checks
-from spanguard.api.http import ApiError, json_response, parse_body, read_body
+from spanguard.api.dispatch import Dispatcher
+from spanguard.api.http import json_response, parse_body, read_body
 from spanguard.common.cache import Cache
 from spanguard.genai.from_values import interaction_from
 from spanguard.guards.decision import CheckResult
@@ -35,7 +35,7 @@ class _Caller(BaseModel):
     user_api_key_end_user_id: Label = ""
 
 
-class _Parameters(BaseModel):
+class _ProviderParameters(BaseModel):
     """What the operator wrote in LiteLLM's config."""
 
     policy: str = "default"
@@ -51,39 +51,39 @@ class _Body(BaseModel):
     structured_messages: list[Any] | None = None
     tools: list[Any] | None = None
     tool_calls: list[Any] | None = None
-    additional_provider_specific_params: _Parameters | None = None
+    additional_provider_specific_params: _ProviderParameters | None = None
     litellm_call_id: Label = ""
     litellm_trace_id: Label = ""
     model: Label = ""
     request_data: _Caller | None = None
 
     @property
-    def parameters(self) -> _Parameters:
-        return self.additional_provider_specific_params or _Parameters()
+    def parameters(self) -> _ProviderParameters:
+        return self.additional_provider_specific_params or _ProviderParameters()
 
 
 class LiteLlmRoute:
     """A response comes without its request, which guards such as agent-hijack need. So requests are remembered."""
 
-    def __init__(self, backend: ApiBackend, checks: Checks) -> None:
+    def __init__(self, backend: ApiBackend, dispatcher: Dispatcher) -> None:
         self._backend = backend
-        self._checks = checks
+        self._dispatcher = dispatcher
         self._requests = Cache(_REMEMBERED_BYTES)  # as they were passed on
         self._unpublished: dict[Hashable, asyncio.TimerHandle] = {}
 
     async def handle(self, request: web.Request) -> web.Response:
         started_ns, tenant = time.time_ns(), tenant_of(self._backend, request)
         raw = await read_body(request, self._backend.settings.api)
-        body = await self._checks.read(len(raw), partial(parse_body, raw, _Body))
+        body = await self._dispatcher.read(len(raw), partial(parse_body, raw, _Body))
         policy = policy_named(self._backend, body.parameters.policy)
         key = (tenant, policy.name, body.litellm_call_id) if body.litellm_call_id else None
         is_request = body.input_type == "request"
         asked, asked_size = (None if is_request else self._requests.get(key)) or (None, 0)
 
-        call = await self._checks.read(len(raw), partial(_call, body, asked, tenant))
-        outcome = await self._checks.evaluate(policy, call, len(raw) + asked_size)
+        call = await self._dispatcher.read(len(raw), partial(_call, body, asked, tenant))
+        outcome = await self._dispatcher.evaluate(policy, call, len(raw) + asked_size)
         work = partial(_answer, policy, outcome, body, asked)
-        result, reply, passed_on = await self._checks.rewrite(
+        result, reply, passed_on = await self._dispatcher.rewrite(
             len(raw) if outcome.to_mask or not is_request else 0, work
         )
 
@@ -108,10 +108,7 @@ class LiteLlmRoute:
 
 
 def _call(body: _Body, asked: Interaction | None, tenant: Tenant) -> Interaction:
-    try:
-        call = _request(body, tenant) if body.input_type == "request" else _response(body, asked)
-    except RecursionError:
-        raise ApiError(400, "the body is nested too deeply") from None
+    call = _request(body, tenant) if body.input_type == "request" else _response(body, asked)
     return replace(
         call,
         dialect="inline",

@@ -1,22 +1,23 @@
 """The check, LiteLLM and Traceloop routes, which share the OTLP/HTTP port."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from aiohttp import web
 
 from spanguard.api import litellm
 from spanguard.api.backend import ApiBackend
-from spanguard.api.check import CheckRoute
-from spanguard.api.checks import Checks
-from spanguard.api.http import ApiError, Gate, json_response
+from spanguard.api.check import check
+from spanguard.api.dispatch import Dispatcher
+from spanguard.api.http import ApiError, Gate, Handler, json_response
 from spanguard.api.openapi import description
-from spanguard.api.threads import BusyError
 from spanguard.api.traceloop_evaluators import EvaluatorRoutes
-from spanguard.api.traceloop_experiments import ExperimentRoutes, Handler
+from spanguard.api.traceloop_experiments import ExperimentRoutes
 from spanguard.api.traceloop_sync import SyncRoutes
 from spanguard.common.errors import UsageError
 from spanguard.config.settings import Settings
 from spanguard.guards.policy_set import PolicySet
+from spanguard.otlp.errors import RefusalError
 
 
 def check_settings(settings: Settings, policies: PolicySet, *, load: bool = True) -> SyncRoutes:
@@ -31,12 +32,12 @@ def add_routes(app: web.Application, backend: ApiBackend) -> None:
     """Call it last, because it also answers for every path that has no route."""
     gate = Gate(backend.settings)
     sync = check_settings(backend.settings, backend.policies, load=False)
-    checks = Checks(backend)
-    evaluators = EvaluatorRoutes(backend, checks)
-    app.router.add_route("*", "/v1/policies/{name}/check", _route({"POST": CheckRoute(backend, checks).handle}, gate))
-    app.router.add_route("*", litellm.PATH, _route({"POST": litellm.LiteLlmRoute(backend, checks).handle}, gate))
+    dispatcher = Dispatcher(backend)
+    evaluators = EvaluatorRoutes(backend, dispatcher)
+    app.router.add_route("*", "/v1/policies/{name}/check", _route({"POST": partial(check, backend, dispatcher)}, gate))
+    app.router.add_route("*", litellm.PATH, _route({"POST": litellm.LiteLlmRoute(backend, dispatcher).handle}, gate))
     app.router.add_get("/openapi.json", _describe)
-    experiments = ExperimentRoutes(backend.settings, checks, evaluators)
+    experiments = ExperimentRoutes(backend.settings, dispatcher, evaluators)
     app.on_cleanup.append(experiments.close)
     traceloop: dict[str, dict[str, Handler]] = {
         "/v2/guardrails/{slug}/execute": {"POST": evaluators.execute},
@@ -65,8 +66,10 @@ def _route(handlers: Mapping[str, Handler], gate: Gate, *, keep_alive: bool = Tr
             response = error.response()
         except UsageError as error:  # from a worker, which had other policies by then
             response = ApiError(503, str(error)).response()
-        except BusyError:
-            response = ApiError(503, "too many checks at once (api.max_concurrent)", {"Retry-After": "1"}).response()
+        except RefusalError as error:  # of the body's compression or a tenant's header
+            response = ApiError(400, str(error)).response()
+        except RecursionError:
+            response = ApiError(400, "the body is nested too deeply").response()
         except TimeoutError:
             response = ApiError(504, "no result in time (api.timeout)").response()
         if not keep_alive:

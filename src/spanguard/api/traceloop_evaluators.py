@@ -11,10 +11,9 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from spanguard.api.backend import ApiBackend
-from spanguard.api.checks import Checks
-from spanguard.api.http import ApiError, json_response, parse_body, read_body
+from spanguard.api.dispatch import Dispatcher
+from spanguard.api.http import ApiError, BusyError, json_response, parse_body, read_body
 from spanguard.api.lone_guards import MOST_KEPT, LoneGuard, guard_named, policy_of
-from spanguard.api.threads import BusyError
 from spanguard.common.errors import UsageError, did_you_mean
 from spanguard.evaluators.registry import evaluator_slugs
 from spanguard.genai.from_values import interaction_from
@@ -73,10 +72,10 @@ class Evaluated(NamedTuple):
 class EvaluatorRoutes:
     """The handlers of the routes."""
 
-    def __init__(self, backend: ApiBackend, checks: Checks) -> None:
+    def __init__(self, backend: ApiBackend, dispatcher: Dispatcher) -> None:
         self._backend = backend
         self._settings = backend.settings.api
-        self._checks = checks
+        self._dispatcher = dispatcher
         self._kept: tuple[PolicySet, Callable[[LoneGuard], Policy]] | None = None
 
     async def execute(self, request: web.Request) -> web.Response:
@@ -113,8 +112,8 @@ class EvaluatorRoutes:
             raise ApiError(404, f"there is no evaluator or guard '{slug[:100]}'{did_you_mean(slug[:100], known)}")
         if options:
             raise ApiError(400, f"'{slug}' is a policy, and takes no config")
-        call = await self._checks.off_loop(partial(read or _whole_call, inputs))
-        return Evaluated(slug, await self._checks.evaluate(policies.policies[slug], call), True)
+        call = await self._dispatcher.off_loop(partial(read or _whole_call, inputs))
+        return Evaluated(slug, await self._dispatcher.evaluate(policies.policies[slug], call), True)
 
     async def _run_guard(self, asked: LoneGuard, inputs: dict[str, Any]) -> Outcome:
         policies = self._backend.policies
@@ -122,8 +121,8 @@ class EvaluatorRoutes:
             build = partial(policy_of, settings=self._backend.settings, policies=policies, load=False)
             self._kept = policies, lru_cache(MOST_KEPT)(build)
         kept = self._kept[1]
-        policy, call = await self._checks.off_loop(lambda: (kept(asked), interaction_from(fields=inputs)))
-        return await self._checks.evaluate(policy, call, guard=asked)
+        policy, call = await self._dispatcher.off_loop(lambda: (kept(asked), interaction_from(fields=inputs)))
+        return await self._dispatcher.evaluate(policy, call, guard=asked)
 
 
 def execution_response(evaluated: Evaluated) -> web.Response:

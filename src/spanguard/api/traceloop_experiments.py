@@ -1,6 +1,6 @@
 """The routes on which the Traceloop SDK keeps datasets and runs experiments."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
@@ -8,17 +8,16 @@ from aiohttp import web
 from msgspec.structs import replace
 from pydantic import BaseModel
 
-from spanguard.api.checks import Checks
-from spanguard.api.http import ApiError, json_response, parse_body, read_body
-from spanguard.api.threads import BusyError
+from spanguard.api.dispatch import Dispatcher
+from spanguard.api.http import ApiError, Handler, json_response, parse_body, read_body
 from spanguard.api.traceloop_evaluators import EvaluatorRoutes, Execution, execution_response
-from spanguard.common.errors import UsageError
+from spanguard.common.errors import NotFoundError, UsageError
 from spanguard.common.json_type import Json
 from spanguard.config.settings import Settings
 from spanguard.experiments import versions
-from spanguard.experiments.database import ConflictError, Database, MissingError, StorageError, TooLargeError
-from spanguard.experiments.datasets import Column, ColumnChange, Contents, Datasets, NewDataset
-from spanguard.experiments.runs import Name, NewRun, Result, Runs
+from spanguard.experiments.database import ConflictError, Database, TooLargeError
+from spanguard.experiments.datasets import Column, ColumnChange, Contents, Datasets, NewDataset, NewRows, RowChange
+from spanguard.experiments.runs import Name, NewRun, NewTask, Result, Runs
 from spanguard.genai.from_values import as_text, interaction_from
 from spanguard.masking.redactor import Redactor, masked_text
 from spanguard.model.interaction import Interaction
@@ -26,11 +25,11 @@ from spanguard.model.parts import PART_OF_NAME
 from spanguard.model.verdict import Verdict
 from spanguard.offline.names import field_named
 from spanguard.offline.results import detail_of
+from spanguard.store.errors import StoreError
 
-Handler = Callable[[web.Request], Awaitable[web.Response]]
 Value = TypeVar("Value")
 
-_STATUSES: dict[type, int] = {MissingError: 404, ConflictError: 409, TooLargeError: 413, StorageError: 503}
+_STATUSES: dict[type, int] = {NotFoundError: 404, ConflictError: 409, TooLargeError: 413, StoreError: 503}
 _CONTENT_TYPES = {
     "csv": "text/csv",
     "json": "application/json",
@@ -46,19 +45,6 @@ _NO_COMMENTS = (
 )
 
 
-class _Rows(BaseModel):
-    rows: list[Json]
-
-
-class _Values(BaseModel):
-    values: Json
-
-
-class _Task(BaseModel):
-    input: Json
-    output: Json
-
-
 class _TaskExecution(Execution):
     evaluator_slug: Name
 
@@ -66,8 +52,8 @@ class _TaskExecution(Execution):
 class ExperimentRoutes:
     """The handlers of the routes. Files are read and written in threads."""
 
-    def __init__(self, settings: Settings, checks: Checks, evaluators: EvaluatorRoutes) -> None:
-        self._settings, self._checks, self._evaluators = settings.api, checks, evaluators
+    def __init__(self, settings: Settings, dispatcher: Dispatcher, evaluators: EvaluatorRoutes) -> None:
+        self._settings, self._dispatcher, self._evaluators = settings.api, dispatcher, evaluators
         self._database = Database(settings.data_dir)
         self._datasets, self._runs = Datasets(self._database), Runs(self._database)
 
@@ -83,11 +69,8 @@ class ExperimentRoutes:
             dataset + "/publish": {"POST": on(sets.publish)},
             dataset + "/versions/{version}": {"GET": on(self._version_as_csv)},
             dataset + "/versions/{version}/jsonl": {"GET": on(self._version)},
-            dataset + "/rows": {"POST": on(lambda slug, it: sets.add_rows(slug, it.rows), _Rows)},
-            dataset + "/rows/{row}": {
-                "PUT": on(lambda slug, row, it: sets.update_row(slug, row, it.values), _Values),
-                "DELETE": on(sets.delete_row),
-            },
+            dataset + "/rows": {"POST": on(sets.add_rows, NewRows)},
+            dataset + "/rows/{row}": {"PUT": on(sets.update_row, RowChange), "DELETE": on(sets.delete_row)},
             dataset + "/rows/{row}/cells/{column}/{step}": {"POST": no_attachments, "PUT": no_attachments},
             dataset + "/columns": {"POST": on(sets.add_column, Column)},
             dataset + "/columns/{column}": {
@@ -97,7 +80,7 @@ class ExperimentRoutes:
             "/v2/experiments/initialize": {"PUT": on(runs.start, NewRun)},
             "/v2/experiments/run-in-github": {"POST": partial(_refuse, _NO_COMMENTS)},
             run: {"DELETE": on(runs.delete)},
-            run + "/tasks": {"POST": on(lambda slug, id, it: runs.add_task(slug, id, it.input, it.output), _Task)},
+            run + "/tasks": {"POST": on(runs.add_task, NewTask)},
             run + "/tasks/{task}": {"POST": self._evaluate},
             run + "/export/{format}": {"GET": on(self._export)},
         }
@@ -124,11 +107,9 @@ class ExperimentRoutes:
 
     async def _stored(self, work: Callable[[], Value]) -> Value:
         try:
-            return await self._checks.off_loop(work)
-        except (UsageError, StorageError) as error:
+            return await self._dispatcher.off_loop(work)
+        except UsageError as error:
             raise ApiError(_STATUSES.get(type(error), 400), str(error)) from None
-        except RecursionError:
-            raise ApiError(400, "a value is nested too deeply") from None
 
     def _version(self, slug: str, version: str) -> web.Response:
         return _file(self._datasets.version(slug, version), "jsonl")
@@ -140,7 +121,7 @@ class ExperimentRoutes:
         from spanguard.experiments.exports import export  # the report writers load with the first report
 
         if suffix not in _CONTENT_TYPES:
-            raise MissingError(f"a run is exported as one of {', '.join(_CONTENT_TYPES)}")
+            raise NotFoundError(f"a run is exported as one of {', '.join(_CONTENT_TYPES)}")
         return _file(export(*self._runs.get(run_id, slug), suffix), suffix)
 
     async def _evaluate(self, request: web.Request) -> web.Response:
@@ -153,7 +134,7 @@ class ExperimentRoutes:
             evaluated = await self._evaluators.evaluate(
                 given.evaluator_slug, given.inputs, given.evaluator_config, _call_of
             )
-        except (ApiError, UsageError, TimeoutError, BusyError) as error:
+        except (ApiError, UsageError, TimeoutError) as error:
             failure = Result("ERROR", masked_text(str(error)) or type(error).__name__)
             await self._stored(partial(keep, failure, Redactor()))
             raise

@@ -8,6 +8,10 @@ class UsageError(Exception):
     """A mistake in a config, a file or a command. Shown as one line, never as a traceback."""
 
 
+class NotFoundError(UsageError):
+    """What a request names is not there."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence ending that names the choice nearest to `word`."""
     nearest = difflib.get_close_matches(word, list(choices), n=1, cutoff=0)

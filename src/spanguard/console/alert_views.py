@@ -3,10 +3,11 @@
 from pydantic import Field
 
 from spanguard.alerts.rules import alert_states
+from spanguard.common.errors import NotFoundError
 from spanguard.common.json_type import Json
 from spanguard.config.section import Duration, Section
 from spanguard.config.validation import validated
-from spanguard.console.page_request import NotFoundError, PageRequest
+from spanguard.console.page_request import PageRequest
 
 
 class _Mute(Section):

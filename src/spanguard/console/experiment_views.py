@@ -10,11 +10,10 @@ from msgspec import structs
 
 from spanguard.common.errors import UsageError
 from spanguard.common.json_type import Json
-from spanguard.console.page_request import NotFoundError, PageRequest
-from spanguard.experiments.database import Database, MissingError, StorageError
+from spanguard.console.page_request import PageRequest
+from spanguard.experiments.database import Database
 from spanguard.experiments.runs import Run, RunRow, Runs, cells_text, why
 from spanguard.model.verdict import STATUS_ORDER
-from spanguard.store.errors import StoreError
 
 _RUNS_ON_A_PAGE = 50
 _ROWS_ON_A_PAGE = 100
@@ -73,13 +72,8 @@ def comparison(request: PageRequest) -> Json:
 
 @contextmanager
 def _opened(request: PageRequest) -> Iterator[Runs]:
-    try:
-        with closing(Database(request.backend.settings.data_dir)) as database:
-            yield Runs(database)
-    except MissingError:
-        raise NotFoundError("There is no such run.") from None
-    except StorageError as error:
-        raise StoreError(str(error)) from None
+    with closing(Database(request.backend.settings.data_dir)) as database:
+        yield Runs(database)
 
 
 def _page(request: PageRequest, rows: int) -> tuple[slice, int | None]:

@@ -1,13 +1,11 @@
 """Findings, labels and exposure as CSV or JSON Lines."""
 
-import csv
-import io
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 import msgspec
 
-from spanguard.common.display import defused
+from spanguard.common.display import csv_line
 from spanguard.common.json_type import Json
 from spanguard.console import dataset, summaries
 from spanguard.console.explanations import title
@@ -75,17 +73,13 @@ def _encoded(request: PageRequest, columns: Sequence[str], rows: Iterable[Json],
         return msgspec.json.Encoder().encode_lines(
             [{name: row[name] for name in columns if name in row} for row in rows]
         )
-    file = io.StringIO()
-    # Every cell is quoted, since some spreadsheets also split at a semicolon or a tab.
-    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-    if first:
-        writer.writerow(columns)
-    writer.writerows([_cell(name, row.get(name)) for name in columns] for row in rows)
-    return file.getvalue().encode("utf-8-sig" if first else "utf-8")
+    lines = ["\N{BYTE ORDER MARK}", csv_line(columns)] if first else []  # without the mark, Excel guesses an encoding
+    lines += (csv_line(_cell(name, row.get(name)) for name in columns) for row in rows)
+    return "".join(lines).encode()
 
 
 def _cell(column: str, value: object) -> object:
     """An id that looks like a number gets an apostrophe too, or a spreadsheet would round it."""
     if column in _ID_COLUMNS and str(value).replace("e", "", 1).replace(".", "", 1).isdigit():
         return f"'{value}"
-    return defused(value) if isinstance(value, str) else value
+    return value

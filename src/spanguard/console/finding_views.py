@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from spanguard.common.errors import UsageError
+from spanguard.common.errors import NotFoundError, UsageError
 from spanguard.common.json_type import Json
 from spanguard.console import costs, explanations, filters
 from spanguard.console.advice import advice
 from spanguard.console.allowances import allowances
 from spanguard.console.inbox_views import chosen_mark, trend_edges
-from spanguard.console.page_request import NotFoundError, PageRequest
+from spanguard.console.page_request import PageRequest
 from spanguard.store.records import Filter, Listing, StoredCall
 from spanguard.store.waterfall import waterfall
 

@@ -13,12 +13,13 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from spanguard.common.errors import UsageError
+from spanguard.api.http import json_response
+from spanguard.common.errors import NotFoundError, UsageError
 from spanguard.common.json_type import Json
 from spanguard.console import security
 from spanguard.console.backend import ConsoleBackend
 from spanguard.console.exports import CONTENT_TYPES, Chunk
-from spanguard.console.page_request import NotFoundError, PageRequest
+from spanguard.console.page_request import PageRequest
 from spanguard.genai.pricing import Prices
 from spanguard.store.errors import StoreError
 from spanguard.store.store import Store
@@ -28,6 +29,8 @@ View = Callable[[PageRequest], Json]
 
 
 class Handlers:
+    """Makes a handler of a view, for a page, JSON, a form or a download."""
+
     def __init__(self, backend: ConsoleBackend) -> None:
         self._backend = backend
         self._threads = ThreadPoolExecutor(2, "console")
@@ -74,7 +77,7 @@ class Handlers:
 
     def json(self, view: View, *, slow: bool = False) -> Handler:
         async def handle(request: web.Request) -> web.Response:
-            return await self._run(request, lambda asked: _json(view(asked)), slow=slow)
+            return await self._run(request, lambda asked: json_response(view(asked)), slow=slow)
 
         return handle
 
@@ -92,8 +95,11 @@ class Handlers:
     def download(self, chunk: Callable[[PageRequest, int | None], Chunk], name: str) -> Handler:
         """Sends a file of any size piece by piece, so that it holds neither memory nor the store."""
 
+        async def piece(request: web.Request, before: int | None) -> Chunk:
+            return await self._run(request, lambda asked: chunk(asked, before))
+
         async def handle(request: web.Request) -> web.StreamResponse:
-            content, before = await self._run(request, lambda asked: chunk(asked, None))
+            content, before = await piece(request, None)
             suffix = request.match_info["format"]
             response = web.StreamResponse(headers={"Content-Disposition": f'attachment; filename="{name}.{suffix}"'})
             response.content_type, response.charset = CONTENT_TYPES[suffix], "utf-8"
@@ -101,7 +107,7 @@ class Handlers:
             try:
                 await response.write(content)
                 while before is not None:
-                    content, before = await self._run(request, partial(_next_chunk, chunk, before))
+                    content, before = await piece(request, before)
                     await response.write(content)
             except ConnectionError:  # the reader cancelled the download
                 pass
@@ -155,12 +161,8 @@ class Handlers:
 
     async def _error(self, request: web.Request, status: int, message: str) -> web.Response:
         if not _wants_page(request):
-            return _json({"error": message}, status)
+            return json_response({"error": message}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
         return await self._off_loop(partial(_html, "error", status, path=request.path, message=message))
-
-
-def _next_chunk(chunk: Callable[[PageRequest, int | None], Chunk], before: int, asked: PageRequest) -> Chunk:
-    return chunk(asked, before)
 
 
 def _wants_page(request: web.Request) -> bool:
@@ -203,11 +205,6 @@ def _html(template: str, status: int = 200, **context: Any) -> web.Response:
     from spanguard.console.rendering import render  # Jinja loads with the first page
 
     return web.Response(text=render(template, status=status, **context), status=status, content_type="text/html")
-
-
-def _json(data: Json, status: int = 200) -> web.Response:
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-    return web.Response(body=msgspec.json.encode(data), status=status, headers=headers, content_type="application/json")
 
 
 def _redirect(location: str) -> web.Response:

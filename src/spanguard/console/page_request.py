@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from spanguard.common.errors import UsageError
+from spanguard.common.errors import NotFoundError, UsageError
 from spanguard.common.text import well_formed
 from spanguard.console.backend import ConsoleBackend
 from spanguard.genai.pricing import Prices
@@ -17,10 +17,6 @@ Choice = TypeVar("Choice", bound=str)
 
 _LAST_SECOND = 99_999_999_999
 _TRACEPARENT = re.compile(r"(?:traceparent\W+)?[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}\W*", re.IGNORECASE)
-
-
-class NotFoundError(UsageError):
-    """What a request names is not there."""
 
 
 def trace_id_in(text: str) -> bytes | None:

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from spanguard.api.http import host_name
 from spanguard.config.address import Address
 from spanguard.console.backend import ConsoleBackend
 
@@ -69,13 +70,6 @@ def end_session(request: web.Request, response: web.StreamResponse, backend: Con
     response.del_cookie(_cookie_name(backend))
 
 
-def _host_name(request: web.Request) -> str:
-    try:
-        return urlsplit(f"//{request.host}").hostname or ""
-    except ValueError:
-        return ""
-
-
 def _signed(session: str, token: str) -> str:
     return f"{session}.{hmac.new(token.encode(), session.encode(errors='replace'), hashlib.sha256).hexdigest()}"
 
@@ -96,7 +90,7 @@ def _cookie_name(backend: ConsoleBackend) -> str:
 
 def _is_own_host(request: web.Request, backend: ConsoleBackend) -> bool:
     """A page of another site can point its own name at 127.0.0.1, but its requests still carry that name."""
-    host = _host_name(request)
+    host = host_name(request)
     return Address(host, 0).is_loopback or host == urlsplit(backend.settings.console.url).hostname
 
 

@@ -1,6 +1,5 @@
 """The file that holds datasets' drafts and experiments' runs."""
 
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from spanguard.common.errors import UsageError
+from spanguard.store.errors import StoreError
 
 FORMAT_VERSION = 1
 VERSIONS_FOLDER = "datasets"
@@ -50,20 +50,12 @@ _SCHEMA = f"""
 """
 
 
-class MissingError(UsageError):
-    """What a request names is not there."""
-
-
 class ConflictError(UsageError):
     """The name is taken."""
 
 
 class TooLargeError(UsageError):
     """A dataset or a run would pass its limit."""
-
-
-class StorageError(Exception):
-    """The files cannot be read or written."""
 
 
 def now() -> str:
@@ -91,7 +83,7 @@ class Database:
             except UnicodeEncodeError:
                 raise UsageError("a name holds half of a character") from None
             except (sqlite3.Error, OSError) as error:
-                raise StorageError(f"{self.path}: {getattr(error, 'strerror', None) or error}") from None
+                raise StoreError(f"{self.path}: {getattr(error, 'strerror', None) or error}") from None
 
     def close(self) -> None:
         with self._lock:
@@ -101,13 +93,13 @@ class Database:
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
-            os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self.path.touch(mode=0o600)
         db = sqlite3.connect(self.path, check_same_thread=False, isolation_level=None)
         db.row_factory = sqlite3.Row
         [(version,)] = db.execute("PRAGMA user_version")
         if version > FORMAT_VERSION:
             db.close()
-            raise StorageError(f"{self.path} has format {version}, and this spanguard reads format {FORMAT_VERSION}")
+            raise StoreError(f"{self.path} has format {version}, and this spanguard reads format {FORMAT_VERSION}")
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")
         if not version:
             db.executescript(_SCHEMA)

@@ -11,9 +11,10 @@ import msgspec
 from msgspec import Struct
 from pydantic import BaseModel, Field
 
+from spanguard.common.errors import NotFoundError
 from spanguard.common.json_type import Json
 from spanguard.experiments import versions
-from spanguard.experiments.database import Database, MissingError, TooLargeError, now
+from spanguard.experiments.database import Database, TooLargeError, now
 from spanguard.experiments.datasets import Datasets
 from spanguard.genai.from_values import as_text, interaction_from
 from spanguard.masking.redactor import Redactor
@@ -31,6 +32,11 @@ class NewRun(BaseModel):
     evaluator_slugs: list[Name] | None = Field(None, max_length=100)
     experiment_metadata: Json | None = None
     experiment_run_metadata: Json | None = None
+
+
+class NewTask(BaseModel):
+    input: Json
+    output: Json
 
 
 class Result(Struct):
@@ -104,10 +110,14 @@ class Runs:
         run = {"id": run_id, "dataset_version": new.dataset_version, "created_at": started, "updated_at": started}
         return {"experiment": {**experiment, "updated_at": started}, "run": run}
 
-    def add_task(self, experiment: str, run_id: str, given: Json, output: Json) -> Json:
-        texts = [as_text(value) for cells in (given, output) for value in cells.values()]
-        redactor, task_id, input_hash = Redactor(interaction_from(documents=texts)), uuid.uuid4().hex, _hash_of(given)
-        shown = [json.dumps(_masked(cells, redactor)) for cells in (given, output)]
+    def add_task(self, experiment: str, run_id: str, new: NewTask) -> Json:
+        texts = [as_text(value) for cells in (new.input, new.output) for value in cells.values()]
+        redactor, task_id, input_hash = (
+            Redactor(interaction_from(documents=texts)),
+            uuid.uuid4().hex,
+            _hash_of(new.input),
+        )
+        shown = [json.dumps(_masked(cells, redactor)) for cells in (new.input, new.output)]
         with self._database.transaction() as db:
             results = dict.fromkeys(json.loads(_find(db, run_id, experiment)["evaluators"]), _NOT_RUN)
             waiting = "SELECT min(number) FROM tasks WHERE run = ? AND input_hash = ? AND id IS NULL"
@@ -122,7 +132,7 @@ class Runs:
         return {"id": task_id}
 
     def expect_task(self, experiment: str, run_id: str, task_id: str) -> None:
-        """Raises MissingError, before an evaluator spends anything on it."""
+        """Raises NotFoundError, before an evaluator spends anything on it."""
         with self._database.transaction() as db:
             _find_task(db, _find(db, run_id, experiment), task_id)
 
@@ -179,14 +189,14 @@ def cells_text(cells: Json) -> str:
 def _find(db: Connection, run_id: str, experiment: str | None = None) -> Row:
     run: Row | None = db.execute("SELECT * FROM runs WHERE id = ?", [run_id]).fetchone()
     if run is None or experiment not in (None, run["experiment"]):
-        raise MissingError("there is no such run")
+        raise NotFoundError("there is no such run")
     return run
 
 
 def _find_task(db: Connection, run: Row, task_id: str) -> Row:
     task: Row | None = db.execute("SELECT * FROM tasks WHERE id = ? AND run = ?", [task_id, run["id"]]).fetchone()
     if task is None:
-        raise MissingError("the run has no such task")
+        raise NotFoundError("the run has no such task")
     return task
 
 

@@ -1,7 +1,5 @@
 """Published versions of datasets. Each is a read-only JSON Lines file, whose first line describes the columns."""
 
-import csv
-import io
 import json
 import os
 import re
@@ -9,13 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from spanguard.common.display import defused
+from spanguard.common.display import csv_line
 from spanguard.common.errors import UsageError
 from spanguard.common.json_type import Json
 from spanguard.common.text import well_formed
-from spanguard.experiments.database import VERSIONS_FOLDER, StorageError
+from spanguard.experiments.database import VERSIONS_FOLDER
 from spanguard.genai.from_values import as_text
 from spanguard.model.markers import DATASET_FORMAT
+from spanguard.store.errors import StoreError
 
 SLUG = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 _REFERENCE = re.compile(rf"({SLUG})@(v\d+)")
@@ -64,20 +63,19 @@ def parse(content: bytes) -> tuple[Json, list[Json]]:
     try:
         header, *rows = map(json.loads, content.splitlines())
     except ValueError:
-        raise StorageError("the file of this version is damaged") from None
+        raise StoreError("the file of this version is damaged") from None
     if header.get("format") != DATASET_FORMAT:
-        raise StorageError(f"this version has format {header.get('format')}, and this spanguard reads {DATASET_FORMAT}")
+        raise StoreError(f"this version has format {header.get('format')}, and this spanguard reads {DATASET_FORMAT}")
     return header, rows
 
 
 def as_csv(content: bytes) -> bytes:
     header, rows = parse(content)
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(_cell(column["name"]) for column in header["columns"].values())
-    table.writerows([_cell(row.get(slug)) for slug in header["columns"]] for row in rows)
-    return well_formed(text.getvalue()).encode()
+    lines = [csv_line(column["name"] for column in header["columns"].values())]
+    lines += (csv_line(_cell(row.get(slug)) for slug in header["columns"]) for row in rows)
+    return well_formed("".join(lines)).encode()
 
 
-def _cell(value: Any) -> str:
-    return defused(value) if isinstance(value, str) else as_text(value)
+def _cell(value: Any) -> object:
+    """A number stays one, or its minus sign would be taken for the start of a formula."""
+    return value if type(value) in (int, float) else as_text(value)

@@ -4,4 +4,4 @@ from spanguard.common.errors import UsageError
 
 
 class StoreError(UsageError):
-    """The store cannot be opened, read or written."""
+    """A store cannot be opened, read or written."""

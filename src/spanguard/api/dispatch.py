@@ -1,13 +1,15 @@
-"""Runs a policy for a route: on the event loop if that is quick, in a thread if the text is long, else in a worker."""
+"""Where a route's work runs: on the event loop if it is quick, in a thread if the text is long, else in a worker."""
 
 import asyncio
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
 from spanguard.api.backend import ApiBackend
+from spanguard.api.http import BusyError
 from spanguard.api.lone_guards import LoneGuard
-from spanguard.api.threads import BusyError, Threads
 from spanguard.guards.policy import Policy
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
@@ -19,17 +21,36 @@ _READ_ON_THE_LOOP = 256 << 10
 _MASKED_ON_THE_LOOP = 16 << 10
 
 
-class Checks:
-    """What all routes share, so that `api.max_concurrent` bounds them together."""
+class Dispatcher:
+    """Runs the work of all routes, so that `api.max_concurrent` bounds them together."""
 
     def __init__(self, backend: ApiBackend) -> None:
         self._backend = backend
         self._timeout = backend.settings.api.timeout
-        self._threads = Threads(backend.settings.api.max_concurrent)
+        self._room = threading.BoundedSemaphore(backend.settings.api.max_concurrent)
 
     async def off_loop(self, work: Callable[[], Result]) -> Result:
-        """Raises BusyError or TimeoutError."""
-        return await self._threads.run(work, self._timeout)
+        """Runs work in a daemon thread of its own, so that it waits for no other task and delays no exit.
+
+        Raises BusyError or TimeoutError. Work that ran out of time keeps its place until it ends.
+        """
+        if not self._room.acquire(blocking=False):
+            raise BusyError
+        future: Future[Result] = Future()
+        future.set_running_or_notify_cancel()
+
+        def serve() -> None:
+            try:
+                try:
+                    result = work()
+                finally:
+                    self._room.release()
+                future.set_result(result)
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=serve, name="check", daemon=True).start()
+        return await asyncio.wait_for(asyncio.wrap_future(future), self._timeout)
 
     async def read(self, size: int, work: Callable[[], Result]) -> Result:
         """Parses a body of this size."""
