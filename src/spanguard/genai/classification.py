@@ -3,7 +3,7 @@
 from typing import Any
 
 from spanguard.genai.dialects.dialect import Dialect, SpanKind
-from spanguard.genai.dialects.registry import SPEECH_SPANS, Layout
+from spanguard.genai.dialects.registry import SPEECH_SPANS, SpanLayout
 from spanguard.genai.spans import Attributes, text_at
 
 # Baggage can copy a model's name onto every span of a request.
@@ -16,7 +16,7 @@ _CONTENT_PREFIXES = (
 _CONTENT_KEYS = ("gen_ai.prompt", "gen_ai.completion", "llm.prompt", "llm.completion", "llm.input")
 
 
-def classify(span: Any, attributes: Attributes, layout: Layout) -> tuple[SpanKind, Dialect | None]:
+def classify(span: Any, attributes: Attributes, layout: SpanLayout) -> tuple[SpanKind, Dialect | None]:
     """The span's kind, and the dialect that named it."""
     found: tuple[SpanKind, Dialect] | None = None
     for key, kind_of, dialect in layout.kinds:
@@ -30,7 +30,7 @@ def classify(span: Any, attributes: Attributes, layout: Layout) -> tuple[SpanKin
     return found or (_kind_by_evidence(span, attributes, layout), None)
 
 
-def _kind_by_evidence(span: Any, attributes: Attributes, layout: Layout) -> SpanKind:
+def _kind_by_evidence(span: Any, attributes: Attributes, layout: SpanLayout) -> SpanKind:
     """The key that names the kind may never have been set, or may be among those that the SDK dropped."""
     model = text_at(attributes, *(key for fact, key in layout.labels if fact.endswith("model")))
     if "embed" in model.lower() or span.name in SPEECH_SPANS:

@@ -1,35 +1,34 @@
 """Turns a span of any dialect into the content of an Interaction."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import re2
-
 from spanguard.genai.dialects.dialect import Place
 from spanguard.genai.dialects.events import Event, Transcript, read_events, span_events
-from spanguard.genai.dialects.registry import Layout, Places
+from spanguard.genai.dialects.registry import Places, SpanLayout
 from spanguard.genai.dialects.unknown import read_unknown
 from spanguard.genai.indexed_history import IndexedInput
 from spanguard.genai.shapes.dumped_parts import read_dumped_parts
 from spanguard.genai.shapes.history import read_input
-from spanguard.genai.shapes.json_text import is_truncated
+from spanguard.genai.shapes.json_text import MARKER_ENDS, is_truncated
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.payloads import read_arguments, read_documents, read_result
 from spanguard.genai.shapes.tools import read_tools
 from spanguard.genai.spans import Attributes, recorded, text_at
-from spanguard.model.interaction import Interaction, Message, Side, ToolCall, ToolDefinition, ToolResult
-from spanguard.model.messages import calls_in, results_in
+from spanguard.model.interaction import Interaction, Message, ToolCall, ToolDefinition, ToolResult
+from spanguard.model.messages import calls_in, new_turn_start, results_in
 from spanguard.model.telemetry import Tenant
 
 Found = TypeVar("Found")
-_HOSTED_TOOL = re2.compile(rb'"type": ?"(?:\w+_call|\w+_tool_result|mcp_list_tools)"|"executable_?[cC]ode": ?{')
+_HOSTED_TOOL = re.compile(rb'"type": ?"(?:\w+_call|\w+_tool_result|mcp_list_tools)"|"executable_?[cC]ode": ?{')
 
 
 def fill_content(
     call: Interaction,
     span: Any,
     attributes: Attributes,
-    layout: Layout,
+    layout: SpanLayout,
     logs: Sequence[Event],
     indexed: IndexedInput | None = None,
 ) -> None:
@@ -42,12 +41,62 @@ def fill_content(
         _fill_conversation(call, span, attributes, layout, logs, indexed)
 
 
-def _content_at(place: Place, attributes: Attributes) -> Any:
-    return recorded(attributes[place]) if isinstance(place, str) else place.gather(attributes)
+def _fill_conversation(
+    call: Interaction,
+    span: Any,
+    attributes: Attributes,
+    layout: SpanLayout,
+    logs: Sequence[Event],
+    indexed: IndexedInput | None,
+) -> None:
+    dropped, is_wrapper = span.dropped_attributes_count > 0, call.kind != "llm"
+    sent, dialect = _read_side(call, layout.input, attributes, "user", dropped, indexed)
+    received, _ = _read_side(call, layout.output, attributes, "assistant", dropped)
+    system = _read_side(call, layout.system, attributes, "system")[0] if layout.system else None
+    call.dialect = dialect or call.dialect
+    if received and len(layout.output) > 1:
+        received = _with_hosted_tools(received, layout.output, attributes)
+    if received and received.messages and received.messages[0].text.startswith('{"'):
+        read_dumped_parts(received)
+    for transcript in _transcripts(span, logs, call.tenant) if logs or span.events else ():
+        _allow_for_losses(transcript.input, "user", span.dropped_events_count > 0)
+        call.tool_definitions = transcript.input.tools or call.tool_definitions
+        sent = _better(sent, transcript.input)
+        received = _better(received, transcript.output)
+        system = _better(system, transcript.system)
+    other_prose: Sequence[Message] = ()
+    if not ((sent and received) or is_wrapper):
+        guessed_input, guessed_output, other = read_unknown(attributes, sent is None, received is None)
+        other_prose = other.messages
+        if guessed_input.messages or guessed_output.messages or other_prose:
+            call.dialect, call.partial = "unknown", True
+            sent, received = sent or guessed_input, received or guessed_output
 
+    if not sent or sent.blank or sent.cut or not sent.has_content():
+        call.missing = ("input",)
+    if sent:
+        call.input = [*other_prose, *sent.messages] if other_prose else sent.messages
+        call.documents = sent.documents or call.documents
+        call.partial |= sent.partial or sent.asks_without_words()
+    if system and system.messages:
+        call.input = [*(message for message in system.messages if message not in call.input[:2]), *call.input]
+        call.partial |= system.partial
+    if received and received.has_content() and not (call.missing and _only_names_tools(received)):
+        call.output = _after_last_question(received.messages) if is_wrapper else received.messages
+        call.partial |= received.partial
+    elif not call.failed:
+        call.missing += ("output",)
+    if (dropped and call.missing) or _has_truncated_text(call):
+        call.partial = True
 
-def _merit(reading: ParsedMessages | None) -> tuple[bool, ...]:
-    return () if reading is None else (reading.has_content(), not reading.blank, not reading.cut, not reading.partial)
+    if layout.own_documents and not is_wrapper:
+        call.documents = _first_found(layout.own_documents, attributes, read_documents, call) or call.documents
+    if layout.tools:
+        call.tool_definitions = _offered_tools(call, layout.tools, attributes) or call.tool_definitions
+    if sent and sent.tools and not (call.tool_definitions or is_wrapper):
+        call.tool_definitions = sent.tools
+    if received and received.tools and not is_wrapper:
+        call.tool_definitions = [*call.tool_definitions, *received.tools]
 
 
 def _read_side(
@@ -55,28 +104,39 @@ def _read_side(
     places: Places,
     attributes: Attributes,
     role: str,
-    dropped: bool,
+    dropped: bool = False,
     indexed: IndexedInput | None = None,
 ) -> tuple[ParsedMessages | None, str]:
     """The first whole copy of one side, or else the best, and the name of its dialect."""
     best: tuple[ParsedMessages | None, str] = None, ""
     for place, dialect in places:
-        if indexed and not isinstance(place, str) and place.prefix == indexed.prefix:
-            reading = indexed.messages
+        prefix = "" if isinstance(place, str) else place.prefix
+        if indexed and prefix == indexed.prefix:
+            parsed = indexed.messages
         elif (content := _content_at(place, attributes)) is None:
             continue
         elif role == "user" and call.kind == "llm":
-            reading = read_input(content, call.tenant)
+            parsed = read_input(content, call.tenant)
         else:
             of_function = call.kind != "llm" and role != "system"
-            reading = ParsedMessages(of_function=of_function, tenant=call.tenant).read(content, role)
-        if not isinstance(place, str) and place.prefix:
-            _allow_for_losses(reading, role, dropped)
-        if not (reading.partial or reading.blank) and reading.has_content():
-            return reading, dialect.name
-        if best[0] is None or _merit(reading) > _merit(best[0]):
-            best = reading, dialect.name
+            parsed = ParsedMessages(of_function=of_function, tenant=call.tenant).read(content, role)
+        if prefix:
+            _allow_for_losses(parsed, role, dropped)
+        if not (parsed.partial or parsed.blank) and parsed.has_content():
+            return parsed, dialect.name
+        if best[0] is None or _merit(parsed) > _merit(best[0]):
+            best = parsed, dialect.name
     return best
+
+
+def _content_at(place: Place, attributes: Attributes) -> Any:
+    if isinstance(place, str):
+        return attributes[place].string_value or recorded(attributes[place])
+    return place.gather(attributes)
+
+
+def _merit(parsed: ParsedMessages) -> tuple[bool, ...]:
+    return parsed.has_content(), not parsed.blank, not parsed.cut, not parsed.partial
 
 
 def _with_hosted_tools(received: ParsedMessages, places: Places, attributes: Attributes) -> ParsedMessages:
@@ -89,82 +149,20 @@ def _with_hosted_tools(received: ParsedMessages, places: Places, attributes: Att
     return received
 
 
-def _tool_work(reading: ParsedMessages) -> int:
-    with_arguments = [call for call in calls_in(reading.messages) if call.arguments]
-    return len(with_arguments) + len(results_in(reading.messages)) + len(reading.tools)
+def _tool_work(parsed: ParsedMessages) -> int:
+    with_arguments = [call for call in calls_in(parsed.messages) if call.arguments]
+    return len(with_arguments) + len(results_in(parsed.messages)) + len(parsed.tools)
 
 
-def _allow_for_losses(reading: ParsedMessages, role: str, dropped: bool) -> None:
+def _allow_for_losses(parsed: ParsedMessages, role: str, dropped: bool) -> None:
     """Messages that are recorded one by one can be lost one by one, and the system prompt comes first."""
-    reading.partial |= dropped
-    if role == "user" and reading.messages and reading.messages[-1].role == "system":
-        reading.blank = reading.blank or all(message.role == "system" for message in reading.messages)
+    parsed.partial |= dropped
+    if role == "user" and parsed.messages and parsed.messages[-1].role == "system":
+        parsed.blank = parsed.blank or all(message.role == "system" for message in parsed.messages)
 
 
 def _transcripts(span: Any, logs: Sequence[Event], tenant: Tenant) -> list[Transcript]:
     return [read_events(events, tenant) for events in (span_events(span), logs) if events]
-
-
-def _fill_conversation(
-    call: Interaction,
-    span: Any,
-    attributes: Attributes,
-    layout: Layout,
-    logs: Sequence[Event],
-    indexed: IndexedInput | None,
-) -> None:
-    dropped, is_wrapper = span.dropped_attributes_count > 0, call.kind != "llm"
-    sent, dialect = _read_side(call, layout.input, attributes, "user", dropped, indexed)
-    received, _ = _read_side(call, layout.output, attributes, "assistant", dropped)
-    system = _read_side(call, layout.system, attributes, "system", False)[0] if layout.system else None
-    if received is not None and len(layout.output) > 1:
-        received = _with_hosted_tools(received, layout.output, attributes)
-    if received is not None and received.messages and received.messages[0].text.startswith('{"'):
-        read_dumped_parts(received)
-    if logs or span.events:
-        for transcript in _transcripts(span, logs, call.tenant):
-            _allow_for_losses(transcript.input, "user", span.dropped_events_count > 0)
-            call.tool_definitions = transcript.input.tools or call.tool_definitions
-            sent = _better(sent, transcript.input)
-            received = _better(received, transcript.output)
-            system = _better(system, transcript.system)
-    call.dialect = dialect or call.dialect
-    other_prose: Sequence[Message] = ()
-    if (sent is None or received is None) and not is_wrapper:
-        guessed_input, guessed_output, other = read_unknown(attributes, sent is None, received is None)
-        other_prose = other.messages
-        if guessed_input.messages or guessed_output.messages or other_prose:
-            call.dialect, call.partial = "unknown", True
-            sent, received = sent or guessed_input, received or guessed_output
-
-    missing: tuple[Side, ...] = ()
-    if sent is None or sent.blank or sent.cut or not sent.has_content():
-        missing = ("input",)
-    if sent is not None:
-        call.input = [*other_prose, *sent.messages] if other_prose else sent.messages
-        call.partial |= sent.partial or sent.asks_without_words()
-        if sent.documents:
-            call.documents = sent.documents
-    if layout.own_documents and not is_wrapper:
-        call.documents = _first_found(layout.own_documents, attributes, read_documents, call) or call.documents
-    if system is not None and system.messages:
-        call.input = [*(message for message in system.messages if message not in call.input[:2]), *call.input]
-        call.partial |= system.partial
-    if received is not None and received.has_content() and not (missing and _only_names_tools(received)):
-        call.output = _after_last_question(received.messages) if is_wrapper else received.messages
-        call.partial |= received.partial
-    elif not call.failed:
-        missing += ("output",)
-    if missing:
-        call.missing = missing
-        call.partial |= dropped
-    call.partial = call.partial or _has_truncated_text(call)
-    if layout.tools:
-        call.tool_definitions = _offered_tools(call, layout.tools, attributes) or call.tool_definitions
-    if sent and sent.tools and not (call.tool_definitions or is_wrapper):
-        call.tool_definitions = sent.tools
-    if received and received.tools and not is_wrapper:
-        call.tool_definitions = [*call.tool_definitions, *received.tools]
 
 
 def _offered_tools(call: Interaction, places: Places, attributes: Attributes) -> Sequence[ToolDefinition]:
@@ -172,8 +170,8 @@ def _offered_tools(call: Interaction, places: Places, attributes: Attributes) ->
 
 
 def _has_truncated_text(call: Interaction) -> bool:
-    for message in (*call.new_turn(), *call.output):
-        if is_truncated(message.text):
+    for message in (*call.input[new_turn_start(call.input) :], *call.output):
+        if message.text.endswith(MARKER_ENDS) and is_truncated(message.text):
             return True
         for result in message.tool_results:
             if is_truncated(result.text):
@@ -193,11 +191,11 @@ def _better(held: ParsedMessages | None, other: ParsedMessages) -> ParsedMessage
     return other if held is None or _merit(other) > _merit(held) else held
 
 
-def _only_names_tools(reading: ParsedMessages) -> bool:
+def _only_names_tools(parsed: ParsedMessages) -> bool:
     """With capture off, some libraries still record which tools the model called."""
     return not any(
         message.text or message.tool_results or any(call.arguments for call in message.tool_calls)
-        for message in reading.messages
+        for message in parsed.messages
     )
 
 
@@ -213,7 +211,7 @@ def _first_found(
     return None
 
 
-def _fill_tool(call: Interaction, span: Any, attributes: Attributes, layout: Layout, logs: Sequence[Event]) -> None:
+def _fill_tool(call: Interaction, span: Any, attributes: Attributes, layout: SpanLayout, logs: Sequence[Event]) -> None:
     arguments = _first_found(layout.tool_input, attributes, read_arguments, call)
     result = _first_found(layout.tool_output, attributes, read_result, call)
     for transcript in _transcripts(span, logs, call.tenant):
@@ -240,11 +238,11 @@ def _tool_in(span_name: str, attributes: Attributes) -> str:
     return name if name and method in ("__call__", "call", "acall", "run", "arun", "invoke", "tool") else span_name
 
 
-def _all_text(reading: ParsedMessages) -> str:
-    return "\n".join(passage.text for passage in Interaction(output=reading.messages).passages())
+def _all_text(parsed: ParsedMessages) -> str:
+    return "\n".join(passage.text for passage in Interaction(output=parsed.messages).passages())
 
 
-def _fill_retrieval(call: Interaction, attributes: Attributes, layout: Layout) -> None:
+def _fill_retrieval(call: Interaction, attributes: Attributes, layout: SpanLayout) -> None:
     query = _first_found(layout.query, attributes, read_arguments, call)
     documents = _first_found(layout.documents, attributes, read_documents, call)
     call.input = [Message("user", query)] if query else ()

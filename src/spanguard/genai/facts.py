@@ -4,7 +4,7 @@ from typing import Any
 
 import re2
 
-from spanguard.genai.dialects.registry import Layout
+from spanguard.genai.dialects.registry import SpanLayout
 from spanguard.genai.shapes.json_text import label_of, parse
 from spanguard.genai.shapes.reprs import is_object_repr, read_repr
 from spanguard.genai.spans import Attributes, recorded
@@ -29,7 +29,7 @@ _NESTED_KEYS = (
 )
 
 
-def fill_facts(call: Interaction, attributes: Attributes, layout: Layout) -> None:
+def fill_facts(call: Interaction, attributes: Attributes, layout: SpanLayout) -> None:
     for fact, key in layout.labels:
         value = attributes[key]
         if text := value.string_value:
@@ -55,7 +55,7 @@ def _body(value: Any) -> Any:
     return read_repr(body) if is_object_repr(body) else body
 
 
-def _fill_from_bodies(call: Interaction, attributes: Attributes, layout: Layout, counts: Counts) -> Counts:
+def _fill_from_bodies(call: Interaction, attributes: Attributes, layout: SpanLayout, counts: Counts) -> Counts:
     """Gives the fullest counts. Those of two places are never mixed, as their accounting may differ."""
     for key in layout.request_bodies:
         if not call.model and isinstance(request := _body(attributes[key]), dict):
@@ -83,6 +83,5 @@ def _fill_from_response(call: Interaction, body: Any, usages: list[Counts], dept
         call.response_id = call.response_id or label_of(body, ("id", "response_id", "responseId"))[:_LONGEST_LABEL]
     if not USAGE_FIELDS.isdisjoint(body):
         usages.append(counts_in_object(body))
-    for key in _NESTED_KEYS:
-        if key in body:
-            _fill_from_response(call, body[key], usages, depth + 1)
+    for key in filter(body.__contains__, _NESTED_KEYS):
+        _fill_from_response(call, body[key], usages, depth + 1)

@@ -1,8 +1,8 @@
 """Serialized spans, resources and attribute values, decoded no further than they are used."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from google.protobuf import descriptor_pb2
 from google.protobuf.message import DecodeError
@@ -13,6 +13,7 @@ from spanguard.otlp.schema import LENIENT, Schema
 
 # Keys to AnyValue messages. Reading an absent key of a protobuf map creates it: test for it, or use `get`.
 Attributes = Mapping[str, Any]
+Result = TypeVar("Result")
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -34,6 +35,7 @@ _parse_listed = LENIENT["Span"].FromString
 _parse_resource = LENIENT["Resource"].FromString
 _parse_scope = LENIENT["InstrumentationScope"].FromString
 _LARGEST_CACHED_ORIGIN = 4096
+_MOST_CACHED_KEY_SETS = 256
 _MOST_CACHED_KEYS = 128
 _LONGEST_CACHED_KEYS = 8192
 
@@ -55,9 +57,22 @@ def by_key(pairs: Iterable[Any]) -> Attributes:
     return {pair.key.decode("utf-8", "replace"): pair.value for pair in pairs}
 
 
-def is_worth_caching(keys: frozenset[str]) -> bool:
-    """A library writes the same few sets of keys over and over, but a cache of huge ones would be huge."""
-    return len(keys) <= _MOST_CACHED_KEYS and len("".join(keys)) <= _LONGEST_CACHED_KEYS
+def per_key_set(work: Callable[[frozenset[str]], Result]) -> Callable[[Attributes], Result]:
+    """Caches work that depends only on which attributes a span has. A library writes the same few sets of keys."""
+    known: dict[frozenset[str], Result] = {}
+
+    def cached(attributes: Attributes) -> Result:
+        keys = frozenset(attributes)
+        if (result := known.get(keys)) is None:
+            result = work(keys)
+            if len(known) >= _MOST_CACHED_KEY_SETS:
+                known.clear()
+            # A cache of huge sets would be huge.
+            if len(keys) <= _MOST_CACHED_KEYS and len("".join(keys)) <= _LONGEST_CACHED_KEYS:
+                known[keys] = result
+        return result
+
+    return cached
 
 
 def plain(value: Any) -> Any:

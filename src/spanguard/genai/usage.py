@@ -75,8 +75,10 @@ def counts_in_object(usage: Mapping[str, Any]) -> Counts:
     for key in _INNER_OBJECTS.intersection(usage):
         if isinstance(inner := usage[key], dict):
             fields.update({f"{key}.{field}": value for field, value in inner.items()})
-    known = ((_COUNT_OF_FIELD[field], as_count(value)) for field, value in fields.items() if field in _COUNT_OF_FIELD)
-    counts = {name: count for name, count in known if count is not None}
+    counts: Counts = {}
+    for field, value in fields.items():
+        if field in _COUNT_OF_FIELD and (count := as_count(value)) is not None:
+            counts[_COUNT_OF_FIELD[field]] = count
     for name, (short, long) in _WRITES_BY_LIFETIME.items():
         if short in fields or long in fields:
             counts["cache_write_1h_tokens"] = for_an_hour = as_count(fields.get(long)) or 0
@@ -89,7 +91,7 @@ def has_totals(counts: Counts) -> bool:
 
 
 def has_details(counts: Counts) -> bool:
-    return any(counts[name] for name in counts.keys() - _PLAIN_COUNTS)
+    return not _PLAIN_COUNTS.issuperset(counts) and any(counts[name] for name in counts.keys() - _PLAIN_COUNTS)
 
 
 def as_count(value: Any) -> int | None:

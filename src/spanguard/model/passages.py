@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ _ROLE_TARGETS: dict[str, Target] = {"system": "system", "assistant": "output", "
 _FEWEST_CACHED = 8  # messages
 _MOST_TRIES = 3
 _PASSAGE_OVERHEAD = 250
+_results_of = attrgetter("tool_results")
 
 
 class Passage(Struct, gc=False):
@@ -46,15 +48,11 @@ def passages_of(sent: Sequence[Message], received: Sequence[Message], turn_start
     start, history = _history(sent, turn_start, tenant) if turn_start > _FEWEST_CACHED else (0, _NO_HISTORY)
     found = list(history.passages)
     messages = [*sent[start:], *received]
-    for message in messages:
-        if message.tool_results:
-            messages = with_tool_names(messages, history.tools)
-            break
-    for index, message in enumerate(messages, start):
-        if index < len(sent):
-            _add_passages(found, message, index, "input", index < turn_start)
-        else:
-            _add_passages(found, message, index - len(sent), "output", False)
+    if any(map(_results_of, messages)):
+        messages = with_tool_names(messages, history.tools)
+    asked = len(sent) - start
+    _add_passages(found, messages[:asked], "input", start, turn_start)
+    _add_passages(found, messages[asked:], "output", 0, 0)
     return found
 
 
@@ -68,8 +66,7 @@ def _history(messages: Sequence[Message], turn_start: int, tenant: Tenant) -> tu
     if start == end:
         return end, known
     new: list[Passage] = []
-    for index, message in enumerate(with_tool_names(messages[start:end], known.tools), start):
-        _add_passages(new, message, index, "input", True)
+    _add_passages(new, with_tool_names(messages[start:end], known.tools), "input", start, turn_start)
     tools = known.tools | {call.id: call.name for call in calls_in(messages[start:end]) if call.id}
     size = known.size + sum(passage.text.__sizeof__() + _PASSAGE_OVERHEAD for passage in new)
     history = _History([*known.passages, *new], tools, size)
@@ -89,17 +86,19 @@ def _mark(messages: Sequence[Message], end: int) -> Hashable:
     return messages[1].text, last.text, *[(result.id, result.text) for result in last.tool_results[:1]]
 
 
-def _add_passages(found: list[Passage], message: Message, index: int, side: Side, history: bool) -> None:
-    target = _ROLE_TARGETS.get(message.role, side)
-    if message.extra:
-        found.append(Passage(target, message.extra, index, history and target != "system", reasoning=True))
-    if message.text:
-        found.append(Passage(target, message.text, index, history and target != "system"))
-    if message.reasoning:
-        found.append(Passage("output", message.reasoning, index, history, reasoning=True))
-    for call in message.tool_calls:
-        if call.arguments or call.name:
-            found.append(Passage("tool_call", call.arguments or "{}", index, history, tool=call.name))
-    for result in message.tool_results:
-        if result.text:
-            found.append(Passage("tool_result", result.text, index, history, tool=result.name))
+def _add_passages(found: list[Passage], messages: Sequence[Message], side: Side, start: int, turn_start: int) -> None:
+    """`start` is the index of the first of these messages. Those before `turn_start` are history."""
+    for index, message in enumerate(messages, start):
+        target, history = _ROLE_TARGETS.get(message.role, side), index < turn_start
+        if message.extra:
+            found.append(Passage(target, message.extra, index, history and target != "system", reasoning=True))
+        if message.text:
+            found.append(Passage(target, message.text, index, history and target != "system"))
+        if message.reasoning:
+            found.append(Passage("output", message.reasoning, index, history, reasoning=True))
+        for call in message.tool_calls:
+            if call.arguments or call.name:
+                found.append(Passage("tool_call", call.arguments or "{}", index, history, tool=call.name))
+        for result in message.tool_results:
+            if result.text:
+                found.append(Passage("tool_result", result.text, index, history, tool=result.name))

@@ -133,7 +133,7 @@ def _add_message(reading: ParsedMessages, event: Event, role: str) -> None:
     if not body and _CONTENT_KEY in event.attributes:
         body = recorded(event.attributes[_CONTENT_KEY])
     if not body:
-        body = {key: _field(key, plain(event.attributes[key]), reading) for key in _FIELDS if key in event.attributes}
+        body = {key: _field(key, plain(value), reading) for key, value in event.attributes.items() if key in _FIELDS}
     elif isinstance(body, bytes):
         value, cut = parse(body)
         reading.partial |= cut

@@ -1,12 +1,13 @@
 """Lists that were flattened into attributes, such as `gen_ai.prompt.0.content`."""
 
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 from spanguard.genai.dialects.dialect import Gathered
 from spanguard.genai.shapes.json_text import parse
 from spanguard.genai.shapes.parts import is_part
-from spanguard.genai.spans import Attributes, is_worth_caching, plain
+from spanguard.genai.spans import Attributes, per_key_set, plain
 
 _DEEPEST = 12
 
@@ -21,12 +22,14 @@ def indexed_messages(prefix: str) -> Gathered:
 
 def _unflatten(prefix: str, attributes: Attributes) -> list[Any] | None:
     """The list under `prefix`, in the numeric order of its indexes."""
-    keys = frozenset(attributes)
-    outline = (_outline if is_worth_caching(keys) else _outline.__wrapped__)(prefix, keys)
-    return _filled(outline, attributes) or None
+    return _filled(_outline_reader(prefix)(attributes), attributes) or None
 
 
-@lru_cache(maxsize=256)
+@cache
+def _outline_reader(prefix: str) -> Callable[[Attributes], Any]:
+    return per_key_set(partial(_outline, prefix))
+
+
 def _outline(prefix: str, keys: frozenset[str]) -> Any:
     """The list's structure, with an attribute's key in place of each value."""
     tree: dict[str, Any] = {}

@@ -7,7 +7,7 @@ from importlib import import_module
 from msgspec import Struct
 
 from spanguard.genai.dialects.dialect import Count, Dialect, Fact, Place, SpanKind
-from spanguard.genai.spans import Attributes, is_worth_caching
+from spanguard.genai.spans import per_key_set
 
 # A span can be in several dialects at once. Where two give the same thing, the earlier one wins.
 _MODULES = (
@@ -22,7 +22,7 @@ SPEECH_SPANS = frozenset(name for dialect in DIALECTS for name in dialect.speech
 Places = tuple[tuple[Place, Dialect], ...]
 
 
-class Layout(Struct, frozen=True):
+class SpanLayout(Struct, frozen=True):
     """The places of all dialects, less the attributes that a span does not have."""
 
     kinds: tuple[tuple[str, Callable[[str], SpanKind | None], Dialect], ...]
@@ -60,25 +60,17 @@ def _declared_keys(dialect: Dialect) -> Iterator[str]:
 
 _KNOWN_KEYS = frozenset(key for dialect in DIALECTS for key in _declared_keys(dialect))
 _PREFIXES = tuple(key for key in _KNOWN_KEYS if key.endswith("."))
-_MOST_CACHED_LAYOUTS = 256
-_layouts: dict[frozenset[str], Layout] = {}
 
 
-def layout_of(attributes: Attributes) -> Layout:
-    keys = frozenset(attributes)
-    if (layout := _layouts.get(keys)) is None:
-        indexed = [key for key in keys if key.startswith(_PREFIXES)]
-        prefixes = {prefix for prefix in _PREFIXES if any(key.startswith(prefix) for key in indexed)}
-        layout = _layout(keys & _KNOWN_KEYS | prefixes)
-        if len(_layouts) >= _MOST_CACHED_LAYOUTS:
-            _layouts.clear()
-        if is_worth_caching(keys):
-            _layouts[keys] = layout
-    return layout
+@per_key_set
+def layout_of(keys: frozenset[str]) -> SpanLayout:
+    indexed = [key for key in keys if key.startswith(_PREFIXES)]
+    prefixes = {prefix for prefix in _PREFIXES if any(key.startswith(prefix) for key in indexed)}
+    return _layout(keys & _KNOWN_KEYS | prefixes)
 
 
 @lru_cache(maxsize=1024)
-def _layout(present: frozenset[str]) -> Layout:
+def _layout(present: frozenset[str]) -> SpanLayout:
     def places(*fields: str) -> Places:
         declared = ((place, dialect) for field in fields for dialect in DIALECTS for place in getattr(dialect, field))
         return tuple((place, dialect) for place, dialect in declared if not present.isdisjoint(_keys_of(place)))
@@ -88,7 +80,7 @@ def _layout(present: frozenset[str]) -> Layout:
 
     facts = [(fact, key) for d in DIALECTS for fact, listed in d.facts.items() for key in listed if key in present]
     counts = [(name, key) for d in DIALECTS for name, listed in d.counts.items() for key in listed if key in present]
-    return Layout(
+    return SpanLayout(
         kinds=tuple((key, kind, d) for d in DIALECTS for key, kind in d.kinds.items() if key in present),
         labels=tuple(reversed(facts)),  # they are assigned in this order, so the best comes last
         counts=tuple(reversed(counts)),

@@ -47,7 +47,7 @@ _SMALLEST_NUMBER = 10**6  # a smaller one is a setting
 
 def extra_fields(value: dict[str, Any], known: Set[str]) -> dict[str, Any]:
     """The fields that are not `known` and that say something."""
-    return {} if value.keys() <= known else _pruned({k: v for k, v in value.items() if k not in known}) or {}
+    return _pruned({key: each for key, each in value.items() if key not in known}) or {}
 
 
 def is_understood(fields: dict[str, Any]) -> bool:

@@ -22,7 +22,7 @@ _TRUNCATION = re2.compile(
     r"(?:…|\.\.\.)?\s*$|(?:…|\.\.\.) ?truncated$"
 )
 _LONGEST_MARKER = 100
-_MARKER_ENDS = ("]", ">", ")", "]\n", "…", "...", "truncated", "TRUNCATED")
+MARKER_ENDS = ("]", ">", ")", "]\n", "…", "...", "truncated", "TRUNCATED")
 _DATA_URL = re2.compile(rb"data:(?:image|audio|video|font|application)/[\w.+-]+(?:;[\w-]+=[\w.-]+)*;base64,[\w+/=-]*")
 
 
@@ -64,7 +64,7 @@ def _salvage(text: str) -> tuple[Any, bool]:
 
 def without_marker(text: str) -> str:
     """Without the truncation marker at its end."""
-    if not text.endswith(_MARKER_ENDS):
+    if not text.endswith(MARKER_ENDS):
         return text
     end = text[-_LONGEST_MARKER:]
     found = ("more " in end or "trunc" in end.lower()) and _TRUNCATION.search(end)
@@ -72,7 +72,7 @@ def without_marker(text: str) -> str:
 
 
 def is_truncated(text: str) -> bool:
-    return text.endswith(_MARKER_ENDS) and len(without_marker(text)) < len(text)
+    return len(without_marker(text)) < len(text)
 
 
 def _replace_lone_surrogate(found: Any) -> bytes:

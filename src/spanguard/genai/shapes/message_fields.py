@@ -25,7 +25,10 @@ def parts_of(message: dict[str, Any], role: str) -> Parts:
     parts = Parts()
     for key, content in message.items():
         if key in _CONTENT_KEYS and content is not None:
-            _add_message_content(parts, content, message, role)
+            if role == "tool":
+                _add_tool_content(parts, content, message)
+            else:
+                parts.add(content)
     if "contents" in message and parts.texts[:1] == ["\n".join(parts.texts[1:])]:  # OpenInference may give both
         del parts.texts[1:]
     if message.get("role") in ("tool-call", "function-call") and not parts.calls:
@@ -46,10 +49,7 @@ def is_message(value: dict[str, Any]) -> bool:
     return all(key in MESSAGE_KEYS or key in OF_MESSAGES or key == "contents" for key in value)
 
 
-def _add_message_content(parts: Parts, content: Any, message: dict[str, Any], role: str) -> None:
-    if role != "tool":
-        parts.add(content)
-        return
+def _add_tool_content(parts: Parts, content: Any, message: dict[str, Any]) -> None:
     if len(message) == 2 and is_definition(content):  # Langfuse lists LangChain's tools among the messages
         parts.tools.append(content)
         return
@@ -58,10 +58,8 @@ def _add_message_content(parts: Parts, content: Any, message: dict[str, Any], ro
     if (own.results or own.calls) and (not isinstance(content, dict) or is_part(content)):
         parts.add(content)
     elif own.texts or own.has_media or content == "":
-        name, call_id = (
-            label_of(message, ("name", "tool_name")),
-            label_of(message, ("tool_call_id", "toolCallId", "call_id", "id")),
-        )
+        name = label_of(message, ("name", "tool_name"))
+        call_id = label_of(message, ("tool_call_id", "toolCallId", "call_id", "id"))
         if isinstance(content, list):  # OpenInference wraps each part
             content = [part.get("message_content", part) if isinstance(part, dict) else part for part in content]
         parts.results.append(ToolResult(result_text(content), name, call_id))

@@ -60,7 +60,6 @@ _ARGUMENT_KEYS = (
 _OUTPUT_KEYS = ("response", "result", "output", "outputs", "results", "content", "server_tool_call_response", "error")
 _OF_TEXTS = OF_PARTS | {*_TEXT_KEYS, "reasoning", "thought", "data"}
 _OF_CALLS = OF_PARTS | {*_ID_KEYS, *_NAME_KEYS, "function", "custom", "tool_call"}
-_ONLY_TEXT = frozenset({"text"})
 _BESIDE_TEXT = frozenset({"text", "thought", "thought_signature", "thoughtSignature", "metadata", "cache_control"})
 
 
@@ -87,6 +86,8 @@ def is_part(value: Any) -> bool:
     """Whether `value` is a part for certain, and not an app's own JSON that resembles one."""
     if not isinstance(value, dict):
         return False
+    if len(value) == 1 and value.get("text") is not None:
+        return True
     kind = value.get("type")
     if isinstance(kind, str):
         if kind in _TEXT_TYPES or kind in _REASONING_TYPES:
@@ -199,7 +200,7 @@ class Parts(Struct):
             self.texts.append(as_text(content))
 
     def add_extra(self, value: dict[str, Any], known: Set[str]) -> None:
-        if fields := extra_fields(value, known):
+        if not value.keys() <= known and (fields := extra_fields(value, known)):
             self.extra.append(as_text(fields))
             self.partial |= not is_understood(fields)
 
@@ -226,6 +227,9 @@ class Parts(Struct):
 
     def _add_part(self, part: dict[str, Any]) -> bool:
         """False if it is of no known shape, and so was added as its JSON."""
+        if len(part) == 1 and "text" in part:
+            self.add(part["text"])
+            return True
         kind = part.get("type") or part.get("part_kind")
         is_known = self._add_typed(kind, part) if isinstance(kind, str) else self._add_named(part)
         if part and not is_known:
@@ -260,9 +264,7 @@ class Parts(Struct):
         return True
 
     def _add_named(self, part: dict[str, Any]) -> bool:
-        if part.keys() == _ONLY_TEXT:
-            self.add(part["text"])
-        elif isinstance(call := first_of(part, _CALL_KEYS), dict):
+        if isinstance(call := first_of(part, _CALL_KEYS), dict):
             self.add_call(call)
         elif isinstance(result := first_of(part, _RESULT_KEYS), dict):
             self._add_result(result)
