@@ -50,6 +50,11 @@ MARKED = {
         "«221B Baker Street\nLondon NW1 6XE»\nPhone: none",
         "i live at «18 willow lane» now",
         "is «230 east 8th street» near «600 12th Avenue South» or «26 greenbriar drive, savannah, ga 31419»?",
+        "its «12 oak court apt 4» or «8 elm close, leeds ls1 4ap», not «27 victoria gardens, london»",
+        "ship it to «1200 n lake shore dr chicago il 60610» today",
+        "«221B Baker Street London NW1 6XE» or «8 Elm Close, Leeds LS1 4AP»",
+        "j'habite au «10 rue de la paix, paris»",
+        "a taxi to «692 kuuse 53 apt. 641, grubbenvorst, netherlands 04020» please",
         "Bitte an die «Lindenstraße 14, 10969 Berlin».",
         "au «12 rue de Rivoli, 75004 Paris»",
         "a «Calle de Alcalá 45, 28014 Madrid»",
@@ -87,6 +92,8 @@ ORDINARY = [
     "class UserProfile(BaseModel):\n    first_name: str\n    last_name = models.CharField()\n    address: Address",
     '{"name": "Wireless Earbuds", "address": "0x7ffd5e3c", "ip_address": "10.0.0.7", "city": "Lyon"}',
     "It is a 2 hour drive, 5 miles down the road. Meet at 10 AM in Conference Room 4.",
+    "its a 2 hour drive, then a 3 step loop runs in 10000 ms. a 5 minute walk, sadly. the test suite 2 is flat 0",
+    "    address: An integer representation of an IPv4 IP address",
     "Fly from San Francisco to St. Louis on March 5, 2024.",
 ]
 

@@ -19,7 +19,7 @@ _NEXT_ROW = Pattern(r"\A\)\s*,\s*\(")
 class ColumnRule(Rule):
     """A rule whose candidates fill the cells under a `heading`."""
 
-    def __init__(self, type: str, pattern: str, check: Validator, *, screen: str, cue: str, heading: str) -> None:
+    def __init__(self, type: str, pattern: str, check: Validator, *, screen: str, cue: str = "", heading: str) -> None:
         super().__init__(type, pattern, check, screen=screen, cue=cue)
         self._heading = Pattern(heading)
 

@@ -1,11 +1,12 @@
 """Street addresses, known by their grammar or by their field."""
 
 import re
+from collections.abc import Iterator
 
 from spanguard.detectors.context import before
-from spanguard.detectors.patterns import WORD_START, Pattern
-from spanguard.detectors.people.words import is_well_known, word_of
-from spanguard.detectors.rules import CUED, Found, Rule
+from spanguard.detectors.patterns import WORD_START, Pattern, Span
+from spanguard.detectors.people.words import LONGEST_UNCAPITALISED, NamePart, is_well_known, word_of
+from spanguard.detectors.rules import CUED, Found, Hit, Rule, Validator, run
 from spanguard.detectors.tables import ColumnRule
 
 _LETTER = r"(?:[A-Za-z]|[\x{c0}-\x{24f}\x{370}-\x{52f}∆])"
@@ -49,35 +50,16 @@ _MIDDLE_KINDS = (
     r"|vei|vej|terrasse|caddesi|sokak"
 )
 _UNIT = r"(?i:apt|apartment|suite|ste|unit|flat|floor|fl|room|bldg|building|кв)\.? ?#?[A-Z]?\d{1,5}[A-Za-z]?\b"
-_COMPASS = r"(?:(?:north|south)(?:east|west)?|east|west)"
-_LOWER_NAME = rf"(?:{_COMPASS} )?(?:(?:[a-z]+ ){{1,2}}|\d+(?:st|nd|rd|th) )"
+_COMPASS = r"(?:(?:north|south)(?:east|west)?|east|west|[ns][ew])"
+_LOWER_NAME = rf"(?:{_COMPASS} |[nsew] )?(?:(?:[a-z]+ ){{1,2}}|\d+(?:st|nd|rd|th) )"
 
-_STREETS = (
-    rf"\b{_NUMBER},? (?:{_WORD} ){{1,4}}(?i:{_KINDS})\b"
-    r"(?: (?:[NSEW](?i:(?:or|ou)th(?:east|west)?|[ae]st)|[NS]?[EW]?)\b)?(?: \d{1,3}\b)?",
-    rf"\b{_NUMBER} {_LOWER_NAME}(?:{_PLAIN_KINDS})\b(?: {_COMPASS}\b)?",
-    rf"\b{_NUMBER} {_LOWER_NAME}(?:{_KINDS})\.?(?: {_COMPASS})?,(?: [a-z]+){{1,3}},? [a-z]{{2}} \d{{5}}\b",
-    rf"\b(?:(?i:{_FIRST_KINDS})\.?|Via) {_WORDS},? (?:n[º°o]\.? ?)?{_NUMBER}",
-    rf"\b{_NUMBER},? (?:bis,? )?(?:(?i:{_FIRST_KINDS})\.?|Via) {_WORDS}",
-    rf"\b(?:rue|avenida|calle|r[uú]a|piazza|viale|trg|ul\.)(?: {_ANY_WORD}){{1,4}},? {_NUMBER}",
-    rf"(?:{_WORD} )?{_LETTER}(?:{_LETTER}|-){{2,}}(?:{_ENDINGS}) {_NUMBER}",
-    rf"{_WORDS} (?i:{_MIDDLE_KINDS}) (?:No:? ?)?{_NUMBER}",
-    rf"(?:\b{_NUMBER} ){{0,2}}{_WORDS}(?: {_NUMBER}(?: {_WORDS})?)?\.?,?[\s>?]+{_UNIT}",
-    r"\b(?:Apt\.? \d{1,5}[A-Z]?|Suite \d{3,5})\b"
-    r"|(?i:\b(?:p\.? ?o\.? box|postfach|postb(?:us|ox|oks)|apartado) \d+|\b(?:psc|unit) \d+,? box \d+"
-    r"|\b(?:(?:us[ns]s?|usnv|uscgc) \S+\s+)?[adf]po a[aep] \d{5})",
-    rf"(?:\b{_NUMBER}|\bOne|{_WORD} (?:Cottage|House|Farm),) {_WORDS}(?: {_NUMBER})?,\s{_WORDS},?"
-    rf" (?:[A-Z]{{2}} \d{{5}}|(?:NSW|VIC|QLD) \d{{4}}|[A-Z]{{1,2}}\d[A-Z\d]? \d[A-Z]{{2}})\b",
-    rf"(?:\A|[\n\"]|\b(?:at|to|in|is|on|with) )(\d{{3,6}} {_WORDS} \d{{1,4}})(?:,? ?\r?\n|, ){_CAPITAL}",
-    rf"(?i:\b(?:the )?(?:corner|intersection) of) (?:{_NUMBER} |[a-z]+\. )?{_WORDS}(?: {_NUMBER}| str)?\.? (?:and"
-    rf"|&) (?:{_NUMBER} )?{_WORDS}(?: {_NUMBER})?",
-    r"\p{Han}{2,3}[省市]\p{Han}{2,12}[路街道巷]\d+[号號](?:\d+[楼室])*"
-    r"|\p{Han}{2,3}[都道府県]\p{Han}{2,12}\d+(?:丁目|-)\d+[番-]\d+号?",
-    rf"(?:ул\.|улица|проспект|пр-т|пер\.) {_ANY_WORD}(?: {_ANY_WORD})?,? (?:д\. ?|дом )?{_NUMBER}",
-    rf"{_BARE_WORDS} \d{{1,3}}[a-z]?(?:,|,? ?\r?\n) ?(?:[A-Z]{{1,2}}-)?\d{{4,5}}"
-    rf" (?:[A-Z]{{2}} )?{_CAPITAL}{_LETTER}{{2,}}",
-    r"(?:\p{Hangul}+[시도] )?\p{Hangul}+[구군시] \p{Hangul}+\d*[로길] \d+(?:-\d+)?",
+_TELLING_POSTCODE = r"(?:[A-Z]{2} \d{5}|(?:NSW|VIC|QLD) \d{4}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2})\b"
+# After a US state other than "id", "in" and "or", or a British one.
+_LOWER_POSTCODE = (
+    r"\b(?:(?:a[klrz]|c[aot]|d[ce]|fl|ga|hi|i[al]|k[sy]|la|m[adeinost]|n[cdehjmvy]|o[hk]|pa|ri|s[cd]|t[nx]|ut|v[at]"
+    r"|w[aivy]) \d{5}|[a-z]{1,2}\d[a-z\d]? \d[a-z]{2})\b"
 )
+
 _NOT_A_STREET = Pattern(
     r"(?i)\A(?:\d+ (?:the|an?|on|in|of|to|and|or|for|per|by|at|miles?|km|minutes?|hours?|years?|days?|people"
     r"|cars?|[ap]m) "
@@ -98,7 +80,7 @@ _PLACE = rf"(?:{_POSTCODE} )?{_WORDS}(?: \({_WORD}\))?(?:(?:, [a-z]{{2,3}}|, \d\
 _LINE_BREAK = r",?[ \t]*\r?\n[ \t>?*]*(?:\r?\n[ \t>]*)?(?:, ?)?"
 _NEXT_PART = Pattern(
     rf"\A(?:\.?(?:,? |(?: {_WORDS})?{_LINE_BREAK})(?:{_UNIT}|#\d+(?:-\d+)?|\d\d?[ºª°] ?[A-Z]?)"
-    rf"| {_POSTCODE}|\.?, (?:{_PLACE}))"
+    rf"| {_POSTCODE}|(?:\.?,)? {_WORDS},? {_TELLING_POSTCODE}|\.?, (?:{_PLACE}))"
 )
 _AFTER_UNIT = Pattern(rf"\A (?:{_PLACE})")
 _ENDS_IN_UNIT = Pattern(rf"{_UNIT}\z")
@@ -108,6 +90,12 @@ _NEXT_LINE = Pattern(
 _POSTCODE_LINE = Pattern(rf"\A\.?{_LINE_BREAK}(?:(?:{_PLACE}),? (?:[a-z]{{2,3}} |{_WORD} |\d\d )?)?\d{{4,6}}\b")
 _NUMBERS_BEFORE = Pattern(rf"(?:\b\d{{1,6}} |{_UNIT},? ){{1,3}}\z")
 _LOWER_WORD = re.compile(rb"[a-z\x80-\xff]+")
+_LOWER_POSTCODES = re.compile(_LOWER_POSTCODE.encode())
+_PLAIN_STREET = Pattern(rf"\A\S+ {_LOWER_NAME}(?:{_PLAIN_KINDS})\b(?: {_COMPASS}\b)?")
+_UNIT_OR_POSTCODE = Pattern(
+    rf"\A\.?(?:,? {_UNIT}|,(?: [a-z]+){{1,3}},? [a-z]{{2}} \d{{5}}\b|,?(?: [a-z]+){{1,3}},? {_LOWER_POSTCODE})"
+)
+_TOWN = Pattern(r"\A\.?, ([a-z]+)")
 _MOST_PARTS = 6
 _FIRST_WORDS = 20  # bytes
 
@@ -131,7 +119,7 @@ _IS_STREET = Pattern(r"\d\b.* \pL{3}|\pL{3}.* \d|\p{Han}{4}|\p{Hangul}{2}")
 _NOT_CUED_STREET = Pattern(
     r"(?i)\b(?:[ap]\.?m|jan(?:uary)?|feb(?:ruary)?|march|april|may|june|july|august|(?:sept|nov|dec)ember"
     r"|october|\w+day"
-    r"|version|step|page|line|chapter|level|gate|room|windows|python|port|bytes?|bits?|0x\w+)\b|\d\.\d|[(){}]"
+    r"|version|step|page|line|chapter|level|gate|room|windows|python|ipv\d|port|bytes?|bits?|0x\w+)\b|\d\.\d|[(){}]"
 )
 _NAME = rf"{_CAPITAL}[a-z\x{{df}}-\x{{24f}}\x{{3ac}}-\x{{3ce}}-]{{2,}}"
 _BETWEEN_NUMBERS = rf"\b(?:[03-9]\d{{2,4}}|[12]\d\d(?:\d\d)?) {_NAME}(?: {_NAME}){{0,2}} \d{{1,4}}\b"
@@ -147,6 +135,7 @@ def _capitalised(text: bytes) -> bytes:
     """A text that was typed without capitals, with one on each word that can only be a name."""
     if not text[:_FIRST_WORDS].islower():
         return text
+    text = _LOWER_POSTCODES.sub(lambda postcode: postcode[0].upper(), text)
     return _LOWER_WORD.sub(lambda word: word[0] if word_of(word[0]).is_ordinary else word[0].capitalize(), text)
 
 
@@ -172,9 +161,23 @@ def _whole(text: bytes, start: int, end: int) -> Found:
 def _street(text: bytes, start: int, end: int) -> Found:
     written = text[start:end]
     is_inside = text[start - 1 : start] in (b".", b"$", b":", b",") and text[start - 2 : start - 1].isdigit()
-    return (
-        None if is_inside or _DATE.occurs_in(written) or _NOT_A_STREET.occurs_in(written) else _whole(text, start, end)
-    )
+    is_other = is_inside or _DATE.occurs_in(written) or _NOT_A_STREET.occurs_in(written)
+    return None if is_other else _whole(text, start, end)
+
+
+def _lower_street(text: bytes, start: int, end: int) -> Found:
+    """A word such as "drive" or "close" means a street only before a unit, a postcode or a town."""
+    following = text[end : end + 64]
+    if rest := _UNIT_OR_POSTCODE.search(following):
+        return _street(text, start, end + rest[1])
+    if (town := _TOWN.search(following)) and _may_be_town(word_of(following[slice(*town)])):
+        return _street(text, start, end)
+    plain = _PLAIN_STREET.search(text[start:end])
+    return _street(text, start, start + plain[1]) if plain else None
+
+
+def _may_be_town(word: NamePart) -> bool:
+    return not (word.is_ordinary or word.is_unknown or word.is_given_alone or word.is_initial)
 
 
 def _with_unit(text: bytes, start: int, end: int) -> Found:
@@ -209,39 +212,98 @@ def _in_column(text: bytes, start: int, end: int) -> Found:
     return (start, end, CUED) if _IS_STREET.occurs_in(text[start:end]) else None
 
 
-# Each form, with the word that a text must have before the form is looked for.
-_SCREENS = (
-    rf" (?i:{_KINDS})\b",
-    rf" (?:{_PLAIN_KINDS})\b",
-    r" [a-z]{2} \d{5}\b",
-    rf"\b(?:(?i:{_FIRST_KINDS})\.?|Via) (?:{_LINK} |[dl]['’]|{_CAPITAL})",
-    rf"\d,? (?:bis,? )?(?:(?i:{_FIRST_KINDS})\.?|Via) ",
-    r"\b(?:rue|avenida|calle|r[uú]a|piazza|viale|trg|ul\.) ",
-    rf"(?:{_ENDINGS}) \d",
-    rf" (?i:{_MIDDLE_KINDS}) (?:No:? ?)?\d",
-    rf"\s{_UNIT}",
-    r"(?i:(?:box|postfach|postb(?:us|oks)|apartado|po a[aep]|apt\.?|suite) \d)",
-    r" (?:[A-Z]{2} \d{5}|(?:NSW|VIC|QLD) \d{4}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2})\b",
-    rf"[a-z] \d{{1,4}}(?:,? ?\r?\n|, ){_CAPITAL}",
-    "(?i:(?:corner|intersection) of) ",
-    r"[路街道巷]\d|[都府県区]",
-    r"(?:ул\.|улица|проспект|пр-т|пер\.) ",
-    rf"\d[a-z]?(?:,|\n) ?(?:[A-Z]{{1,2}}-)?\d{{4,5}} {_CAPITAL}",
-    r"[로길] \d",
+def _form(pattern: str, screen: str, check: Validator = _street) -> Rule:
+    return Rule("STREET_ADDRESS", pattern, check, screen=screen)
+
+
+_ENGLISH_SCREEN = rf" (?i:{_KINDS})\b"
+_FIRST_KIND = rf"(?:(?i:{_FIRST_KINDS})\.?|Via)"
+_PLAIN_FIRST_KIND = r"\b(?:rue|avenida|calle|r[uú]a|piazza|viale|trg|ul\.)"
+_RUSSIAN_KIND = r"(?:ул\.|улица|проспект|пр-т|пер\.) "
+_CORNER = r"(?i:\b(?:the )?(?:corner|intersection) of) "
+# These also read what was typed in lower case, once its capitals are restored.
+_CAPITALISED_FORMS = [
+    # Calle de Alcalá 45; 12 rue de Rivoli; Dlouhá ulica 3
+    _form(
+        rf"\b{_FIRST_KIND} {_WORDS},? (?:n[º°o]\.? ?)?{_NUMBER}", rf"\b{_FIRST_KIND} (?:{_LINK} |[dl]['’]|{_CAPITAL})"
+    ),
+    _form(rf"\b{_NUMBER},? (?:bis,? )?{_FIRST_KIND} {_WORDS}", rf"\d,? (?:bis,? )?{_FIRST_KIND} "),
+    _form(rf"{_WORDS} (?i:{_MIDDLE_KINDS}) (?:No:? ?)?{_NUMBER}", rf" (?i:{_MIDDLE_KINDS}) (?:No:? ?)?\d"),
+    # Any name, before a unit or before a town with its postcode
+    _form(
+        rf"(?:\b{_NUMBER} ){{0,2}}{_WORDS}(?: {_NUMBER}(?: {_WORDS})?)?\.?,?[\s>?]+{_UNIT}", rf"\s{_UNIT}", _with_unit
+    ),
+    _form(
+        rf"(?:\b{_NUMBER}|\bOne|{_WORD} (?:Cottage|House|Farm),) {_WORDS}(?: {_NUMBER})?,\s{_WORDS},?"
+        rf" {_TELLING_POSTCODE}",
+        f" {_TELLING_POSTCODE}",
+    ),
+    _form(
+        rf"{_BARE_WORDS} \d{{1,3}}[a-z]?(?:,|,? ?\r?\n) ?(?:[A-Z]{{1,2}}-)?\d{{4,5}}"
+        rf" (?:[A-Z]{{2}} )?{_CAPITAL}{_LETTER}{{2,}}",
+        rf"\d[a-z]?(?:,|\n) ?(?:[A-Z]{{1,2}}-)?\d{{4,5}} {_CAPITAL}",
+    ),
+    _form(
+        rf"{_CORNER}(?:{_NUMBER} |[a-z]+\. )?{_WORDS}(?: {_NUMBER}| str)?\.? (?:and|&) (?:{_NUMBER} )?{_WORDS}"
+        rf"(?: {_NUMBER})?",
+        "(?i:(?:corner|intersection) of) ",
+    ),
+]
+_LOWER_SIGN = (
+    rf"\b(?:(?:{_FIRST_KINDS})\.? [a-z]|(?:{_MIDDLE_KINDS}) \d|(?:apt|apartment|suite|ste|flat)\.? ?#?\d|corner of "
+    rf"|\d, \d{{5}} [a-z]|{_LOWER_POSTCODE})"
 )
+
+
+class _InLowerCase(Rule):
+    """Its pattern finds a passage without capitals that has some sign of an address."""
+
+    def find(self, text: bytes, settled: set[Span]) -> Iterator[Hit]:
+        for start, end in self.pattern.spans(text):
+            if end - start <= LONGEST_UNCAPITALISED:
+                for hit in run(_CAPITALISED_FORMS, _capitalised(text[start:end])):
+                    yield hit._replace(start=start + hit.start, end=start + hit.end)
+
+
 RULES = [
-    *(
-        Rule("STREET_ADDRESS", form, _with_unit if form.endswith(_UNIT) else _street, screen=screen)
-        for form, screen in zip(_STREETS, _SCREENS, strict=True)
+    # 221B Baker Street; 18 willow lane; calle mayor 15; Lindenstraße 14
+    _form(
+        rf"\b{_NUMBER},? (?:{_WORD} ){{1,4}}(?i:{_KINDS})\b"
+        r"(?: (?:[NSEW](?i:(?:or|ou)th(?:east|west)?|[ae]st)|[NS][EW]?|[EW])\b(?: \d{1,3}\b)?)?",
+        _ENGLISH_SCREEN,
     ),
-    Rule("STREET_ADDRESS", _CUE, _after_cue, screen=_CUE),
-    Rule("STREET_ADDRESS", _BETWEEN_NUMBERS, _named_street, screen=rf"\b\d{{3,5}} {_CAPITAL}"),
-    Rule("STREET_ADDRESS", _AFTER_PREPOSITION, _named_street, screen=rf" (?:on|at|to) {_CAPITAL}\S+ (?:\S+ )?\d"),
-    Rule("STREET_ADDRESS", rf"({_WITH_DIRECTION}{_NAME}), {_NAME}", _street, screen=_WITH_DIRECTION),
-    Rule("STREET_ADDRESS", rf"{_LINES}\s*[\"']({_NUMBER} {_WORDS})[\"']", _street, screen=_LINES),
-    Rule("STREET_ADDRESS", rf"{_STREET_FIELD}({_WORDS})[\"']", _whole, screen=_STREET_FIELD),
-    Rule("STREET_ADDRESS", rf"\bon ((?:{_WORD} ){{1,3}}{_NAMED_KIND})", _on_street, screen=rf"[a-z] {_NAMED_KIND}"),
-    ColumnRule(
-        "STREET_ADDRESS", r"[\pL\d][^\"|\r]*[\pL\d]", _in_column, screen=ADDRESS_FIELD, cue="", heading=ADDRESS_FIELD
+    _form(rf"\b{_NUMBER} {_LOWER_NAME}(?:{_KINDS})\b(?: {_COMPASS}\b)?", _ENGLISH_SCREEN, _lower_street),
+    _form(rf"{_PLAIN_FIRST_KIND}(?: {_ANY_WORD}){{1,4}},? {_NUMBER}", f"{_PLAIN_FIRST_KIND} "),
+    _form(rf"(?:{_WORD} )?{_LETTER}(?:{_LETTER}|-){{2,}}(?:{_ENDINGS}) {_NUMBER}", rf"(?:{_ENDINGS}) \d"),
+    *_CAPITALISED_FORMS,
+    _InLowerCase("STREET_ADDRESS", rf'\b[^A-Z"]*{_LOWER_SIGN}[^A-Z"]*', screen=_LOWER_SIGN),
+    # A unit, a box or a military post office alone
+    _form(
+        r"\b(?:Apt\.? \d{1,5}[A-Z]?|apt\. \d{1,5}[a-z]?|Suite \d{3,5})\b"
+        r"|(?i:\b(?:p\.? ?o\.? box|postfach|postb(?:us|ox|oks)|apartado) \d+|\b(?:psc|unit) \d+,? box \d+"
+        r"|\b(?:(?:us[ns]s?|usnv|uscgc) \S+\s+)?[adf]po a[aep] \d{5})",
+        r"(?i:(?:box|postfach|postb(?:us|oks)|apartado|po a[aep]|apt\.?|suite) \d)",
     ),
+    # China and Japan; Russia; Korea
+    _form(
+        r"\p{Han}{2,3}[省市]\p{Han}{2,12}[路街道巷]\d+[号號](?:\d+[楼室])*"
+        r"|\p{Han}{2,3}[都道府県]\p{Han}{2,12}\d+(?:丁目|-)\d+[番-]\d+号?",
+        r"[路街道巷]\d|[都府県区]",
+    ),
+    _form(rf"{_RUSSIAN_KIND}{_ANY_WORD}(?: {_ANY_WORD})?,? (?:д\. ?|дом )?{_NUMBER}", _RUSSIAN_KIND),
+    _form(r"(?:\p{Hangul}+[시도] )?\p{Hangul}+[구군시] \p{Hangul}+\d*[로길] \d+(?:-\d+)?", r"[로길] \d"),
+    # With no word for "street"
+    _form(
+        rf"(?:\A|[\n\"]|\b(?:at|to|in|is|on|with) )(\d{{3,6}} {_WORDS} \d{{1,4}})(?:,? ?\r?\n|, ){_CAPITAL}",
+        rf"[a-z] \d{{1,4}}(?:,? ?\r?\n|, ){_CAPITAL}",
+    ),
+    _form(_CUE, _CUE, _after_cue),
+    _form(_BETWEEN_NUMBERS, rf"\b\d{{3,5}} {_CAPITAL}", _named_street),
+    _form(_AFTER_PREPOSITION, rf" (?:on|at|to) {_CAPITAL}\S+ (?:\S+ )?\d", _named_street),
+    _form(rf"({_WITH_DIRECTION}{_NAME}), {_NAME}", _WITH_DIRECTION),
+    _form(rf"{_LINES}\s*[\"']({_NUMBER} {_WORDS})[\"']", _LINES),
+    # With no number
+    _form(rf"{_STREET_FIELD}({_WORDS})[\"']", _STREET_FIELD, _whole),
+    _form(rf"\bon ((?:{_WORD} ){{1,3}}{_NAMED_KIND})", rf"[a-z] {_NAMED_KIND}", _on_street),
+    ColumnRule("STREET_ADDRESS", r"[\pL\d][^\"|\r]*[\pL\d]", _in_column, screen=ADDRESS_FIELD, heading=ADDRESS_FIELD),
 ]

@@ -43,5 +43,5 @@ RULES = [
         Rule("BIRTH_DATE", rf"{_NOUN}{_OBJECT}[^{{}}]*?\b{part}[\"']?: ?[\"']?(\d+)", _date, screen=_NOUN + _OBJECT)
         for part in ("day", "month", "year")
     ),
-    ColumnRule("BIRTH_DATE", _DATE, _date, screen=_NOUN, cue="", heading=_NOUN),
+    ColumnRule("BIRTH_DATE", _DATE, _date, screen=_NOUN, heading=_NOUN),
 ]

@@ -27,7 +27,6 @@ NAME_FIELD = (
     rf"(?i:(?:first|last|middle|given|family|full|maiden|legal|real|sur|fore|billing|shipping|{ROLES})"
     rf"[ _.-]?names?|[fl]name|vorname|nachname|familienname|{_FOREIGN_FIELD})"
 )
-FIELD_SCREEN = rf"(?i:[a-z][ _.-]?name|{_FOREIGN_FIELD})"
 _SIGN = r"""[\"'*\]]{0,3}[ \t]*(?:[:=：]|=>)[ \t*]*\[?[ \t]*[\"']?"""
 _TITLE = (
     r"(?:Mrs?|Ms|Mx|Dr|Prof|Sra?|Srta|Mme|Mlle|Dott|Rev|Sgt|Capt)\.?|Miss|Mister|Madame?|Monsieur|Herrn?|Frau"

@@ -46,10 +46,8 @@ _CHINESE = (
 )
 _KOREAN = "[김이박최정강조윤장임한오서신권황안송류전홍]"
 RULES = [
-    Rule("PERSON", name_cues.FIELD, _after_field, screen=name_cues.FIELD_SCREEN),
-    ColumnRule(
-        "PERSON", r"\pL[\pL .'’-]*\pL", _name, screen=name_cues.FIELD_SCREEN, cue="", heading=name_cues.NAME_FIELD
-    ),
+    Rule("PERSON", name_cues.FIELD, _after_field, screen=name_cues.NAME_FIELD),
+    ColumnRule("PERSON", r"\pL[\pL .'’-]*\pL", _name, screen=name_cues.NAME_FIELD, heading=name_cues.NAME_FIELD),
     # A bare `name` is a person's if the next field is.
     Rule("PERSON", rf"[\"']name{_QUOTED}{_VALUE}{_OF_A_PERSON}", _name, screen=_OF_A_PERSON),
     Rule("PERSON", rf"{_FIRST}{_QUOTED}{_VALUE}{_LAST}{_QUOTED}", _name, screen=_LAST),

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.people import name_cues
-from spanguard.detectors.people.words import GUESSED, LOWER, NamePart, word_of
+from spanguard.detectors.people.words import GUESSED, LONGEST_UNCAPITALISED, LOWER, NamePart, word_of
 from spanguard.detectors.rules import CUED, Hit
 
 _ANY_CASE_RUN = re.compile(rb"%s++(?: (?:[a-z]\.? )?%s++){0,2}+(?![\w@])" % ((rb"(?:[A-Z]++|%s)" % LOWER,) * 2))
 _PLAIN_WORD = re.compile(rb"(?<![\w/.@\"'\x80-\xff-])%s++(?![\w@/\"-])" % LOWER)
 _CAPITALISED = Pattern(r"[A-Z][a-z]")
-_LONGEST_UNCAPITALISED = 600  # bytes; a longer text with no capitals is data or code
 _CAPITALS = re.compile(rb"([A-Z](?<!\w.)[A-Za-z]++)(?:(, |/)| )(?:[A-Z]\.? )?([A-Z]{3,}+)(?: ([A-Z]{3,}+))?\b")
 _CAPITALS_AHEAD = Pattern(r"\b[A-Z][A-Za-z]+(?:, |/| )(?:[A-Z]\.? )?[A-Z]{3,}\b")  # RE2 finds the place sooner
 
@@ -20,7 +19,7 @@ def find(text: bytes, cues: set[int]) -> list[Hit]:
     """`cues` are the places where a cue ends and no name was found yet."""
     hits = [hit for cue in cues if (hit := _in_any_case(text, cue))]
     hits += _in_capitals(text)
-    if len(text) <= _LONGEST_UNCAPITALISED and not _CAPITALISED.occurs_in(text):
+    if len(text) <= LONGEST_UNCAPITALISED and not _CAPITALISED.occurs_in(text):
         hits += _uncapitalised(text)
     return hits
 

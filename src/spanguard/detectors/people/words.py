@@ -10,6 +10,7 @@ UPPER = rb"(?:[A-Z]|\xc3[\x80-\x9e]|[\xc4\xc5\xc8][\x80-\xbf]|\xce[\x86-\xa9]|\x
 LOWER = rb"(?:[a-z]++|[\xc3-\xc9\xce-\xd1][\x80-\xbf]|\xe1[\xb8-\xbb][\x80-\xbf])"
 # The score of a name that nothing vouches for. Unlike a cued one, it is not looked for elsewhere in the call.
 GUESSED = 0.75
+LONGEST_UNCAPITALISED = 600  # bytes; a longer text with no capitals is data or code
 
 
 def listed(words: str) -> frozenset[str]:

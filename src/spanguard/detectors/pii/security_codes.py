@@ -33,5 +33,5 @@ RULES = [
         _code,
         screen=r"\d ?[/|] ?(?:20)?[2-4]\d[ |,;]+\d{3}",
     ),
-    ColumnRule("CARD_SECURITY_CODE", r"\d{3,4}", _code, screen=_NAME, cue="", heading=_NAME),
+    ColumnRule("CARD_SECURITY_CODE", r"\d{3,4}", _code, screen=_NAME, heading=_NAME),
 ]

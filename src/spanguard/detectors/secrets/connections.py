@@ -159,14 +159,7 @@ RULES = [
     Rule("password", rf"{_ONE_ARGUMENT}\(\s*{_STRING},\s*{_LITERAL}\s*[,)]", _real, screen=rf"{_ONE_ARGUMENT}\("),
     Rule("password", rf"LoginModule required[^;]*?password={_LITERAL}", _real, screen="LoginModule required"),
     Rule("password", rf"{_VARIABLE}({VALUE})", _variable, screen=_VARIABLE, in_urls=True),
-    ColumnRule(
-        "password",
-        r"[^\s\"'](?:[^\"'\r]*[^\s\"'])?",
-        _in_column,
-        screen=_HEADING,
-        cue="",
-        heading=_COLUMN,
-    ),
+    ColumnRule("password", r"[^\s\"'](?:[^\"'\r]*[^\s\"'])?", _in_column, screen=_HEADING, heading=_COLUMN),
     Rule(
         "password",
         rf"(?i:pass|pw)[^()]*\)\s*(?i:values)\s*\([^;]*?\b{SQL_HASH}{_LITERAL}",
