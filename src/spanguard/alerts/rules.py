@@ -21,7 +21,9 @@ _FIRST_RETRY, _LAST_RETRY = 2.0, 300.0
 
 
 @dataclass
-class _RetryState:
+class _Progress:
+    """One alert's message on its way, and when it may try the next."""
+
     next_try: float = 0.0
     failures: int = 0
     request: WebhookRequest | None = None
@@ -33,7 +35,7 @@ class Alerter:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._progress: dict[str, _RetryState] = {}
+        self._progress: dict[str, _Progress] = {}
         self._alerts: Mapping[str, AlertSettings] | None = None
 
     def route(
@@ -57,10 +59,9 @@ class Alerter:
             self._progress = {name: progress for name, progress in self._progress.items() if name in alerts}
             self._alerts = alerts
         for name, alert in alerts.items():
-            progress = self._progress.setdefault(name, _RetryState())
+            progress = self._progress.setdefault(name, _Progress())
             if progress.request:
-                if not progress.request.is_alive():
-                    self._conclude(name, progress, progress.request, now)
+                self._collect(name, progress, progress.request, now)
             elif now >= progress.next_try and now >= (self._store.alerts.state(name).sent_at or 0) + alert.min_interval:
                 if alert.failure_rate is None:
                     groups = self._backlog(name, alert, progress, now)
@@ -76,10 +77,9 @@ class Alerter:
         for name, progress in self._progress.items():
             if progress.request:
                 progress.request.join(1.0)
-                if not progress.request.is_alive():
-                    self._conclude(name, progress, progress.request, time.time())
+                self._collect(name, progress, progress.request, time.time())
 
-    def _backlog(self, name: str, alert: AlertSettings, progress: _RetryState, now: float) -> list[Json]:
+    def _backlog(self, name: str, alert: AlertSettings, progress: _Progress, now: float) -> list[Json]:
         """What is due. Findings that were waiting when a mute began go on waiting until it ends."""
         waiting = self._store.alerts.backlog(name)
         if withdrawn := [each for each in waiting if not each.example]:
@@ -106,7 +106,9 @@ class Alerter:
             if _watches(alert, group) and not _is_muted(mutes, group)
         ]
 
-    def _conclude(self, name: str, progress: _RetryState, request: WebhookRequest, now: float) -> None:
+    def _collect(self, name: str, progress: _Progress, request: WebhookRequest, now: float) -> None:
+        if request.is_alive():
+            return
         self._store.alerts.record_attempt(name, progress.told, request.problem, now)
         progress.request = None
         progress.failures = progress.failures + 1 if request.problem else 0

@@ -93,6 +93,6 @@ class WebhookRequest(threading.Thread):
         try:
             with httpx.stream("POST", url, json=self._body, headers=headers, timeout=_TIMEOUT) as response:
                 self.problem = "" if response.is_success else f"the webhook answered {response.status_code}"
-                self.retry_after = min(retry_after_seconds(response.headers.get("retry-after")) or 0.0, _LONGEST_WAIT)
+                self.retry_after = min(retry_after_seconds(response.headers.get("retry-after")), _LONGEST_WAIT)
         except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
             self.problem = f"the webhook could not be reached ({type(error).__name__})"

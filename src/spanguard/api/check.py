@@ -13,7 +13,7 @@ from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from spanguard.api.backend import ApiBackend
+from spanguard.api.backend import Backend
 from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import ApiError, json_response, parse_body, read_body
 from spanguard.common.errors import did_you_mean
@@ -82,7 +82,7 @@ class CheckReply(TypedDict):
     guards: list[GuardReply]
 
 
-async def check(backend: ApiBackend, dispatcher: Dispatcher, request: web.Request) -> web.Response:
+async def check(backend: Backend, dispatcher: Dispatcher, request: web.Request) -> web.Response:
     started_ns = time.time_ns()
     policy, tenant = policy_named(backend, request.match_info["name"]), tenant_of(backend, request)
     body = await read_body(request, backend.settings.api)
@@ -94,14 +94,14 @@ async def check(backend: ApiBackend, dispatcher: Dispatcher, request: web.Reques
     return json_response(_reply(result))
 
 
-def policy_named(backend: ApiBackend, name: str) -> Policy:
+def policy_named(backend: Backend, name: str) -> Policy:
     policies = backend.policies.policies
     if name not in policies:
         raise ApiError(404, f"there is no policy '{name[:100]}'{did_you_mean(name[:100], policies)}")
     return policies[name]
 
 
-def tenant_of(backend: ApiBackend, request: web.Request) -> Tenant:
+def tenant_of(backend: Backend, request: web.Request) -> Tenant:
     return client_of(request.headers, sorted(backend.settings.tenant_headers)).tenant
 
 

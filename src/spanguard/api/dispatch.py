@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
-from spanguard.api.backend import ApiBackend
+from spanguard.api.backend import Backend
 from spanguard.api.http import BusyError
 from spanguard.api.lone_guards import LoneGuard
 from spanguard.guards.policy import Policy
@@ -24,7 +24,7 @@ _MASKED_ON_THE_LOOP = 16 << 10
 class Dispatcher:
     """Runs the work of all routes, so that `api.max_concurrent` bounds them together."""
 
-    def __init__(self, backend: ApiBackend) -> None:
+    def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._timeout = backend.settings.api.timeout
         self._room = threading.BoundedSemaphore(backend.settings.api.max_concurrent)

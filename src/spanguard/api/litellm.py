@@ -10,7 +10,7 @@ from aiohttp import web
 from msgspec.structs import replace
 from pydantic import BaseModel, ConfigDict
 
-from spanguard.api.backend import ApiBackend
+from spanguard.api.backend import Backend
 from spanguard.api.check import Label, for_publishing, policy_named, tenant_of
 from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import json_response, parse_body, read_body
@@ -63,9 +63,9 @@ class _Body(BaseModel):
 
 
 class LiteLlmRoute:
-    """A response comes without its request, which guards such as agent-hijack need. So requests are remembered."""
+    """The route's handler. It remembers requests, as a response comes without one and guards may need it."""
 
-    def __init__(self, backend: ApiBackend, dispatcher: Dispatcher) -> None:
+    def __init__(self, backend: Backend, dispatcher: Dispatcher) -> None:
         self._backend = backend
         self._dispatcher = dispatcher
         self._requests = Cache(_REMEMBERED_BYTES)  # as they were passed on

@@ -6,7 +6,7 @@ from functools import partial
 from aiohttp import web
 
 from spanguard.api import litellm
-from spanguard.api.backend import ApiBackend
+from spanguard.api.backend import Backend
 from spanguard.api.check import check
 from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import ApiError, Gate, Handler, json_response
@@ -28,7 +28,7 @@ def check_settings(settings: Settings, policies: PolicySet, *, load: bool = True
     return SyncRoutes(settings)
 
 
-def add_routes(app: web.Application, backend: ApiBackend) -> None:
+def add_routes(app: web.Application, backend: Backend) -> None:
     """Call it last, because it also answers for every path that has no route."""
     gate = Gate(backend.settings)
     sync = check_settings(backend.settings, backend.policies, load=False)

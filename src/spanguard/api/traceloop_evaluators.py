@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from aiohttp import web
 from pydantic import BaseModel
 
-from spanguard.api.backend import ApiBackend
+from spanguard.api.backend import Backend
 from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import ApiError, BusyError, json_response, parse_body, read_body
 from spanguard.api.lone_guards import MOST_KEPT, LoneGuard, guard_named, policy_of
@@ -72,7 +72,7 @@ class Evaluated(NamedTuple):
 class EvaluatorRoutes:
     """The handlers of the routes."""
 
-    def __init__(self, backend: ApiBackend, dispatcher: Dispatcher) -> None:
+    def __init__(self, backend: Backend, dispatcher: Dispatcher) -> None:
         self._backend = backend
         self._settings = backend.settings.api
         self._dispatcher = dispatcher

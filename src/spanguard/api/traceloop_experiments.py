@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import ApiError, Handler, json_response, parse_body, read_body
 from spanguard.api.traceloop_evaluators import EvaluatorRoutes, Execution, execution_response
-from spanguard.common.errors import NotFoundError, UsageError
+from spanguard.common.errors import NotFoundError, StoreError, UsageError
 from spanguard.common.json_type import Json
 from spanguard.config.settings import Settings
 from spanguard.experiments import versions
@@ -25,7 +25,6 @@ from spanguard.model.parts import PART_OF_NAME
 from spanguard.model.verdict import Verdict
 from spanguard.offline.names import field_named
 from spanguard.offline.results import detail_of
-from spanguard.store.errors import StoreError
 
 Value = TypeVar("Value")
 

@@ -15,6 +15,8 @@ _REQUIRED = {"mode": "chat", "temperature": 1, "top_p": 1, "stop": [], "frequenc
 
 
 class SyncRoutes:
+    """The handlers for prompts and for the list of whose content may be traced."""
+
     def __init__(self, settings: Settings) -> None:
         self._folder = PromptFolder(settings.base_dir / settings.api.prompts) if settings.api.prompts else None
         self._allow_list = settings.api.content_allow_list

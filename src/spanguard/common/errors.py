@@ -12,6 +12,10 @@ class NotFoundError(UsageError):
     """What a request names is not there."""
 
 
+class StoreError(UsageError):
+    """The stored findings, datasets or runs cannot be opened, read or written."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence ending that names the choice nearest to `word`."""
     nearest = difflib.get_close_matches(word, list(choices), n=1, cutoff=0)

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
+from spanguard.api.backend import Backend
 from spanguard.common.json_type import Json
 from spanguard.console import (
     alert_views,
@@ -16,13 +17,12 @@ from spanguard.console import (
     summary_views,
     trial_views,
 )
-from spanguard.console.backend import ConsoleBackend
 from spanguard.console.handlers import Handlers
 
 _MOST_BODY_BYTES = 1 << 20
 
 
-def create_app(backend: ConsoleBackend) -> web.Application:
+def create_app(backend: Backend) -> web.Application:
     on = Handlers(backend)
     app = web.Application(middlewares=[on.gate], client_max_size=_MOST_BODY_BYTES)
     app[security.ENDED_SESSIONS] = set()

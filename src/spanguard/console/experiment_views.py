@@ -22,9 +22,7 @@ _CHANGES = ("worse", "better", "changed", "added", "removed", "same")  # in the 
 
 def runs(request: PageRequest) -> Json:
     with _opened(request) as stored:
-        found = stored.newest(
-            _RUNS_ON_A_PAGE + 1, experiment=request.text("experiment"), before=request.number("before")
-        )
+        found = stored.newest(_RUNS_ON_A_PAGE + 1, request.text("experiment"), request.number("before"))
     shown = found[:_RUNS_ON_A_PAGE]
     return {"runs": list(map(_run, shown)), "before": shown[-1].number if len(found) > len(shown) else None}
 
@@ -33,7 +31,7 @@ def run(request: PageRequest) -> Json:
     """The rows that did not pass come first."""
     with _opened(request) as stored:
         found, tasks = stored.get(request.text("id") or "")
-        earlier = stored.newest(1, experiment=found.experiment, before=found.number)
+        earlier = stored.newest(1, found.experiment, found.number)
     ordered = sorted(tasks, key=lambda task: -STATUS_ORDER[task.status])
     page, following = _page(request, len(ordered))
     return {

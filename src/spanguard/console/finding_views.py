@@ -86,7 +86,7 @@ def trace(request: PageRequest) -> Json:
 def _waterfall(request: PageRequest, trace_id: bytes, calls: Sequence[StoredCall], focus: str = "") -> Json:
     traces = request.store.traces
     return waterfall(
-        traces.spans(trace_id), traces.details(trace_id, focus), (call.span_id.hex() for call in calls), focus
+        traces.spans(trace_id), traces.reports(trace_id, focus), (call.span_id.hex() for call in calls), focus
     )
 
 

@@ -60,9 +60,9 @@ def duration(seconds: float) -> str:
     for limit, unit in ((86400, "d"), (3600, "h"), (60, "min"), (1, "s")):
         if seconds >= limit:
             return f"{seconds / limit:.3g} {unit}"
-    return (
-        f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms" if seconds >= 1e-4 else "<0.1 ms" if seconds else "0 ms"
-    )
+    if seconds < 1e-4:
+        return "<0.1 ms" if seconds else "0 ms"
+    return f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"
 
 
 def moment(seconds: float) -> Markup:
@@ -85,9 +85,8 @@ def field_time(seconds: int | None) -> str:
 def evidence(text: str, highlight: Sequence[int] = (0, 0), has_match: bool = True) -> Markup:
     """Escaped text in which a finding's own match is marked, and other masked values stand back."""
     start, end = highlight
-    if (
-        has_match and not end and len(found := list(_PLACEHOLDER.finditer(text))) == 1
-    ):  # as in findings of the first format
+    # A finding of format 1 has no highlight.
+    if has_match and not end and len(found := list(_PLACEHOLDER.finditer(text))) == 1:
         start, end = found[0].span()
     if not end:
         return _with_placeholders(text)

@@ -13,15 +13,14 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from spanguard.api.backend import Backend
 from spanguard.api.http import json_response
-from spanguard.common.errors import NotFoundError, UsageError
+from spanguard.common.errors import NotFoundError, StoreError, UsageError
 from spanguard.common.json_type import Json
 from spanguard.console import security
-from spanguard.console.backend import ConsoleBackend
 from spanguard.console.exports import CONTENT_TYPES, Chunk
 from spanguard.console.page_request import PageRequest
 from spanguard.genai.pricing import Prices
-from spanguard.store.errors import StoreError
 from spanguard.store.store import Store
 
 Result = TypeVar("Result")
@@ -31,7 +30,7 @@ View = Callable[[PageRequest], Json]
 class Handlers:
     """Makes a handler of a view, for a page, JSON, a form or a download."""
 
-    def __init__(self, backend: ConsoleBackend) -> None:
+    def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._threads = ThreadPoolExecutor(2, "console")
         self._slow_threads = ThreadPoolExecutor(2, "console-try")  # a judge must not hold up the pages

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+from spanguard.api.backend import Backend
 from spanguard.common.errors import NotFoundError, UsageError
 from spanguard.common.text import well_formed
-from spanguard.console.backend import ConsoleBackend
 from spanguard.genai.pricing import Prices
 from spanguard.store.period import DEFAULT_PERIOD, Period
 from spanguard.store.store import Store, Sums
@@ -37,7 +37,7 @@ def _from_hex(text: str, digits: int) -> bytes | None:
 class PageRequest:
     """A request to a view."""
 
-    backend: ConsoleBackend
+    backend: Backend
     prices: Prices
     origin: str  # the scheme, host and port by which the browser reached us
     given: Mapping[str, Any]  # from the path, the query and the body
@@ -85,9 +85,10 @@ class PageRequest:
 
     def hex(self, name: str, digits: int) -> bytes | None:
         value = self.text(name)
-        if value is not None and _from_hex(value, digits) is None:
+        found = _from_hex(value or "", digits)
+        if value and found is None:
             raise UsageError(f"{name}: should be {digits} hexadecimal digits")
-        return None if value is None else _from_hex(value, digits)
+        return found
 
     def trace_id(self, name: str) -> bytes | None:
         return trace_id_in(self.text(name) or "") or self.hex(name, 32)

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from spanguard.api.backend import Backend
 from spanguard.api.http import host_name
 from spanguard.config.address import Address
-from spanguard.console.backend import ConsoleBackend
 
 ENDED_SESSIONS = web.AppKey("ended_sessions", set[str])
 _OPEN_PATHS = ("/healthz", "/readyz", "/metrics")
@@ -31,7 +31,7 @@ async def add_headers(request: web.Request, response: web.StreamResponse) -> Non
     response.headers["Cache-Control"] = "no-cache" if request.path.startswith("/static/") else "no-store"
 
 
-def refusal(request: web.Request, backend: ConsoleBackend) -> tuple[int, str] | None:
+def refusal(request: web.Request, backend: Backend) -> tuple[int, str] | None:
     """The status and the reason, if the request may not go on."""
     if request.path in _OPEN_PATHS:
         return None
@@ -54,7 +54,7 @@ def same_secret(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))
 
 
-def start_session(response: web.StreamResponse, backend: ConsoleBackend, token: str) -> None:
+def start_session(response: web.StreamResponse, backend: Backend, token: str) -> None:
     """Lax, so that a link in an alert opens signed in. Writes are checked by their origin."""
     secure = backend.settings.console.url.startswith("https:")
     cookie = _signed(f"{int(time.time()) + _SESSION_SECONDS}.{secrets.token_hex(8)}", token)
@@ -63,7 +63,7 @@ def start_session(response: web.StreamResponse, backend: ConsoleBackend, token: 
     )
 
 
-def end_session(request: web.Request, response: web.StreamResponse, backend: ConsoleBackend) -> None:
+def end_session(request: web.Request, response: web.StreamResponse, backend: Backend) -> None:
     """This process refuses a copy of the cookie too, until it restarts."""
     if backend.console_token and _is_signed_in(request, backend, backend.console_token):
         request.app[ENDED_SESSIONS].add(request.cookies[_cookie_name(backend)])
@@ -74,7 +74,7 @@ def _signed(session: str, token: str) -> str:
     return f"{session}.{hmac.new(token.encode(), session.encode(errors='replace'), hashlib.sha256).hexdigest()}"
 
 
-def _is_signed_in(request: web.Request, backend: ConsoleBackend, token: str) -> bool:
+def _is_signed_in(request: web.Request, backend: Backend, token: str) -> bool:
     """A cookie is the time at which it expires, a random id, and their signature."""
     cookie = request.cookies.get(_cookie_name(backend), "")
     if cookie in request.app[ENDED_SESSIONS] or not same_secret(cookie, _signed(cookie.rpartition(".")[0], token)):
@@ -82,19 +82,19 @@ def _is_signed_in(request: web.Request, backend: ConsoleBackend, token: str) -> 
     return time.time() < int(cookie.partition(".")[0])
 
 
-def _cookie_name(backend: ConsoleBackend) -> str:
+def _cookie_name(backend: Backend) -> str:
     """Browsers share cookies among the ports of a host, where several proxies may run."""
     address = backend.addresses.get("console")
     return f"spanguard-{address.port if address else 0}"
 
 
-def _is_own_host(request: web.Request, backend: ConsoleBackend) -> bool:
+def _is_own_host(request: web.Request, backend: Backend) -> bool:
     """A page of another site can point its own name at 127.0.0.1, but its requests still carry that name."""
     host = host_name(request)
     return Address(host, 0).is_loopback or host == urlsplit(backend.settings.console.url).hostname
 
 
-def _is_same_origin(request: web.Request, backend: ConsoleBackend) -> bool:
+def _is_same_origin(request: web.Request, backend: Backend) -> bool:
     """Browsers send at least one of these headers with a write. Other clients are no confused deputies."""
     if site := request.headers.get("Sec-Fetch-Site"):
         return site in ("same-origin", "none")

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from spanguard.common.errors import UsageError
-from spanguard.store.errors import StoreError
+from spanguard.common.errors import StoreError, UsageError
 
 FORMAT_VERSION = 1
 VERSIONS_FOLDER = "datasets"

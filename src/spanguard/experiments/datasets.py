@@ -54,7 +54,7 @@ class NewDataset(Contents):
 
 
 class Datasets:
-    """Each method is one transaction, and returns what the SDK expects."""
+    """The stored datasets. Each method is one transaction, and returns what the SDK expects."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -86,7 +86,7 @@ class Datasets:
         return self.get(slug)
 
     def delete(self, slug: str) -> None:
-        """With its versions."""
+        """Deletes the draft and its versions."""
         with self._database.transaction() as db:
             draft = _Draft(db, slug)
             db.execute("DELETE FROM datasets WHERE id = ?", [draft.id])
@@ -134,7 +134,7 @@ class Datasets:
             return {"dataset_id": draft.id, "version": version}
 
     def version(self, slug: str, version: str) -> bytes:
-        """The bytes of its file."""
+        """The bytes of a published version's file."""
         with self._database.transaction() as db:
             draft = _Draft(db, slug)
             published = draft.stored["versions"]

@@ -62,6 +62,8 @@ class RunRow(Struct):
 
 
 class Run(Struct):
+    """One run of an experiment, with the number of its rows in each status."""
+
     id: str
     number: int
     experiment: str
@@ -79,7 +81,7 @@ _decode_results = msgspec.json.Decoder(dict[str, Result]).decode
 
 
 class Runs:
-    """Each method is one transaction."""
+    """The stored runs. Each method is one transaction."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -112,11 +114,8 @@ class Runs:
 
     def add_task(self, experiment: str, run_id: str, new: NewTask) -> Json:
         texts = [as_text(value) for cells in (new.input, new.output) for value in cells.values()]
-        redactor, task_id, input_hash = (
-            Redactor(interaction_from(documents=texts)),
-            uuid.uuid4().hex,
-            _hash_of(new.input),
-        )
+        redactor = Redactor(interaction_from(documents=texts))
+        task_id, input_hash = uuid.uuid4().hex, _hash_of(new.input)
         shown = [json.dumps(_masked(cells, redactor)) for cells in (new.input, new.output)]
         with self._database.transaction() as db:
             results = dict.fromkeys(json.loads(_find(db, run_id, experiment)["evaluators"]), _NOT_RUN)
@@ -150,7 +149,7 @@ class Runs:
                 [_worst(results), *map(json.dumps, (task.input, task.output)), msgspec.json.encode(results), task_id],
             )
 
-    def newest(self, count: int, *, experiment: str | None = None, before: int | None = None) -> list[Run]:
+    def newest(self, count: int, experiment: str | None, before: int | None) -> list[Run]:
         if not self._database.path.exists():
             return []
         query = """SELECT * FROM runs WHERE (?1 IS NULL OR experiment = ?1) AND (?2 IS NULL OR number < ?2)
@@ -172,7 +171,7 @@ class Runs:
 
 
 def why(task: RunRow) -> str:
-    """Why it did not pass."""
+    """Why a row did not pass."""
     if not task.results:
         return "no evaluator ran" if task.is_answered else "the task has sent no output for this row"
     blamed = {name: it for name, it in task.results.items() if it.status != "PASSED"}

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from spanguard.common.display import csv_line
-from spanguard.common.errors import UsageError
+from spanguard.common.errors import StoreError, UsageError
 from spanguard.common.json_type import Json
 from spanguard.common.text import well_formed
 from spanguard.experiments.database import VERSIONS_FOLDER
 from spanguard.genai.from_values import as_text
 from spanguard.model.markers import DATASET_FORMAT
-from spanguard.store.errors import StoreError
 
 SLUG = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
 _REFERENCE = re.compile(rf"({SLUG})@(v\d+)")

@@ -17,9 +17,8 @@ SOURCE_FILTERS = ("version", "model", "prompt", "prompt_version")
 ID_FILTERS = ("conversation", "user", "repeat", "trace_id")
 CHECK_COLUMNS = ("passed", "failed", "skipped", "errored", "blocked", "masked", "noted", "partial")
 
-SEVERITY_RANKS = tuple(
-    each or "" for each in sorted(SEVERITY_ORDER, key=SEVERITY_ORDER.__getitem__)
-)  # an error has none
+# From the least to the gravest. An error has no severity.
+SEVERITY_RANKS = tuple(each or "" for each in sorted(SEVERITY_ORDER, key=SEVERITY_ORDER.__getitem__))
 RANK_SIZE = 10**17  # above all ids
 
 MOST_COUNTED = 10_000  # findings

@@ -1,10 +1,10 @@
-"""The waterfall of a trace, put together from its outlines and the details of its calls."""
+"""The waterfall of a trace, put together from its outlines and the reports on its calls."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from spanguard.common.json_type import Json
-from spanguard.store.batches.batch import CallDetail, GuardRun, OutlineSpan
+from spanguard.store.batches.batch import CallReport, GuardRun, OutlineSpan
 
 MOST_SPANS = 500
 INNER_KINDS = ("llm", "tool", "retriever")  # they seldom enclose a call
@@ -32,20 +32,20 @@ def ancestors(spans: Mapping[str, OutlineSpan], span_id: str) -> list[OutlineSpa
 
 
 def waterfall(
-    outline: Sequence[OutlineSpan], details: Sequence[CallDetail], call_ids: Iterable[str], focus: str
+    outline: Sequence[OutlineSpan], reports: Sequence[CallReport], call_ids: Iterable[str], focus: str
 ) -> Json:
     """The rows, and what they lack. `call_ids` are the trace's spans that the guards are known to have seen.
 
     A long trace is drawn around the span `focus`, or else from its start with all calls that have findings.
     """
     spans: dict[str, OutlineSpan] = {}
-    for span in [*outline, *(it for each in details for it in each.steps)]:
+    for span in [*outline, *(it for each in reports for it in each.steps)]:
         known = spans.setdefault(span.span_id, span)
         # Each copy lacks the values that guards had matched by its time.
         known.name = max(known.name, span.name, key=lambda name: (name.count("[masked"), bool(name)))
     guards: dict[str, list[GuardRun]] = defaultdict(list)
-    for detail in details:
-        guards[detail.span_id] += [run for run in detail.guards if run not in guards[detail.span_id]]
+    for report in reports:
+        guards[report.span_id] += [run for run in report.guards if run not in guards[report.span_id]]
     gaps = {
         "parents": len({span.parent_id for span in spans.values()} - spans.keys() - {""}),
         "calls": len(set(call_ids) - spans.keys()) if spans else 0,

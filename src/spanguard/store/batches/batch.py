@@ -7,7 +7,7 @@ from msgspec import Struct, msgpack
 
 from spanguard.genai.pricing import Tokens
 
-# Batches wait in the queue and details are stored, so fields are only ever added, at the end and with a default.
+# Batches wait in the queue and reports are stored, so fields are only ever added, at the end and with a default.
 BATCH_VERSION = 2
 
 # Both are stored by position.
@@ -133,8 +133,8 @@ class GuardRun(Struct, array_like=True, gc=False):
     duration_ms: float
 
 
-class CallDetail(Struct, array_like=True, gc=False):
-    """The detail kept for a call with findings or errors."""
+class CallReport(Struct, array_like=True, gc=False):
+    """What is kept of a call with findings or errors."""
 
     trace_id: bytes
     span_id: str
@@ -157,7 +157,7 @@ class AlikeCalls(Struct, array_like=True, gc=False):
     size: int  # calls of one size pay the same price per token
     checks: tuple[StoredVerdict, ...]
     calls: list[int | bytearray]  # flat, and of the types that sqlite3 binds fastest
-    report: CallDetail | None = None
+    report: CallReport | None = None
     lane_shift: int = OWN
 
 

@@ -30,8 +30,8 @@ from spanguard.store.batches.batch import (
     StoredVerdict,
     worst_coverage,
 )
-from spanguard.store.batches.details import detail_of, findings_of
 from spanguard.store.batches.names import keyed_hash, stored_name
+from spanguard.store.batches.reports import findings_of, report_on
 from spanguard.store.scores import score_bin
 
 _MOST_TOKENS = 1 << 31
@@ -90,7 +90,7 @@ def encode_rows(outcomes: Sequence[Outcome], *, lane: Lane | None, key: bytes) -
         )  # fmt: skip
         if items:
             entries.append(alike := _entry(outcome, call, span, size, shift))
-            alike.report = detail_of(outcome, judged.span or span, alike.source, items, key)
+            alike.report = report_on(outcome, judged.span or span, alike.source, items, key)
             last = None
         elif traits != last:  # most calls are like the one before, and comparing is quicker than hashing
             if traits not in by_traits:

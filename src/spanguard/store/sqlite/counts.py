@@ -45,7 +45,7 @@ class MinuteCounts:
     def __init__(self) -> None:
         self._calls: dict[Key, Sequence[int]] = {}
         self._checks: Counter[tuple[int, str, tuple[StoredVerdict, ...]]] = Counter()
-        self._exposures: dict[Key, list[int]] = {}
+        self._exposures: dict[Key, Sequence[int]] = {}
 
     def add_calls(self, second: int, state: Iterable[int], sums: Sequence[int]) -> None:
         _add(self._calls, (second - second % 60, *state), sums)
@@ -54,11 +54,9 @@ class MinuteCounts:
         self._checks[second - second % 60, service, checks] += calls
 
     def add_exposure(self, second: int, service: str, source: CallSource, item: StoredFinding, count: int) -> None:
+        sums = (0, count) if item.status == "NOTED" else (count, 0)
         for route in routes_of(item, source):
-            sums = self._exposures.setdefault(
-                (second - second % 60, service, item.evaluator, item.type, *route), [0, 0]
-            )
-            sums[1 if item.status == "NOTED" else 0] += count
+            _add(self._exposures, (second - second % 60, service, item.evaluator, item.type, *route), sums)
 
     def save(self, db: sqlite3.Connection) -> None:
         checks: dict[Key, Sequence[int]] = {}

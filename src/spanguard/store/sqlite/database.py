@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from spanguard.store.errors import StoreError
+from spanguard.common.errors import StoreError
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""The writer of findings, with their groups and the details of their calls."""
+"""The writer of findings, with their groups and the reports on their calls."""
 
 import hashlib
 import sqlite3
@@ -8,7 +8,7 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
-from spanguard.store.batches.batch import CallDetail, StoredFinding
+from spanguard.store.batches.batch import CallReport, StoredFinding
 from spanguard.store.records import FACETS, NewFinding
 from spanguard.store.sqlite.counts import MinuteCounts
 from spanguard.store.sqlite.names import NameTable
@@ -16,7 +16,7 @@ from spanguard.store.sqlite.names import NameTable
 IDS_PER_SECOND = 1_000_000
 _MOST_REPORTS_COMPARED = 20
 _identity = attrgetter("policy", "guard", "status", "type", "fingerprint", "subject")
-decode_report = msgspec.msgpack.Decoder(CallDetail).decode
+decode_report = msgspec.msgpack.Decoder(CallReport).decode
 
 
 def group_of(item: StoredFinding) -> int:
@@ -30,7 +30,7 @@ def _hashed(*names: str) -> int:
     return int.from_bytes(hashlib.blake2b("\0".join(names).encode(errors="replace"), digest_size=6).digest())
 
 
-def stored_finding(db: sqlite3.Connection, finding_id: int) -> tuple[CallDetail, StoredFinding]:
+def stored_finding(db: sqlite3.Connection, finding_id: int) -> tuple[CallReport, StoredFinding]:
     query = "SELECT id, body FROM reports WHERE id <= ? ORDER BY id DESC LIMIT 1"
     first_id, body = db.execute(query, (finding_id,)).fetchone()
     report = decode_report(body)
@@ -51,7 +51,7 @@ class ReportWriter:
         self._next_id = 0  # after the last report that this writer added
 
     def add(
-        self, second: int, source: int, report: CallDetail, counts: MinuteCounts, *, is_replay: bool
+        self, second: int, source: int, report: CallReport, counts: MinuteCounts, *, is_replay: bool
     ) -> list[NewFinding]:
         """Stores what is news, and returns the findings that are not merely noted."""
         items = self._unreported(report) if is_replay else report.items
@@ -62,7 +62,7 @@ class ReportWriter:
         return self._add_report(second, source, replace(report, items=others), counts) if others else []
 
     def add_finding(
-        self, finding_id: int, source: int, report: CallDetail, item: StoredFinding, counts: MinuteCounts
+        self, finding_id: int, source: int, report: CallReport, item: StoredFinding, counts: MinuteCounts
     ) -> NewFinding:
         """Lists one item of a report, in its group. A resolved group that gets a new finding is open again."""
         second, repeat = finding_id // IDS_PER_SECOND, group_of(item)
@@ -85,14 +85,14 @@ class ReportWriter:
         counts.add_exposure(second, service, report.source, item, 1)
         return NewFinding(finding_id, facet, report.source.service, item, mark)
 
-    def _unreported(self, report: CallDetail) -> list[StoredFinding]:
+    def _unreported(self, report: CallReport) -> list[StoredFinding]:
         """A sender that reuses ids looks like a replay, but what its new text shows must not be lost."""
         query = "SELECT body FROM reports WHERE trace_id = ? AND span_id = ? ORDER BY id DESC LIMIT ?"
         rows = self._db.execute(query, (report.trace_id, report.span_id, _MOST_REPORTS_COMPARED))
         known = {_identity(item) for (body,) in rows for item in decode_report(body).items}
         return [item for item in report.items if _identity(item) not in known]
 
-    def _add_report(self, second: int, source: int, report: CallDetail, counts: MinuteCounts) -> list[NewFinding]:
+    def _add_report(self, second: int, source: int, report: CallReport, counts: MinuteCounts) -> list[NewFinding]:
         first_id = self._free_id(second)
         found: list[NewFinding] = []
         for item in report.items:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from spanguard.store.batches.batch import COVERAGES, STATUSES, TOKEN_COLUMNS, CallDetail, Outline, OutlineSpan
+from spanguard.store.batches.batch import COVERAGES, STATUSES, TOKEN_COLUMNS, CallReport, Outline, OutlineSpan
 from spanguard.store.records import StoredCall, TokenSum
 from spanguard.store.sqlite.names import sources_by_id
 from spanguard.store.sqlite.reports import decode_report
@@ -35,7 +35,7 @@ class Traces:
         rows = self._db.execute(f"SELECT body FROM outlines WHERE id IN ({newest})", (trace_id, _MOST_OUTLINES))
         return [span for (body,) in rows for span in _decode_outline(body).steps]
 
-    def details(self, trace_id: bytes, span_id: str) -> list[CallDetail]:
+    def reports(self, trace_id: bytes, span_id: str) -> list[CallReport]:
         """Those of the latest calls with findings, and of the one named."""
         newest = "SELECT id FROM reports WHERE trace_id = ? ORDER BY span_id = ? DESC, id DESC LIMIT ?"
         rows = self._db.execute(f"SELECT body FROM reports WHERE id IN ({newest})", (trace_id, span_id, _MOST_REPORTS))

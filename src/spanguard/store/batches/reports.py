@@ -1,4 +1,4 @@
-"""The detail that is kept for a call with findings or errors."""
+"""The report that is kept of a call with findings or errors."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +8,7 @@ from spanguard.common.cache import CACHE
 from spanguard.common.text import well_formed
 from spanguard.model.interaction import Interaction, SpanRef
 from spanguard.model.verdict import Finding, GuardVerdict, Outcome
-from spanguard.store.batches.batch import CallDetail, CallSource, GuardRun, OutlineSpan, StoredFinding, StoredPlace
+from spanguard.store.batches.batch import CallReport, CallSource, GuardRun, OutlineSpan, StoredFinding, StoredPlace
 from spanguard.store.batches.names import conversation_name, keyed_hash, redacted_name, stored_name, user_hash
 
 _TEXT_LENGTH = 1200
@@ -27,22 +27,22 @@ def findings_of(outcome: Outcome, span: SpanRef, key: bytes) -> list[StoredFindi
     return items
 
 
-def detail_of(
+def report_on(
     outcome: Outcome, span: SpanRef, source: CallSource, items: list[StoredFinding], key: bytes
-) -> CallDetail:
+) -> CallReport:
     call, redactor = outcome.interaction, outcome.redactor
     conversation, user = conversation_name(key, call.conversation_id, redactor), user_hash(key, call.user_id)
     has_span = source.kind != "inline" and (bool(span.parent_id) or not span.from_log)
-    detail = CallDetail(span.trace_id, span.span_id.hex(), source, conversation, user, items, [], [], has_span)
+    report = CallReport(span.trace_id, span.span_id.hex(), source, conversation, user, items, [], [], has_span)
     if call.span and any(item.status != "NOTED" for item in items):
-        detail.guards = [
+        report.guards = [
             GuardRun(verdict.policy, guard.name, guard.status, guard.duration_ms)
             for verdict in outcome.verdicts
             for guard in verdict.guards
         ]
-        ids, name = (detail.span_id, span.parent_id.hex()), redacted_name(redactor, span.name)
-        detail.steps = [OutlineSpan(*ids, call.kind, name, span.start_ns, span.end_ns, call.failed)]
-    return detail
+        ids, name = (report.span_id, span.parent_id.hex()), redacted_name(redactor, span.name)
+        report.steps = [OutlineSpan(*ids, call.kind, name, span.start_ns, span.end_ns, call.failed)]
+    return report
 
 
 class _GuardFindings(Struct):
