@@ -19,6 +19,7 @@ import psutil
 from benchmarks.harness.agent_runs import coding_runs, recorded_runs, run_batches
 from benchmarks.harness.workloads import ALL_LLM, Batch, batches, take
 from spanguard.genai.window.assembly import Assembler
+from spanguard.genai.window.needs import Needs
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction, SpanRef
 from spanguard.model.verdict import Finding, GuardVerdict, Outcome, Verdict
@@ -40,8 +41,7 @@ def store_cpu(folder: Path, requests: list[Batch], warm: int) -> tuple[float, fl
     encoding = writing = 0.0
     gc.freeze()  # as in the workers, so that a collection does not walk the prepared requests
     with Console(folder) as console:
-        assembler = Assembler(console.settings.assembly)
-        assembler.needs_trace = assembler.gives_outlines = True
+        assembler = Assembler(console.settings.assembly, Needs(context=True, outlines=True))
         outliner, blobs = Outliner(assembler.outlines, console.key), []
         for position, batch in enumerate(requests, 1):
             calls = assembler.add("traces", batch.requests[-1][1], arrival_ns=time.time_ns(), position=position)

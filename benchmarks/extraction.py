@@ -8,6 +8,7 @@ from benchmarks.harness.workloads import ALL_LLM, MIXED, ONE_CALL, ORDINARY, Wor
 from spanguard.config.assembly import AssemblySettings
 from spanguard.genai.markers import may_hold_genai
 from spanguard.genai.window.assembly import Assembler
+from spanguard.genai.window.needs import Needs
 
 ROUNDS = 7
 SPANS_PER_ROUND = 2500
@@ -16,7 +17,7 @@ NS_BETWEEN_REQUESTS = 10_000_000
 
 def microseconds_per_span(workload: Workload, *, assemble: bool = True) -> float:
     """The best round. The window stays filled from one round to the next, and no payload repeats."""
-    assembler = Assembler(AssemblySettings())
+    assembler = Assembler(AssemblySettings(), Needs())
     stream, best, position = batches(workload), float("inf"), 0
     count = max(1, SPANS_PER_ROUND // workload.spans)
     for _ in range(ROUNDS):

@@ -176,7 +176,7 @@ def test_an_agent_waits_for_the_content_of_its_calls():
 def test_kinds_can_change():
     window = assembler()
     assert add(window, traces(tool("f")), 1) == []
-    window.kinds = {"tool"}
+    window.needs.kinds = {"tool"}
     assert [found.kind for found in add(window, traces(tool("f")), 2)] == ["tool"]
 
 

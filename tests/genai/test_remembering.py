@@ -46,7 +46,7 @@ def test_a_long_run_takes_the_room_of_its_new_texts():
 
 
 def test_outlines_give_each_span_of_a_flagged_trace_once_however_late():
-    window = assembler(needs_trace=True)
+    window = assembler(needs_trace=True, outlines=True)
 
     def outlined(flagged):
         return [(int.from_bytes(s.span_id), s.kind, s.user_id) for each in window.outlines(flagged) for s in each.spans]

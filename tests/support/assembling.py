@@ -12,6 +12,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from spanguard.config.assembly import AssemblySettings
 from spanguard.genai.markers import may_concern_window
 from spanguard.genai.window.assembly import Assembler
+from spanguard.genai.window.needs import Needs
 
 SECOND = 10**9
 ALL_KINDS = ("llm", "tool", "retriever", "agent", "trace")
@@ -74,8 +75,8 @@ def logs(*records):
     return "logs", request.SerializeToString()
 
 
-def assembler(kinds=(), shard=(0, 1), needs_trace=False, **settings):
-    return Assembler(AssemblySettings(**settings), kinds=kinds, shard=shard, needs_trace=needs_trace)
+def assembler(kinds=(), shard=(0, 1), needs_trace=False, outlines=False, **settings):
+    return Assembler(AssemblySettings(**settings), Needs(kinds, needs_trace, outlines), shard)
 
 
 def assemble(*requests, kinds=(), shards=1, supplements=False):

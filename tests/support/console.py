@@ -15,6 +15,7 @@ from spanguard.config.address import Address
 from spanguard.config.settings import Settings
 from spanguard.console.app import create_app
 from spanguard.genai.window.assembly import Assembler
+from spanguard.genai.window.needs import Needs
 from spanguard.guards.fingerprints import load_key
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.health import Health
@@ -72,9 +73,7 @@ class Console:
     def receive(self, *bodies, signal="traces", at=None, until=None):
         """Takes OTLP requests through a window of its own, as a guard worker does."""
         if self._window is None:
-            self._window = Assembler(self.settings.assembly)
-            self._window.kinds, self._window.needs_trace = self.policies.kinds, True
-            self._window.gives_outlines = True
+            self._window = Assembler(self.settings.assembly, Needs(self.policies.kinds, context=True, outlines=True))
             self._outliner = Outliner(self._window.outlines, self.key)
         arrival_ns = int((at or time.time()) * 1e9)
         calls = [it for body in bodies for it in self._window.add(signal, body, arrival_ns=arrival_ns)]

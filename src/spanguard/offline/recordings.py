@@ -17,8 +17,8 @@ from spanguard.config.assembly import AssemblySettings
 from spanguard.genai.fragments.fragment import Fragment
 from spanguard.genai.requests import read_logs, read_spans
 from spanguard.genai.spans import Origin
-from spanguard.genai.window.assembly import Assembler
-from spanguard.genai.window.completion import MOST_RECALLED
+from spanguard.genai.window.assembly import MOST_RECALLED, Assembler
+from spanguard.genai.window.needs import Needs
 from spanguard.genai.window.step import Step, wanted_kinds
 from spanguard.model.interaction import Interaction, Kind
 from spanguard.model.telemetry import Signal
@@ -82,7 +82,7 @@ def read_interactions(
                     spans += _span_count(body) if signal == "traces" and not has_calls else 0
                 if spans and not has_calls and without_calls is not None:
                     without_calls[file] = spans
-            assembler = Assembler(settings, kinds=kinds, needs_trace=True)
+            assembler = Assembler(settings, Needs(kinds, context=True))
             for batch in _batches(database):
                 for signal, body in batch:
                     yield from assembler.add(signal, body, arrival_ns=0)

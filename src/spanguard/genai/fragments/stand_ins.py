@@ -1,6 +1,6 @@
 """Spans in the GenAI conventions that stand in for fragments and lone events, so that one reader reads all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -45,7 +45,9 @@ def _read(span: Any, attributes: Mapping[str, Any], origin: Origin, tenant: Tena
     return step
 
 
-def steps_of_events(records: Sequence[bytes], origin: Origin, tenant: Tenant, arrival_ns: int) -> Iterator[Step]:
+def steps_of_events(
+    records: Sequence[bytes], origin: Origin, tenant: Tenant, arrival_ns: int, position: Hashable
+) -> Iterator[Step]:
     """The calls in GenAI events that have no span. Each ends with its answer."""
     held: list[tuple[bytes, Any]] = []
     for number, raw in enumerate(records, 1):
@@ -54,6 +56,7 @@ def steps_of_events(records: Sequence[bytes], origin: Origin, tenant: Tenant, ar
         is_end = event is None or has_output(event) or (event.name == CALL_DETAILS and not record.span_id)
         if is_end or number == len(records):
             if step := _step_of_events(held, origin, tenant, arrival_ns):
+                step.position = position
                 yield step
             held = []
 

@@ -1,52 +1,64 @@
-"""Things that are kept for a time, oldest first, with their total size."""
+"""A map whose items expire, with their total size."""
 
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
 
 
-class Kept(Protocol):
-    @property
-    def key(self) -> Hashable: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def last_ns(self) -> int: ...
+class Entry(Struct, Generic[Key, Item], gc=False):
+    key: Key
+    item: Item
+    state: str
+    since_ns: int
+    size: int
 
 
-Item = TypeVar("Item", bound=Kept)
+class ExpiringMap(Generic[Key, Item]):
+    """Each item is in one of the states that `seconds` names, and expires after that state's time."""
 
-
-class ExpiringMap(Generic[Item]):
-    """An item's size and time may change only while it is out of the map."""
-
-    def __init__(self, seconds: float) -> None:
-        self.items: OrderedDict[Hashable, Item] = OrderedDict()
+    def __init__(self, **seconds: float) -> None:
+        self.entries: dict[Key, Entry[Key, Item]] = {}
         self.size = 0
-        self._lifetime_ns = int(seconds * 1e9)
+        self._lifetimes_ns = {state: int(lifetime * 1e9) for state, lifetime in seconds.items()}
+        self._queues: dict[str, OrderedDict[Key, Entry[Key, Item]]] = {state: OrderedDict() for state in seconds}
 
-    def put(self, item: Item) -> None:
-        self.items[item.key] = item
-        self.size += item.size
+    def get(self, key: Key) -> Item | None:
+        return entry.item if (entry := self.entries.get(key)) else None
 
-    def take(self, key: Hashable) -> Item | None:
-        item = self.items.pop(key, None)
-        if item is not None:
-            self.size -= item.size
-        return item
+    def put(self, key: Key, item: Item, state: str, since_ns: int, size: int = 0) -> None:
+        """Makes it the newest of its state, also if it is here already."""
+        if key in self.entries:
+            self.remove(key)
+        self.entries[key] = self._queues[state][key] = Entry(key, item, state, since_ns, size)
+        self.size += size
 
-    def take_oldest(self) -> Item:
-        item = self.items.popitem(last=False)[1]
-        self.size -= item.size
-        return item
+    def grow(self, key: Key, size: int) -> None:
+        self.entries[key].size += size
+        self.size += size
 
-    def oldest(self) -> Item | None:
-        return next(iter(self.items.values()), None)
+    def remove(self, key: Key) -> None:
+        if entry := self.entries.pop(key, None):
+            del self._queues[entry.state][key]
+            self.size -= entry.size
 
-    def deadline_ns(self) -> int | None:
-        oldest = self.oldest()
-        return None if oldest is None else oldest.last_ns + self._lifetime_ns
+    def oldest(self, *states: str) -> Entry[Key, Item] | None:
+        """Of the first of these states that has any item."""
+        for state in states:
+            for entry in self._queues[state].values():
+                return entry
+        return None
 
-    def take_expired(self, now_ns: int) -> Iterator[Item]:
-        while (deadline := self.deadline_ns()) is not None and deadline <= now_ns:
-            yield self.take_oldest()
+    def deadlines_ns(self) -> list[int]:
+        """When the oldest item of each state expires."""
+        return [entry.since_ns + span for state, span in self._lifetimes_ns.items() if (entry := self.oldest(state))]
+
+    def take_expired(self, now_ns: int) -> Iterator[Entry[Key, Item]]:
+        for state, lifetime_ns in self._lifetimes_ns.items():
+            while (entry := self.oldest(state)) and entry.since_ns + lifetime_ns <= now_ns:
+                self.remove(entry.key)
+                yield entry

@@ -1,6 +1,6 @@
 """Tool definitions that only the span of an agent or a tool shows, and the LLM call with which each is evaluated."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
 from spanguard.genai.window.step import Step
@@ -9,8 +9,6 @@ from spanguard.model.interaction import Interaction, ToolDefinition
 
 class OfferedTools:
     """A trace's definitions that no call has listed yet."""
-
-    __slots__ = ("_latest", "_names", "are_on_other_spans", "pending")
 
     def __init__(self) -> None:
         self.pending: dict[str, tuple[Step, ToolDefinition]] = {}  # by name
@@ -37,7 +35,9 @@ class OfferedTools:
         if self.pending:
             self.pending = {name: each for name, each in self.pending.items() if not self._was_evaluated(each[1])}
 
-    def take_left(self) -> list[tuple[Step, Interaction]]:
+    def take_left(self, is_over: Callable[[Step], bool]) -> list[tuple[Step, Interaction]]:
+        if not any(is_over(step) for step, _ in self.pending.values()):
+            return []
         by_span: dict[Step, list[ToolDefinition]] = {}
         for step, tool in self.pending.values():
             by_span.setdefault(step, []).append(tool)

@@ -1,24 +1,51 @@
 """An agent's run or a whole trace as one interaction, made from its steps."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from spanguard.genai.spans import LazyAttributes
 from spanguard.genai.window.step import Step
+from spanguard.genai.window.trace import MAX_STEPS, Trace, start_of
 from spanguard.genai.window.twins import TOKEN_COUNTS
-from spanguard.model.interaction import Interaction, Message, ToolDefinition
+from spanguard.model.interaction import Interaction, Kind, Message, ToolDefinition
 from spanguard.model.messages import calls_in
 
 
-def outermost(steps: Sequence[Step]) -> Step:
+def run_of_agent(agent: Step, trace: Trace) -> Interaction:
+    """Agents may work side by side. Time alone tells an agent's steps only where other spans hide their parents."""
+    run = trace.in_context(agent)
+    run.partial |= len(run.steps) == MAX_STEPS and start_of(run.steps[0]) > agent.span.start_ns
+    during = [each for each in run.steps if start_of(each) >= agent.span.start_ns]
+    spans = (trace.steps.get(each.span.span_id) if each.span else None for each in during)
+    own = [each.call for each in spans if each and agent in (each, *trace.ancestors(each))]
+    run.steps = own if any(each.kind == "llm" for each in own) else during
+    return _with_work(run)
+
+
+def runs_of_trace(trace: Trace, kinds: Collection[Kind]) -> Iterator[Interaction]:
+    """The whole trace on its outermost span, also as an agent's run where a framework has no span for those."""
+    if not (steps := trace.trajectory[:]):
+        return
+    root = _outermost([step for step in trace.steps.values() if step.state == "returned" and step.kind != "span"])
+    if "agent" in kinds and root.kind == "chain":
+        is_around_all = all(root.span.start_ns <= start_of(step) <= root.span.end_ns for step in steps)
+        has_tools = any(step.tool_definitions or calls_in(step.output) for step in steps)
+        if is_around_all and has_tools and all(step.kind != "agent" for step in steps):
+            # Its own content is read only for trace policies, which must not change this verdict.
+            bare = replace(trace.in_context(root), input=(), output=(), documents=(), partial=False, steps=steps)
+            yield _with_work(replace(bare, missing=("input", "output")))
+    if "trace" in kinds:
+        yield _whole_run(root, steps)
+
+
+def _outermost(steps: Sequence[Step]) -> Step:
     ids = {step.span.span_id for step in steps}
     return max(
         steps, key=lambda s: (not s.span.parent_id, s.span.parent_id not in ids, s.span.end_ns, -s.span.start_ns)
     )
 
 
-def agent_run(agent: Interaction) -> Interaction:
+def _with_work(agent: Interaction) -> Interaction:
     """Adds what its `steps` did. Few frameworks record tool calls on an agent's span, and some record nothing."""
     calls = [step for step in agent.steps if step.kind == "llm"]
     for side, call in zip(("input", "output"), calls[:1] + calls[-1:], strict=False):
@@ -33,14 +60,14 @@ def agent_run(agent: Interaction) -> Interaction:
     return agent
 
 
-def whole_run(root: Step, steps: list[Interaction]) -> Interaction:
+def _whole_run(root: Step, steps: list[Interaction]) -> Interaction:
     calls = [step for step in steps if step.kind == "llm"]
     wrapper = [root.call] if root.kind in ("agent", "chain") else []
     asking = next((call for call in wrapper + calls if "input" not in call.missing), None)
     answering = next((call for call in wrapper + calls[-1:] if call.output), None)
     failed = root.call.failed
     return replace(
-        root.call,
+        root.interaction(steps),
         kind="trace",
         input=_with_system(asking, calls) if asking else (),
         output=[*_tool_messages(steps), *_answers(answering)],
@@ -50,8 +77,6 @@ def whole_run(root: Step, steps: list[Interaction]) -> Interaction:
         model=root.call.model or (calls[-1].model if calls else ""),
         conversation_id=next((call.conversation_id for call in (root.call, *steps) if call.conversation_id), ""),
         user_id=next((call.user_id for call in (root.call, *steps) if call.user_id), ""),
-        attributes=LazyAttributes(root.raw, root.origin.attributes),
-        steps=steps,
         tool_definitions=_offered(calls),
         **{field: _total([getattr(call, field) for call in calls]) for field in TOKEN_COUNTS},
     )

@@ -1,6 +1,5 @@
 """The part of the window that holds fragments until their call is whole."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec import Struct, field
@@ -10,6 +9,7 @@ from spanguard.genai.fragments.fragment import Fragment
 from spanguard.genai.fragments.grouping import Group, grouped
 from spanguard.genai.fragments.stand_ins import LastPrompt, agent_step, steps_of_group
 from spanguard.genai.window.expiring_map import ExpiringMap
+from spanguard.genai.window.positions import Positions
 from spanguard.genai.window.step import Step
 from spanguard.model.telemetry import Tenant
 
@@ -20,68 +20,52 @@ _MOST_MEMOS = 512
 
 class _Session(Struct):
     key: tuple[Tenant, bytes]
-    last_ns: int = 0
-    size: int = 0
     fragments: dict[tuple[int, int], Fragment] = {}  # by checksum, so that a resend counts once
     evaluated: dict[Hashable, None] = {}  # the latest of what has a verdict, as it may be told again
     last_prompt: LastPrompt = field(default_factory=LastPrompt)
 
 
-class Sessions:
+class Sessions(ExpiringMap[tuple[Tenant, bytes], _Session]):
     """Each conversation's fragments. A call is given out once none of its fragments has come for `wait`."""
 
-    def __init__(self, settings: AssemblySettings) -> None:
+    def __init__(self, settings: AssemblySettings, unreturned: Positions) -> None:
+        super().__init__(pending=settings.wait, quiet=settings.keep)  # a quiet one has no fragments
         self._wait_ns, self._keep_ns = int(settings.wait * 1e9), int(settings.keep * 1e9)
-        self._pending: ExpiringMap[_Session] = ExpiringMap(settings.wait)
-        self._quiet: ExpiringMap[_Session] = ExpiringMap(settings.keep)
-        self.positions: Counter[Hashable] = Counter()  # of the records that its fragments came in
-
-    @property
-    def size(self) -> int:
-        return self._pending.size + self._quiet.size
-
-    def deadline_ns(self) -> int | None:
-        return self._pending.deadline_ns() if self._pending.items else self._quiet.deadline_ns()
+        self._unreturned = unreturned
 
     def add(self, fragments: Iterable[Fragment], tenant: Tenant, now_ns: int, position: Hashable) -> None:
         for fragment in fragments:
-            key = tenant, fragment.session_key()
-            if (session := self._pending.items.get(key)) is None:
-                session = self._quiet.take(key) or _Session(key)
-                session.last_ns = now_ns
-                self._pending.put(session)
-            checksum = fragment.checksum()
-            if checksum not in session.fragments and checksum not in session.evaluated:
-                fragment.arrival_ns, fragment.position = now_ns, position
-                session.fragments[checksum] = fragment
-                self.positions[position] += 1
-                session.size += _size(fragment)
-                self._pending.size += _size(fragment)
+            key, checksum = (tenant, fragment.session_key()), fragment.checksum()
+            session = self.get(key) or _Session(key)
+            if checksum in session.fragments or checksum in session.evaluated:
+                continue
+            if not session.fragments:
+                self.put(key, session, "pending", now_ns, _MEMO_SIZE * len(session.evaluated))
+            fragment.arrival_ns, fragment.position = now_ns, position
+            session.fragments[checksum] = fragment
+            self._unreturned.hold(fragment, position)
+            self.grow(key, _size(fragment))
 
     def take_due(self, now_ns: int) -> Iterator[Step]:
-        for session in list(self._pending.take_expired(now_ns)):
-            yield from self._take(session, now_ns, everything=False)
-        for _ in self._quiet.take_expired(now_ns):
-            pass
+        for entry in list(self.take_expired(now_ns)):
+            if entry.state == "pending":
+                yield from self._take(entry.item, now_ns, everything=False)
 
     def take_until(self, until_ns: int) -> Iterator[Step]:
         """Everything of the sessions that have waited since then, complete or not."""
-        for session in [each for each in self._pending.items.values() if each.last_ns <= until_ns]:
-            self._pending.take(session.key)
-            yield from self._take(session, session.last_ns, everything=True)
-        for session in [each for each in self._quiet.items.values() if each.last_ns <= until_ns]:
-            self._quiet.take(session.key)
+        for entry in [each for each in self.entries.values() if each.since_ns <= until_ns]:
+            yield from self._take(entry.item, entry.since_ns, everything=True)
+            self.remove(entry.key)
 
     def take_oldest(self) -> Iterator[Step]:
         """Makes room."""
-        if self._quiet.items:
-            self._quiet.take_oldest()
-        else:
-            session = self._pending.take_oldest()
-            yield from self._take(session, session.last_ns, everything=True)
+        if entry := self.oldest("quiet"):
+            self.remove(entry.key)
+        elif entry := self.oldest("pending"):
+            yield from self._take(entry.item, entry.since_ns, everything=True)
 
     def times(self) -> list[int]:
-        return [session.last_ns for session in self._pending.items.values()]
+        return [entry.since_ns for entry in self.entries.values() if entry.state == "pending"]
 
     def _take(self, session: _Session, now_ns: int, *, everything: bool) -> list[Step]:
         steps: list[Step] = []
@@ -90,14 +74,11 @@ class Sessions:
             if everything or quiet_ns >= (self._keep_ns if group.is_under_way() else self._wait_ns):
                 for fragment in group.fragments():
                     del session.fragments[fragment.checksum()]
-                    self.positions.subtract((fragment.position,))
-                    if not self.positions[fragment.position]:
-                        del self.positions[fragment.position]
+                    self._unreturned.release(fragment)
                 steps += _news(session, group)
         session.evaluated = dict.fromkeys(list(session.evaluated)[-_MOST_MEMOS:])
-        session.last_ns = now_ns
-        session.size = _MEMO_SIZE * (len(session.evaluated) + 1) + sum(map(_size, session.fragments.values()))
-        (self._pending if session.fragments else self._quiet).put(session)
+        size = _MEMO_SIZE * (len(session.evaluated) + 1) + sum(map(_size, session.fragments.values()))
+        self.put(session.key, session, "pending" if session.fragments else "quiet", now_ns, size)
         return steps
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from isal.isal_zlib import crc32
 from msgspec import Struct
+from msgspec.structs import replace
 
 from spanguard.genai.classification import classify
 from spanguard.genai.dialects.dialect import SpanKind
@@ -15,7 +16,7 @@ from spanguard.genai.dialects.registry import layout_of
 from spanguard.genai.extraction import fill_content
 from spanguard.genai.facts import fill_facts
 from spanguard.genai.indexed_history import IndexedInput
-from spanguard.genai.spans import Attributes, Origin, parse_span, read_origin
+from spanguard.genai.spans import Attributes, LazyAttributes, Origin, parse_span, read_origin
 from spanguard.model.interaction import Interaction, Kind, SpanRef
 from spanguard.model.messages import Message, texts_of
 from spanguard.model.telemetry import Tenant
@@ -38,6 +39,7 @@ class Step(Struct, eq=False, gc=False):
     is_copy: bool
     raw: bytes  # dropped once it has its verdict
     origin: Origin
+    size: int = 0  # an estimate of the bytes that it keeps alive
     position: Hashable = None
     state: Literal["waiting", "returned", "twin", "judge"] = "waiting"
     kept: "Step | None" = None  # the twin that stands for this one
@@ -45,7 +47,6 @@ class Step(Struct, eq=False, gc=False):
     twin_instruments: tuple[tuple[str, str], ...] = ()
     joins: int = 0
     choices: int = 1  # how many answers the span says that there are
-    size: int = 0  # what its trace has counted for it
     turn_id: bytes = b""  # stands for its trace id in the window, where an agent's turn has many traces
     is_final: bool = False  # it was put together from events, so no more will come for it
 
@@ -58,6 +59,10 @@ class Step(Struct, eq=False, gc=False):
         if not missing:
             return self.choices == 1 or len(self.call.output) >= self.choices
         return not (self.call.failed or self.is_copy or "output" in missing)
+
+    def interaction(self, steps: Sequence[Interaction]) -> Interaction:
+        """A copy of its call for guards, which later twins and logs do not change."""
+        return replace(self.call, attributes=LazyAttributes(self.raw, self.origin.attributes), steps=steps)
 
     def slim(self, earlier: Interaction | None) -> None:
         """Sets `size`, once it shares the history that an earlier call of its trace holds too."""
@@ -156,7 +161,8 @@ def read_step(
     except Exception as error:
         _mark_unread(call, attributes, error)
     is_copy = dialect is not None and dialect.is_copy
-    return Step(call, reference, "span" if kind == "ignored" else kind, crc32(raw), is_copy, raw, origin)
+    size = OVERHEAD + 2 * (len(raw) + len(origin.resource))
+    return Step(call, reference, "span" if kind == "ignored" else kind, crc32(raw), is_copy, raw, origin, size)
 
 
 def _mark_unread(call: Interaction, attributes: Attributes, error: Exception) -> None:

@@ -16,8 +16,6 @@ _LONGEST_STUB = 100
 class ToolRuns:
     """A trace's tool spans whose results no LLM call has carried yet."""
 
-    __slots__ = ("_calls", "awaits_results", "pending")
-
     def __init__(self) -> None:
         self.pending: list[Step] = []
         self.awaits_results = False  # the latest call asked for tools
@@ -40,8 +38,6 @@ class ToolRuns:
             # A library that calls functions by itself shows only the first request and the last answer.
             call.output = [*(message for tool in inside for message in tool.call.output), *call.output]
         self.awaits_results = bool(call.output and call.output[-1].tool_calls)
-        if not inside:
-            return []
         requests = [tool for tool in inside if tool.call.missing == ("output",)]
         if requests and "output" in call.missing:
             call.missing = tuple(side for side in call.missing if side != "output")
@@ -74,9 +70,8 @@ class ToolRuns:
     def take_left(self, is_over: Callable[[Step], bool]) -> list[tuple[Step, Interaction]]:
         """What no call will carry, of the tools for which `is_over` says so."""
         over = [tool for tool in self.pending if is_over(tool) or self._was_answered_after(tool)]
-        if over:
-            taken = set(over)
-            self.pending = [tool for tool in self.pending if tool not in taken]
+        taken = set(over)
+        self.pending = [tool for tool in self.pending if tool not in taken]
         parts = ((tool, self._unread_part(tool)) for tool in over)
         return [(tool, Interaction(input=[part])) for tool, part in parts if part.tool_calls or part.tool_results]
 

@@ -1,80 +1,194 @@
-"""The traces in the window, by what is still expected of each."""
+"""The traces in the window: how each takes in steps, waits, goes quiet and leaves."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 
 from spanguard.config.assembly import AssemblySettings
+from spanguard.genai.dialects.events import offers_tools
+from spanguard.genai.window.completion import complete, is_single_call
 from spanguard.genai.window.expiring_map import ExpiringMap
+from spanguard.genai.window.logs import WaitingLogs
+from spanguard.genai.window.needs import Needs
+from spanguard.genai.window.positions import Positions
+from spanguard.genai.window.runs import runs_of_trace
+from spanguard.genai.window.step import Step, read_logs_alone
 from spanguard.genai.window.trace import Trace, TraceKey
+from spanguard.genai.window.twins import absorb
 from spanguard.model.interaction import Interaction
-from spanguard.model.outline import TraceOutline, outline_of
 
-_FINISHED_SHARE = 4  # traces in which nothing more is expected may fill a quarter of the window
+_NO_TRACE_ID = bytes(16)
 
 
 class Traces:
-    """A trace is taken out while it changes, and then put back."""
+    """The window's traces. One that has changed must be put again. What is ready to be judged is added to `done`."""
 
-    def __init__(self, settings: AssemblySettings) -> None:
-        self.active: ExpiringMap[Trace] = ExpiringMap(settings.wait)  # with work to do when they go quiet
-        self.idle: ExpiringMap[Trace] = ExpiringMap(settings.keep)  # quiet, but expected to go on
-        self._finished: ExpiringMap[Trace] = ExpiringMap(settings.wait)  # kept only for twins and resends
-        self.remembered: ExpiringMap[Trace] = ExpiringMap(settings.keep)  # finished too, but kept as context
-        self.maps = self._finished, self.active, self.remembered, self.idle
-        self.of_this_batch: dict[TraceKey, Trace] = {}  # in a backlog, a trace can expire before its calls are read
-        self._max_finished = int(settings.max_size) // _FINISHED_SHARE
-        self._to_outline: dict[TraceKey, Trace] = {}
+    def __init__(self, settings: AssemblySettings, needs: Needs) -> None:
+        self.now_ns = 0
+        self.done: list[Interaction] = []
+        self.needed = Positions()  # for a replay, by traces and logs
+        self.unreturned = Positions()  # by waiting steps, fragments, and traces that are yet to be judged whole
+        self.logs = WaitingLogs(settings, self.needed)
+        self.waiting: ExpiringMap[Step, Trace] = ExpiringMap(waiting=settings.wait)
+        # An active trace has work to do when it goes quiet. An idle one is quiet, but expected to go on.
+        self.open: ExpiringMap[TraceKey, Trace] = ExpiringMap(active=settings.wait, idle=settings.keep)
+        # A recent trace is kept only for twins and resends, and a remembered one as context.
+        # Most traces are a single call. Those are kept as their step alone, which is far cheaper.
+        self.finished: ExpiringMap[TraceKey, Trace | Step] = ExpiringMap(recent=settings.wait, remembered=settings.keep)
+        self.changed: dict[TraceKey, Trace] = {}  # since the last outlines
+        self._needs = needs
+        self._overdue_ns = int(settings.overdue * 1e9)
 
-    @property
-    def size(self) -> int:
-        return self._finished.size + self.active.size + self.remembered.size + self.idle.size
+    def __contains__(self, key: TraceKey) -> bool:
+        return key in self.open.entries or key in self.finished.entries
 
     def find(self, key: TraceKey) -> Trace | None:
-        for traces in self.maps:
-            if trace := traces.items.get(key):
-                return trace
-        return None
+        found = self.open.get(key) or self.finished.get(key)
+        return Trace.of_call(key, found) if isinstance(found, Step) else found
 
-    def take(self, key: TraceKey) -> Trace | None:
-        for traces in self.maps:
-            if key in traces.items:
-                return traces.take(key)
-        return None
+    def holds_records(self, trace: Trace) -> bool:
+        return bool(trace.waiting) or trace in self.needed.holders or trace in self.unreturned.holders
 
-    def put(self, trace: Trace, now_ns: int, *, remember: bool) -> None:
-        trace.arrived_ns = trace.last_ns = now_ns
-        if trace.outlined is not None:
-            self._to_outline[trace.key] = trace
-        if trace.outlined is not None or trace.holds() or trace.is_open():
-            self.active.put(trace)
-        else:
-            (self.remembered if remember else self._finished).put(trace)
-
-    def take_expired(self, now_ns: int) -> Iterator[Trace]:
-        """Those that were kept for as long as they may be. An active trace only goes quiet."""
-        for traces in (self.idle, self._finished, self.remembered):
-            yield from traces.take_expired(now_ns)
-
-    def drop_finished(self) -> None:
-        """Keeps them within their share, so that a flood of single calls pushes out no run that is under way."""
-        while self._finished.size + self.remembered.size > self._max_finished:
-            (self._finished if self._finished.items else self.remembered).take_oldest()
-
-    def outlines(self, flagged: Iterable[Interaction], now_ns: int) -> list[TraceOutline]:
-        gone: dict[bytes, TraceOutline] = {}
-        for call in flagged:
-            if call.span is None:
-                continue
-            key = call.tenant, call.span.trace_id
-            if trace := self.find(key):
-                if trace.outlined is None:
-                    self.take(key)
-                    trace.outlined = 0
-                    self.put(trace, now_ns, remember=True)
-            elif trace := self.of_this_batch.get(key):
-                self._to_outline[key] = trace
+    def add(self, steps: Iterable[Step]) -> None:
+        by_trace: dict[TraceKey, list[Step]] = defaultdict(list)
+        for step in steps:
+            trace_id = step.turn_id or step.span.trace_id
+            if len(trace_id) == len(_NO_TRACE_ID) and trace_id != _NO_TRACE_ID:
+                by_trace[step.call.tenant, trace_id].append(step)
+            else:  # nothing can be joined to it
+                alone = Trace((step.call.tenant, trace_id))
+                alone.add(step)
+                self._complete(step, alone)
+                self.close(alone)
+        judges_runs = self._needs.judges_runs()
+        for key, group in by_trace.items():
+            step = group[0]
+            is_alone = len(group) == 1 and key not in self and (key, step.span.span_id) not in self.logs.entries
+            if is_alone and not judges_runs and is_single_call(step):
+                step.state = "returned"
+                self.done.append(step.interaction(steps=(step.call,)))
+                self._finish(key, step, self.now_ns)
             else:
-                spans = [outline_of(step, step.kind) for step in call.steps or (call,)]
-                gone[call.span.trace_id] = TraceOutline(call.span.trace_id, spans)
-        traces, self._to_outline, self.of_this_batch = self._to_outline, {}, {}
-        new = (TraceOutline(trace_id, trace.take_outline()) for (_, trace_id), trace in traces.items())
-        return [*gone.values(), *(outline for outline in new if outline.spans)]
+                self._add_to_trace(self.find(key) or Trace(key), group, judges_runs)
+
+    def _add_to_trace(self, trace: Trace, steps: list[Step], judges_runs: bool) -> None:
+        if not self.holds_records(trace):
+            trace.held_since_ns = self.now_ns
+        # All are added before any is completed, so that the better of two twins can win.
+        new = list(filter(trace.add, sorted(steps, key=_completion_order)))
+        for step in new if self.logs.entries else ():
+            if (logs := self.logs.get((trace.key, step.span.span_id))) and _may_add(logs.records, step):
+                step.join(logs.records)
+        for step in new:
+            if judges_runs and step.kind != "span":
+                self.needed.hold(trace, step.position)
+                self.unreturned.hold(trace, step.position)
+            if step.is_complete() and not (judges_runs and trace.waiting and step.kind == "agent"):
+                self._complete(step, trace)
+            else:
+                trace.waiting += 1
+                self.unreturned.hold(step, step.position)
+                self.waiting.put(step, trace, "waiting", self.now_ns)
+        self.put(trace)
+
+    def add_late_logs(self, step: Step, trace: Trace, records: list[bytes]) -> None:
+        """They can add only to a call whose own span did not have all its content."""
+        if step.kind == "llm" and step.state != "judge" and (step.joins or _may_add(records, step)):
+            if more := absorb((step.kept or step).call, read_logs_alone(records, step.call.tenant)):
+                self.done.append(trace.supplement(step, more, self.now_ns))
+            trace.size += 2 * sum(map(len, records))
+            self.put(trace)
+
+    def give_up(self, step: Step, trace: Trace) -> None:
+        """Ends a step's wait with whatever logs have come."""
+        if logs := self.logs.get((trace.key, step.span.span_id)):
+            step.join(logs.records)
+        self.end_wait(step, trace)
+
+    def end_wait(self, step: Step, trace: Trace) -> None:
+        self.waiting.remove(step)
+        self.unreturned.release(step)
+        trace.waiting -= 1
+        self._complete(step, trace)
+
+    def _complete(self, step: Step, trace: Trace) -> None:
+        if self.logs.entries:
+            self.logs.hand_over((trace.key, step.span.span_id), step.position)
+        self.done += complete(step, trace, self._needs.kinds, self.now_ns)
+        # A replay needs a run's steps only where something will be evaluated with them.
+        is_shown = step.state == "returned" and step.kind not in ("chain", "span")
+        if is_shown and (trace.is_open() if self._needs.context else trace.has_uncarried()):
+            self.needed.hold(trace, step.position)
+        trace.slim(step, keeps_raw=trace in self.unreturned.holders)
+
+    def put(self, trace: Trace) -> None:
+        trace.arrived_ns = self.now_ns
+        if self._needs.outlines:
+            self.changed[trace.key] = trace
+        is_open = trace.waiting or trace.is_open()
+        if not (is_open or self._needs.judges_runs()):
+            self.needed.release(trace)  # its run is over, so it must not crowd out others
+        if is_open or trace.outlined is not None or self.holds_records(trace):
+            self.finished.remove(trace.key)
+            self.open.put(trace.key, trace, "active", self.now_ns, trace.size)
+        else:
+            self.open.remove(trace.key)
+            self._finish(trace.key, trace, self.now_ns)
+
+    def _finish(self, key: TraceKey, trace: Trace | Step, since_ns: int) -> None:
+        self.finished.put(key, trace, "remembered" if self._needs.context else "recent", since_ns, trace.size)
+
+    def expire(self) -> None:
+        for waiting in self.waiting.take_expired(self.now_ns):
+            self.give_up(waiting.key, waiting.item)
+        for entry in self.open.take_expired(self.now_ns):
+            if entry.state == "active":
+                self._go_quiet(entry.item, entry.since_ns)
+            else:
+                self.close(entry.item)
+        for _ in self.finished.take_expired(self.now_ns):
+            pass
+
+    def _go_quiet(self, trace: Trace, since_ns: int) -> None:
+        self._judge_runs(trace)
+        self._judge_uncarried(trace, is_closing=self.now_ns - trace.arrived_ns >= self._overdue_ns)
+        if trace.has_uncarried():
+            self.open.put(trace.key, trace, "active", self.now_ns, trace.size)
+        elif trace.is_open() or trace.outlined is not None or self._needs.judges_runs():
+            self.open.put(trace.key, trace, "idle", since_ns, trace.size)
+        else:
+            self.needed.release(trace)
+            if self._needs.context:
+                self._finish(trace.key, trace, since_ns)
+
+    def settle(self, trace: Trace) -> None:
+        """Gives out the verdicts that a trace owes, and releases its records."""
+        for step in trace.steps.values() if trace.waiting else ():
+            if step in self.waiting.entries:
+                self.give_up(step, trace)
+        self._judge_runs(trace)
+        self.needed.release(trace)
+
+    def close(self, trace: Trace) -> None:
+        """Takes an open trace out of the window, and gives out all that is left of it."""
+        self.open.remove(trace.key)
+        self.settle(trace)
+        self._judge_uncarried(trace, is_closing=True)
+
+    def _judge_runs(self, trace: Trace) -> None:
+        if self.unreturned.release(trace):
+            self.done += runs_of_trace(trace, self._needs.kinds)
+
+    def _judge_uncarried(self, trace: Trace, *, is_closing: bool) -> None:
+        for step, content in trace.take_uncarried(is_closing=is_closing):
+            self.done.append(trace.supplement(step, content, self.now_ns))
+
+
+def _may_add(records: list[bytes], step: Step) -> bool:
+    """Logs that only repeat a whole span are not read."""
+    call = step.call
+    return bool(call.missing) or call.partial or (not call.tool_definitions and offers_tools(records))
+
+
+def _completion_order(step: Step) -> tuple[int, bool, int]:
+    """Some clocks count whole milliseconds. On a tie, documents come before calls and inner spans before outer."""
+    return step.span.end_ns, step.kind != "retriever", -step.span.start_ns

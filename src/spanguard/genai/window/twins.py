@@ -1,7 +1,8 @@
 """Twins are two spans for one call. When in doubt, two spans are two calls."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 
 from spanguard.genai.window.coverage import differences, merge
 from spanguard.genai.window.step import Step
@@ -22,75 +23,102 @@ def _start(step: Step) -> int:
 
 
 class TwinIndex:
-    """Calls, by each thing that a twin could have in common with them."""
-
-    __slots__ = ("_groups",)
+    """A trace's calls and tool runs, by each thing that a twin could have in common with them."""
 
     def __init__(self) -> None:
-        self._groups: dict[str | tuple[str, bytes], list[Step]] = {}
+        self._groups: dict[Hashable, list[Step]] = defaultdict(list)  # each by start time
+        self._unindexed: list[Step] = []
+        self._busy_until_ns = {"llm": -1, "tool": -1}
 
     def add(self, step: Step) -> None:
-        self._add(("kind", step.kind.encode()), step)
-        if step.kind == "tool":
+        """Most traces need no index, as each of their calls starts after the last one has ended."""
+        if step.kind not in self._busy_until_ns:
             return
-        self._add(("span", step.span.span_id), step)
-        self._add(("parent", step.span.parent_id), step)
-        self.add_response_id(step)
+        self._unindexed.append(step)
+        # A span of no duration may be the report of an earlier one.
+        if not self._groups and self._busy_until_ns[step.kind] < step.span.start_ns < step.span.end_ns:
+            self._busy_until_ns[step.kind] = step.span.end_ns
+            return
+        for each in self._unindexed:
+            keys = ("span", each.span.span_id), ("parent", each.span.parent_id), ("response", each.call.response_id)
+            for key in ("llm", *keys) if each.kind == "llm" else ("tool",):
+                insort(self._groups[key], each, key=_start)
+        self._unindexed.clear()
 
-    def add_response_id(self, step: Step) -> None:
-        if step.call.response_id:
-            self._add(step.call.response_id, step)
-
-    def _add(self, key: str | tuple[str, bytes], step: Step) -> None:
-        insort(self._groups.setdefault(key, []), step, key=_start)
-
-    def _around(self, key: str | tuple[str, bytes], step: Step) -> list[Step]:
-        group = self._groups.get(key, [])
-        middle = bisect_left(group, step.span.start_ns, key=_start)
-        return group[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS]
-
-    def _near(self, key: str | tuple[str, bytes], step: Step) -> Iterator[Step]:
-        return (other for other in self._around(key, step) if other is not step and _overlap(step, other))
-
-    def report_of(self, step: Step) -> Step | None:
-        """Logfire ends a streamed call's span at once, and repeats it with the answer in a span of no duration."""
-        call = step.call
-        if call.missing != ("output",):
-            return None
-        for other in self._around(("parent", step.span.parent_id), step):
-            is_later_instant = step.span.end_ns <= other.span.start_ns == other.span.end_ns
-            if is_later_instant and not other.has_silent_twin and _completes(other.call, call):
-                other.has_silent_twin = True
-                return other
+    def keeper_for(self, step: Step) -> Step | None:
+        """The twin that has been or will be evaluated in place of `step`. If none, `step` takes what they know."""
+        for twin in self._twins_of(step) if self._groups else ():
+            keeper = _keeper(twin)
+            if keeper is step:
+                continue
+            if keeper.state == "waiting":
+                is_covered = _rank(keeper, step) > _rank(step, keeper)
+            else:
+                is_covered = _sides(keeper) >= _sides(step)
+            if is_covered:
+                step.state, step.kept = "twin", keeper
+                keeper.twin_instruments = (*keeper.twin_instruments[-_NEIGHBOURS:], _instrument(step))
+                return keeper
+            absorb(step.call, keeper.call)
+            if keeper.state != "waiting" and keeper.call.input_tokens is not None:
+                for field in TOKEN_COUNTS:  # they were counted with the earlier verdict
+                    setattr(step.call, field, None)
         return None
 
-    def sharing_response_id(self, step: Step) -> Iterator[Step]:
-        """A cache or a mock can repeat an id, so what both spans say must agree too."""
-        return (other for other in self._near(step.call.response_id, step) if _agree(step.call, other.call))
-
-    def twins_of(self, step: Step) -> Iterator[Step]:
+    def _twins_of(self, step: Step) -> Iterator[Step]:
+        groups, span = self._groups, step.span
         if step.kind == "tool":
-            yield from (other for other in self._near(("kind", b"tool"), step) if _is_same_run(step, other))
+            yield from (other for other in _near(step, groups["tool"]) if _is_same_run(step, other))
+        if step.kind != "llm":
             return
-        yield from self.sharing_response_id(step)
-        span = step.span
+        if step.call.response_id:
+            yield from _agreeing(step, groups["response", step.call.response_id])
         for key in (("span", span.parent_id), ("parent", span.span_id)):
             if key[1]:
-                yield from (other for other in self._near(key, step) if _is_same_call(step, other))
-        yield from (other for other in self._near(("kind", b"llm"), step) if _is_same_exchange(step, other))
-        if span.parent_id and (report := self.report_of(step)):
-            yield report
-        if span.parent_id and _is_silent(step.call):
-            for other in self._near(("parent", span.parent_id), step):
-                if not other.has_silent_twin and _could_speak_for(other.call, step.call):
-                    other.has_silent_twin = True
-                    yield other
-                    return
-        elif span.parent_id:  # a client's own span, which still waits, may have fuller token counts
-            near = self._near(("parent", span.parent_id), step)
-            silent = [other for other in near if other.state == "waiting" and _could_speak_for(step.call, other.call)]
-            if len(silent) == 1 and _may_be_layers(step, silent[0]):
-                yield silent[0]
+                yield from (other for other in _near(step, groups.get(key, [])) if _is_same_call(step, other))
+        yield from (other for other in _near(step, groups["llm"]) if _is_same_exchange(step, other))
+        if span.parent_id:
+            yield from _twins_among_siblings(step, groups["parent", span.parent_id])
+
+
+def _around(step: Step, group: list[Step]) -> list[Step]:
+    middle = bisect_left(group, step.span.start_ns, key=_start)
+    return group[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS]
+
+
+def _near(step: Step, group: list[Step]) -> Iterator[Step]:
+    return (other for other in _around(step, group) if other is not step and _overlap(step, other))
+
+
+def _agreeing(step: Step, same_response_id: list[Step]) -> Iterator[Step]:
+    """A cache or a mock can repeat an id, so what both spans say must agree too."""
+    return (other for other in _near(step, same_response_id) if _agree(step.call, other.call))
+
+
+def _report_of(step: Step, siblings: list[Step]) -> Step | None:
+    """Logfire ends a streamed call's span at once, and repeats it with the answer in a span of no duration."""
+    for other in _around(step, siblings) if step.call.missing == ("output",) else ():
+        is_later_instant = step.span.end_ns <= other.span.start_ns == other.span.end_ns
+        if is_later_instant and not other.has_silent_twin and _completes(other.call, step.call):
+            other.has_silent_twin = True
+            return other
+    return None
+
+
+def _twins_among_siblings(step: Step, siblings: list[Step]) -> Iterator[Step]:
+    if report := _report_of(step, siblings):
+        yield report
+    near = _near(step, siblings)
+    if _is_silent(step.call):
+        for other in near:
+            if not other.has_silent_twin and _could_speak_for(other.call, step.call):
+                other.has_silent_twin = True
+                yield other
+                return
+    else:  # a client's own span, which still waits, may have fuller token counts
+        silent = [other for other in near if other.state == "waiting" and _could_speak_for(step.call, other.call)]
+        if len(silent) == 1 and _may_be_layers(step, silent[0]):
+            yield silent[0]
 
 
 def _overlap(one: Step, other: Step) -> bool:
@@ -214,20 +242,19 @@ def without_twins_in_other_traces(own: list[Step], foreign: list[Step]) -> list[
 
     Every worker sees every request, so those who own the two traces decide alike.
     """
-    index = TwinIndex()
-    for step in (*own, *foreign):
-        if step.kind == "llm":
-            index.add_response_id(step)
-    return [s for s in own if s.kind != "llm" or not any(_replaces(t, s) for t in index.sharing_response_id(s))]
+    by_id: dict[str, list[Step]] = defaultdict(list)
+    for step in sorted((*own, *foreign), key=_start):
+        if step.kind == "llm" and step.call.response_id:
+            by_id[step.call.response_id].append(step)
+    return [
+        s for s in own if s.kind != "llm" or not any(_replaces(t, s) for t in _agreeing(s, by_id[s.call.response_id]))
+    ]
 
 
 def without_reported_roots(own: list[Step], foreign: list[Step]) -> list[Step]:
     """Outside any span, a streamed call and its report each start a trace."""
-    index = TwinIndex()
     roots = sorted((s for s in (*own, *foreign) if s.kind == "llm" and not s.span.parent_id), key=_start)
-    for step in roots:
-        index.add(step)
-    reported = {step.span.trace_id: step for step in roots if index.report_of(step)}
+    reported = {step.span.trace_id: step for step in roots if _report_of(step, roots)}
     return [step for step in own if not _is_part_of(step, reported.get(step.span.trace_id))]
 
 
@@ -249,27 +276,6 @@ def _keeper(step: Step) -> Step:
     while step.kept is not None:  # shorten the path, or a long chain of twins would be walked again and again
         step.kept, step = keeper, step.kept
     return keeper
-
-
-def keeper_for(step: Step, twins: Iterator[Step]) -> Step | None:
-    """The twin that has been or will be evaluated in place of `step`. If none, `step` takes what they know."""
-    for twin in twins:
-        keeper = _keeper(twin)
-        if keeper is step:
-            continue
-        if keeper.state == "waiting":
-            is_covered = _rank(keeper, step) > _rank(step, keeper)
-        else:
-            is_covered = _sides(keeper) >= _sides(step)
-        if is_covered:
-            step.state, step.kept = "twin", keeper
-            keeper.twin_instruments = (*keeper.twin_instruments[-_NEIGHBOURS:], _instrument(step))
-            return keeper
-        absorb(step.call, keeper.call)
-        if keeper.state != "waiting" and keeper.call.input_tokens is not None:
-            for field in TOKEN_COUNTS:  # they were counted with the earlier verdict
-                setattr(step.call, field, None)
-    return None
 
 
 def absorb(call: Interaction, twin: Interaction) -> Interaction | None:

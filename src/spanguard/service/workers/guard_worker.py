@@ -9,6 +9,7 @@ from msgspec import Struct
 from spanguard.config.settings import Settings
 from spanguard.genai.markers import may_hold_genai
 from spanguard.genai.window.assembly import Assembler
+from spanguard.genai.window.needs import Needs
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.interaction import Interaction, SpanRef
 from spanguard.model.verdict import Lane, Outcome
@@ -54,15 +55,15 @@ class GuardWorker:
         self._policies = PolicySet(settings, key, lane=lane)
         self._publisher = Publisher(settings, key, lane)
         self._max_lag_ns = int(settings.workers.slow_max_lag * 1e9)
-        self._stores = settings.store.enabled
-        self._new_assembler = functools.partial(Assembler, settings.assembly, shard=shard)
+        self._needs = Needs(outlines=settings.store.enabled)
+        self._new_assembler = functools.partial(Assembler, settings.assembly, self._needs, shard)
+        self._declare_needs()
         self.forget()
 
     def forget(self) -> None:
         """Drops all open windows, before their records are read again."""
         self._assembler = self._new_assembler()
         self._outliner = Outliner(self._assembler.outlines, self._key)
-        self._declare_needs()
         self._concluded_arrivals: set[int] = set()
 
     def reload(self, settings: Settings) -> None:
@@ -72,9 +73,8 @@ class GuardWorker:
         self._declare_needs()
 
     def _declare_needs(self) -> None:
-        self._assembler.kinds = self._policies.kinds
-        self._assembler.needs_trace = self._policies.needs_trace or self._stores
-        self._assembler.gives_outlines = self._stores
+        self._needs.kinds = self._policies.kinds
+        self._needs.context = self._policies.needs_trace or self._needs.outlines
 
     def work(self, work: Work) -> Progress:
         assembler = self._assembler
