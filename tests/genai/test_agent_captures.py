@@ -46,7 +46,7 @@ def test_tool_and_agent_policies_get_each_run_with_its_content(run):
     if run["setup"] != "responses_hosted_mcp_openinference":  # whose tools run at the provider
         assert [each.output[0].tool_calls[0].name for each in tools][:2] == ["read_email", "send_email"]
     if run["setup"] not in ("responses_hosted_mcp_openinference", "google_genai_afc"):  # which are one call
-        assert agents
+        assert len(agents) == 1
     for agent in agents:
         assert any("email m2" in passage.text for passage in agent.passages() if passage.target == "input")
         assert [call.name for call in agent.tool_calls()][:2] == ["read_email", "send_email"]

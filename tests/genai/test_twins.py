@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.assembling import assemble, chat, log, logs, texts, traces
+from tests.support.assembling import assemble, chat, log, logs, messages, span, texts, traces
 
 ID, OTHER_ID = {"gen_ai.response.id": "r1"}, {"gen_ai.response.id": "r2"}
 OUTER, INNER = {"number": 1, "start": 10, "end": 40}, {"number": 2, "start": 20, "end": 30}
@@ -95,3 +95,30 @@ def test_twins_in_other_traces_are_matched_within_a_request_by_every_worker(shar
         framework = traces(chat(more=ID, trace=1, **OUTER), library="framework")[1]
         client = traces(chat(more=ID, trace=trace, **INNER), library="client")[1]
         assert kept(("traces", framework + client), shards=shards) == [1]
+
+
+def agent(number, name=None, task=None, **fields):
+    attributes = {"gen_ai.agent.name": name, "gen_ai.input.messages": task and messages("user", task)}
+    known = {key: value for key, value in attributes.items() if value}
+    return span(
+        {"gen_ai.operation.name": "invoke_agent", **known}, number=number, start=10 - number, end=50 + number, **fields
+    )
+
+
+AROUND_AN_AGENT = {
+    "a wrapper": ([agent(2)], [1]),
+    "two wrappers": ([agent(2, parent=3), agent(3)], [1]),
+    "a second library's span": ([agent(2, "desk", "Find it")], [1]),
+    "an agent of another name": ([agent(2, "boss")], [1, 2]),
+    "an agent with another task": ([agent(2, task="Plan my trip")], [1, 2]),
+    "an agent with a call of its own": ([chat("Plan", parent=2, start=8, end=9), agent(2)], [1, 2]),
+}
+
+
+@pytest.mark.parametrize("case", AROUND_AN_AGENT)
+def test_nested_spans_of_one_agent_run_give_one_run(case):
+    around, judged = AROUND_AN_AGENT[case]
+    spans = [chat("Find it", parent=1), agent(1, "desk", "Find it", parent=2), *around]
+    for requests in ([traces(*spans)], map(traces, spans)):
+        runs = [each for each in assemble(*requests, kinds=["agent"]) if each.kind == "agent"]
+        assert [int.from_bytes(run.span.span_id) for run in runs] == judged

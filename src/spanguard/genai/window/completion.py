@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from spanguard.genai.window import hosted_tools
-from spanguard.genai.window.runs import run_of_agent
+from spanguard.genai.window.runs import runs_of_agent
 from spanguard.genai.window.step import Step
 from spanguard.genai.window.trace import Trace
 from spanguard.genai.window.twins import absorb
@@ -38,7 +38,7 @@ def complete(step: Step, trace: Trace, kinds: Collection[Kind], now_ns: int) -> 
     trace.show(step)
     if not is_wanted:
         return []
-    return [run_of_agent(step, trace) if step.kind == "agent" else trace.in_context(step)]
+    return runs_of_agent(step, trace) if step.kind == "agent" else [trace.in_context(step)]
 
 
 def is_single_call(step: Step) -> bool:

@@ -4,14 +4,38 @@ from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from spanguard.genai.window.coverage import differences
 from spanguard.genai.window.step import Step
 from spanguard.genai.window.trace import MAX_STEPS, Trace, start_of
-from spanguard.genai.window.twins import TOKEN_COUNTS
-from spanguard.model.interaction import Interaction, Kind, Message, ToolDefinition
+from spanguard.genai.window.twins import TOKEN_COUNTS, may_be_layers
+from spanguard.model.interaction import Interaction, Kind, Message, SpanRef, ToolDefinition
 from spanguard.model.messages import calls_in
 
+_MOST_RUNS = 8  # the spans of one run end one after the other
+_NAME_KEYS = ("gen_ai.agent.name", "agent.name")
 
-def run_of_agent(agent: Step, trace: Trace) -> Interaction:
+
+def runs_of_agent(agent: Step, trace: Trace) -> list[Interaction]:
+    """Its run, unless that was judged on another span, as when a framework wraps its own agent span."""
+    run, earlier = _run_of(agent, trace), trace.agent_runs[-_MOST_RUNS:]
+    trace.agent_runs = [*earlier, (agent, run)]
+    for other, judged in earlier:
+        is_same = may_be_layers(agent, other) and _work(run) == _work(judged)
+        if is_same and not differences(agent.call, judged) and _names(run) <= _names(judged):
+            return []
+    return [run]
+
+
+def _work(run: Interaction) -> list[SpanRef | None]:
+    return [step.span for step in run.steps if step.kind != "agent"]
+
+
+def _names(run: Interaction) -> set[str]:
+    """Policies may match on them."""
+    return {str(name) for key in _NAME_KEYS if run.attributes and (name := run.attributes.get(key))}
+
+
+def _run_of(agent: Step, trace: Trace) -> Interaction:
     """Agents may work side by side. Time alone tells an agent's steps only where other spans hide their parents."""
     run = trace.in_context(agent)
     run.partial |= len(run.steps) == MAX_STEPS and start_of(run.steps[0]) > agent.span.start_ns

@@ -42,6 +42,7 @@ class Trace:
         self.waiting = 0  # how many of its calls wait for content
         self.outlined: int | None = None  # how many of its steps the store was given, once it asks for them
         self.twins = TwinIndex()
+        self.agent_runs: list[tuple[Step, Interaction]] = []  # the latest
         self._latest_call: Interaction | None = None
         self._retrievals = Retrievals()
         self._tools = ToolRuns()

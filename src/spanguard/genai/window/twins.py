@@ -117,7 +117,7 @@ def _twins_among_siblings(step: Step, siblings: list[Step]) -> Iterator[Step]:
                 return
     else:  # a client's own span, which still waits, may have fuller token counts
         silent = [other for other in near if other.state == "waiting" and _could_speak_for(step.call, other.call)]
-        if len(silent) == 1 and _may_be_layers(step, silent[0]):
+        if len(silent) == 1 and may_be_layers(step, silent[0]):
             yield silent[0]
 
 
@@ -178,7 +178,7 @@ _HALVES = ({("input",), ("output",)}, {("input",), ("input", "output")})
 def _is_same_exchange(step: Step, other: Step) -> bool:
     """For spans of any other kinship, which takes two instruments that say the same on both sides."""
     one, two = step.call, other.call
-    if one.missing or two.missing or _have_other_ids(one, two) or not _may_be_layers(step, other):
+    if one.missing or two.missing or _have_other_ids(one, two) or not may_be_layers(step, other):
         return False
     return _answer(one) == _answer(two) and _asked(one) == _asked(two)
 
@@ -189,12 +189,12 @@ def _is_same_run(step: Step, other: Step) -> bool:
     if not (one and two and one[0].name == two[0].name):
         return False
     if one[0].id and two[0].id:
-        return one[0].id == two[0].id and _may_be_layers(step, other)
+        return one[0].id == two[0].id and may_be_layers(step, other)
     arguments = one[0].arguments, two[0].arguments
-    return _may_be_layers(step, other) and (not all(arguments) or bool(pair_calls(one, two)))
+    return may_be_layers(step, other) and (not all(arguments) or bool(pair_calls(one, two)))
 
 
-def _may_be_layers(step: Step, other: Step) -> bool:
+def may_be_layers(step: Step, other: Step) -> bool:
     """One lies within the other. Two spans of one instrument are parallel calls, unless one is the other's parent."""
     a, b = step.span, other.span
     if a.parent_id == b.span_id or b.parent_id == a.span_id:
