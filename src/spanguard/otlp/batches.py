@@ -1,6 +1,7 @@
 """Splits and mends export requests. To join them, concatenate their bytes."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,6 @@ from google.protobuf.message import DecodeError
 
 from spanguard.model.telemetry import Signal
 from spanguard.otlp.schema import LENIENT, PUBLISHED, SHALLOW, item_headers
-from spanguard.otlp.wire import delimited
 
 _FRAMING = 6  # a field's tag and length, at most
 
@@ -29,7 +29,7 @@ def split(
             # Under a resource or scope that is too large by itself, splitting would only repeat it.
             hopeless = max_bytes < resource_size + scope_size
             for item in scope.items:
-                envelopes = (part_resource is None) * resource_size + (part_scope is None) * scope_size
+                envelopes = (resource_size if part_resource is None else 0) + (scope_size if part_scope is None else 0)
                 overflows = size + envelopes + len(item) + _FRAMING > max_bytes and not (hopeless and envelopes == 0)
                 if count == max_items or (count and overflows):
                     yield part.SerializeToString(), count
@@ -50,23 +50,16 @@ def split(
 def by_trace(signal: Signal, body: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Each trace id in a request of spans or logs, with a request that holds only that trace."""
     parse = item_headers()["Span" if signal == "traces" else "LogRecord"].FromString
-    traces: dict[bytes, list[tuple[bytes, bytes, list[bytes]]]] = {}
+    requests: dict[bytes, Any] = defaultdict(SHALLOW.requests[signal])
     for resource in SHALLOW.requests[signal].FromString(body).resources:
-        resource_head = _envelope(resource.resource, resource.schema_url)
         for scope in resource.scopes:
-            scope_head = _envelope(scope.scope, scope.schema_url)
-            items: dict[bytes, list[bytes]] = {}
+            items: dict[bytes, list[bytes]] = defaultdict(list)
             for item in scope.items:
-                items.setdefault(parse(item).trace_id, []).append(delimited(2, item))
-            for trace_id, fields in items.items():
-                traces.setdefault(trace_id, []).append((resource_head, scope_head, fields))
-    for trace_id, groups in traces.items():
-        resources = [head + delimited(2, scope_head + b"".join(fields)) for head, scope_head, fields in groups]
-        yield trace_id, b"".join([delimited(1, resource) for resource in resources])
-
-
-def _envelope(owner: bytes, schema_url: bytes) -> bytes:
-    return (delimited(1, owner) if owner else b"") + (delimited(3, schema_url) if schema_url else b"")
+                items[parse(item).trace_id].append(item)
+            for trace_id, of_trace in items.items():
+                part = requests[trace_id].resources.add(resource=resource.resource, schema_url=resource.schema_url)
+                part.scopes.add(scope=scope.scope, schema_url=scope.schema_url, items=of_trace)
+    return ((trace_id, request.SerializeToString()) for trace_id, request in requests.items())
 
 
 def with_valid_text(signal: Signal, body: bytes) -> bytes:

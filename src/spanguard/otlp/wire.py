@@ -1,13 +1,11 @@
 """Protobuf fields read and written by hand, for pieces that stay serialized."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
-_ONE_BYTE = [bytes([number]) for number in range(0x80)]
 
-
+@lru_cache(maxsize=4096)  # the same tags and lengths come again and again
 def varint(number: int) -> bytes:
-    if number < 0x80:
-        return _ONE_BYTE[number]
     encoded = bytearray()
     while number >= 0x80:
         encoded.append(number & 0x7F | 0x80)

@@ -1,6 +1,7 @@
 """Verdicts as OTLP export requests, joined from serialized pieces."""
 
 import struct
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import blake2b
@@ -86,8 +87,8 @@ class ResultEncoder:
 
     def encode(self, outcomes: Iterable[Outcome]) -> list[tuple[Tenant, Signal, bytes, int]]:
         """One request for each tenant and signal, with the number of spans or log records in it."""
-        spans: dict[_Place, list[bytes]] = {}
-        events: dict[_Place, list[bytes]] = {}
+        spans: dict[_Place, list[bytes]] = defaultdict(list)
+        events: dict[_Place, list[bytes]] = defaultdict(list)
         settings = self._settings
         for outcome in outcomes:
             call = outcome.interaction
@@ -100,11 +101,11 @@ class ResultEncoder:
                 if not fields.gets_summary(verdict, "findings" if is_unrecorded else settings.detail):
                     continue
                 if span.from_log:
-                    events.setdefault(place, []).extend(self._records(verdict, span, outcome))
+                    events[place] += self._records(verdict, span, outcome)
                 else:
-                    self._add_spans(spans.setdefault(place, []), verdict, span, call)
+                    self._add_spans(spans[place], verdict, span, call)
                     if settings.events and (records := _events(verdict, span, call)):
-                        events.setdefault(place, []).extend(records)
+                        events[place] += records
         return _requests("traces", spans) + _requests("logs", events)
 
     def _records(self, verdict: Verdict, span: SpanRef, outcome: Outcome) -> Iterator[bytes]:
@@ -174,13 +175,10 @@ def _events(verdict: Verdict, span: SpanRef, call: Interaction) -> list[bytes]:
 
 
 def _requests(signal: Signal, items_by_place: dict[_Place, list[bytes]]) -> list[tuple[Tenant, Signal, bytes, int]]:
-    by_tenant: dict[Tenant, list[tuple[bytes, int]]] = {}
+    groups: dict[Tenant, list[bytes]] = defaultdict(list)
+    counts: Counter[Tenant] = Counter()
     for (tenant, resource, schema_url), items in items_by_place.items():
-        group = delimited(1, resource) + delimited(2, _SCOPE + b"".join(items))
-        if schema_url:
-            group += delimited(3, schema_url)
-        by_tenant.setdefault(tenant, []).append((delimited(1, group), len(items)))
-    return [
-        (tenant, signal, b"".join([group for group, _ in groups]), sum([count for _, count in groups]))
-        for tenant, groups in by_tenant.items()
-    ]
+        schema = delimited(3, schema_url) if schema_url else b""
+        groups[tenant].append(delimited(1, delimited(1, resource) + delimited(2, _SCOPE + b"".join(items)) + schema))
+        counts[tenant] += len(items)
+    return [(tenant, signal, b"".join(groups[tenant]), count) for tenant, count in counts.items()]
