@@ -30,6 +30,7 @@ from spanguard.otlp.schema import SHALLOW
 
 _log = logging.getLogger(__name__)
 Shard = tuple[int, int]  # this worker's number, and how many there are
+_Scope = tuple[Any, Any, list[bytes]]  # a resource, one of its scopes, and that one's serialized items
 _ONLY_CALLS, _ANY_SPAN = frozenset({"llm"}), frozenset({"span"})
 _TRACE_ID, _SPAN_ID = slice(2, 18), slice(20, 28)  # in a serialized span, whose first fields they are
 
@@ -44,7 +45,7 @@ class SpanLog(NamedTuple):
     origin: Origin
 
 
-def _scopes(signal: Signal, body: bytes) -> list[tuple[Any, Any, list[bytes]]]:
+def _scopes(signal: Signal, body: bytes) -> list[_Scope]:
     try:
         request = SHALLOW.requests[signal].FromString(body)
     except DecodeError:
@@ -53,26 +54,14 @@ def _scopes(signal: Signal, body: bytes) -> list[tuple[Any, Any, list[bytes]]]:
     return [(resource, scope, scope.items[:]) for resource in request.resources for scope in resource.scopes]
 
 
-def _marked(signal: Signal, scopes: list[tuple[Any, Any, list[bytes]]]) -> list[tuple[Any, Any, list[bytes]]]:
+def _marked(signal: Signal, scopes: list[_Scope]) -> list[tuple[Origin, list[bytes]]]:
     found = zip(scopes, marked_items(signal, [items for _, _, items in scopes]), strict=True)
     # An agent's events may have names too short to be markers.
     kept = (
         (resource, scope, items if signal == "logs" and scope_reporter(scope.scope) else marked)
         for (resource, scope, items), marked in found
     )
-    return [each for each in kept if each[2]]
-
-
-def _naming_users(
-    scopes: list[tuple[Any, Any, list[bytes]]], own: list[Step], is_known: Callable[[bytes], bool]
-) -> Iterator[tuple[bytes, Origin]]:
-    """The other spans that name a user or a conversation, in traces that have GenAI spans."""
-    traces, read = {step.span.trace_id for step in own}, {step.span.span_id for step in own}
-    for resource, scope, items in scopes:
-        for raw in items:
-            trace_id = raw[_TRACE_ID]
-            if (trace_id in traces or is_known(trace_id)) and raw[_SPAN_ID] not in read and names_user(raw):
-                yield raw, _origin(resource, scope)
+    return [(_origin(resource, scope), items) for resource, scope, items in kept if items]
 
 
 def _origin(resource: Any, scope: Any) -> Origin:
@@ -95,25 +84,23 @@ def read_spans(
 
     Those of the `waiting` calls for which a span of this request stands are marked as twins.
     """
-    number, shards = shard
     all_scopes = _scopes("traces", body)
     scopes = _marked("traces", all_scopes)
+    libraries = {origin.library for origin, _ in scopes}
+    # Only Logfire, or a mix of libraries, reports a call in two traces and needs a look at other shards.
+    has_reports = any(library.partition(".")[0] == "logfire" for library in libraries)
+    waiting = [step for step in waiting if has_reports or _is_named_by_another(step, body, libraries)]
+    may_twin = has_reports or len(libraries) > 1 or bool(waiting)
+    is_only_shard = shard[1] == 1
     own: list[Step] = []
     fragments: list[Fragment] = []
     foreign: list[tuple[bytes, Origin]] = []
-    waiting = waiting and _concerned(waiting, body, scopes)
-    calling_libraries = {step.call.library for step in waiting}
-    has_reports = False
-    for resource, scope, items in scopes:
-        origin, of_scope = _origin(resource, scope), scope_reporter(scope.scope)
-        # Only Logfire, or a mix of libraries, reports a call in two traces and needs a look at other shards.
-        is_logfire = _is_logfire(origin.library)
-        has_reports |= is_logfire
-        may_twin = len(scopes) > 1 or is_logfire or not calling_libraries <= {origin.library}
+    for origin, items in scopes:
+        of_scope = scope_reporter(origin.scope)
         for raw in items:
             try:
                 # Another worker's span is not worth a place in this one's cache.
-                is_own = _is_own(raw[_TRACE_ID], shard)
+                is_own = is_only_shard or _is_own(raw[_TRACE_ID], shard)
                 span, attributes, indexed = parse_call(raw, tenant) if is_own else (*parse_span(raw), None)
             except DecodeError:
                 _log.warning("skipped a span that is not valid protobuf")
@@ -123,43 +110,52 @@ def read_spans(
                 fragments.append(fragment)
                 if fragment.role != "traced":
                     continue
-            if shards == 1 or crc32(span.trace_id) % shards == number:
+            if is_only_shard or _is_own(span.trace_id, shard):
                 if step := read_step(raw, span, attributes, origin, tenant, arrival_ns, wanted, indexed):
                     own.append(step)
-                    if may_twin and step.kind == "llm":
-                        calling_libraries.add(origin.library)
             elif may_twin and classify(span, attributes, layout_of(attributes))[0] == "llm":
                 foreign.append((raw, origin))
-                calling_libraries.add(origin.library)
     fragments = _own_fragments(fragments, shard)
     if is_known and sum(len(items) for _, _, items in all_scopes) > len(own) + len(fragments) and names_user(body):
-        for raw, origin in list(_naming_users(all_scopes, own, is_known)):
-            with suppress(DecodeError):
-                step = read_step(raw, *parse_span(raw), origin, tenant, arrival_ns, _ANY_SPAN)
-                own += [step] if step and step.kind == "span" else []
-    if len(calling_libraries) < 2 and not has_reports:
-        return own, fragments
-    read = (read_step(raw, *parse_span(raw), origin, tenant, arrival_ns, _ONLY_CALLS) for raw, origin in foreign)
+        own += _naming_users(all_scopes, own, is_known, tenant, arrival_ns)
+    return _without_twins(own, waiting, foreign, tenant, has_reports) if may_twin else own, fragments
+
+
+def _is_named_by_another(step: Step, body: bytes, libraries: set[str]) -> bool:
+    """Whether the request may hold another library's span with this call's response id."""
+    return bool(step.call.response_id) and libraries != {step.call.library} and step.call.response_id.encode() in body
+
+
+def _naming_users(
+    scopes: list[_Scope], own: list[Step], is_known: Callable[[bytes], bool], tenant: Tenant, arrival_ns: int
+) -> Iterator[Step]:
+    """The other spans that name a user or a conversation, in traces that have GenAI spans."""
+    traces, read = {step.span.trace_id for step in own}, {step.span.span_id for step in own}
+    for resource, scope, items in scopes:
+        for raw in items:
+            trace_id = raw[_TRACE_ID]
+            if (trace_id in traces or is_known(trace_id)) and raw[_SPAN_ID] not in read and names_user(raw):
+                with suppress(DecodeError):
+                    step = read_step(raw, *parse_span(raw), _origin(resource, scope), tenant, arrival_ns, _ANY_SPAN)
+                    if step and step.kind == "span":
+                        yield step
+
+
+def _without_twins(
+    own: list[Step], waiting: Sequence[Step], foreign: list[tuple[bytes, Origin]], tenant: Tenant, has_reports: bool
+) -> list[Step]:
+    """Those of its own steps for which no span of another trace stands. `foreign` are other shards' calls."""
+    steps = [*own, *waiting]
+    callers = {step.call.library for step in steps if step.kind == "llm"} | {origin.library for _, origin in foreign}
+    if len(callers) < 2 and not has_reports:
+        return own
+    read = (read_step(raw, *parse_span(raw), origin, tenant, 0, _ONLY_CALLS) for raw, origin in foreign)
     others = [step for step in read if step]
-    steps = without_reported_roots([*own, *waiting], others) if has_reports else [*own, *waiting]
-    kept = set(without_twins_in_other_traces(steps, others))
+    kept = set(without_twins_in_other_traces(without_reported_roots(steps, others) if has_reports else steps, others))
     for step in waiting:
         if step not in kept:
             step.state = "twin"
-    return [step for step in own if step in kept], fragments
-
-
-def _is_logfire(library: str) -> bool:
-    return library.partition(".")[0] == "logfire"
-
-
-def _concerned(waiting: Sequence[Step], body: bytes, scopes: list[tuple[Any, Any, list[bytes]]]) -> Sequence[Step]:
-    """Those whose twin the request may hold."""
-    libraries = {_origin(resource, scope).library for resource, scope, _ in scopes}
-    if any(map(_is_logfire, libraries)):
-        return waiting
-    others = (step for step in waiting if step.call.response_id and libraries != {step.call.library})
-    return [step for step in others if step.call.response_id.encode() in body]
+    return [step for step in own if step in kept]
 
 
 def read_logs(body: bytes, shard: Shard) -> tuple[list[SpanLog], list[tuple[Origin, list[bytes]]], list[Fragment]]:
@@ -167,8 +163,8 @@ def read_logs(body: bytes, shard: Shard) -> tuple[list[SpanLog], list[tuple[Orig
     logs: list[SpanLog] = []
     lone: list[tuple[Origin, list[bytes]]] = []
     fragments: list[Fragment] = []
-    for resource, scope, items in _marked("logs", _scopes("logs", body)):
-        origin, of_scope = _origin(resource, scope), scope_reporter(scope.scope)
+    for origin, items in _marked("logs", _scopes("logs", body)):
+        of_scope = scope_reporter(origin.scope)
         without_span = []
         for raw in items:
             try:

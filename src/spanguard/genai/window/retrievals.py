@@ -3,6 +3,7 @@
 from bisect import bisect_right, insort
 from collections.abc import Callable
 from itertools import accumulate
+from operator import attrgetter
 
 from spanguard.genai.window.step import Step
 from spanguard.model.interaction import Interaction
@@ -10,10 +11,7 @@ from spanguard.model.interaction import Interaction
 # Each call gets only so many earlier ones, or a trace with thousands of calls would cost their square.
 _MOST_EARLIER_DOCUMENTS = 64
 _MOST_EARLIER_CHARACTERS = 256_000
-
-
-def _end(step: Step) -> int:
-    return step.span.end_ns
+_end = attrgetter("span.end_ns")
 
 
 class Retrievals:

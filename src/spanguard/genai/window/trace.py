@@ -3,6 +3,7 @@
 from bisect import bisect_right, insort
 from collections.abc import Iterator
 from itertools import islice
+from operator import attrgetter
 from typing import Self
 
 from msgspec.structs import replace
@@ -23,10 +24,7 @@ TraceKey = tuple[Tenant, bytes]
 # Each call gets only so much of what came before it, or a trace with thousands of calls would cost their square.
 MAX_STEPS = 256
 _MOST_ANCESTORS = _MOST_SIBLINGS = 16
-
-
-def start_of(call: Interaction) -> int:
-    return call.span.start_ns if call.span else 0
+start_of = attrgetter("span.start_ns")
 
 
 class Trace:

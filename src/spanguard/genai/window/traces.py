@@ -42,7 +42,8 @@ class Traces:
         return key in self.open.entries or key in self.finished.entries
 
     def find(self, key: TraceKey) -> Trace | None:
-        found = self.open.get(key) or self.finished.get(key)
+        entry = self.open.entries.get(key) or self.finished.entries.get(key)
+        found = entry.item if entry else None
         return Trace.of_call(key, found) if isinstance(found, Step) else found
 
     def holds_records(self, trace: Trace) -> bool:
@@ -73,8 +74,10 @@ class Traces:
     def _add_to_trace(self, trace: Trace, steps: list[Step], judges_runs: bool) -> None:
         if not self.holds_records(trace):
             trace.held_since_ns = self.now_ns
+        if len(steps) > 1:
+            steps.sort(key=_completion_order)
         # All are added before any is completed, so that the better of two twins can win.
-        new = list(filter(trace.add, sorted(steps, key=_completion_order)))
+        new = list(filter(trace.add, steps))
         for step in new if self.logs.entries else ():
             if (logs := self.logs.get((trace.key, step.span.span_id))) and _may_add(logs.records, step):
                 step.join(logs.records)

@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from operator import attrgetter
 
 from spanguard.genai.window.coverage import differences, merge
 from spanguard.genai.window.step import Step
@@ -16,10 +17,7 @@ _LABELS = (
     *("conversation_id", "user_id", "prompt_key", "prompt_version"),
 )
 TOKEN_COUNTS = tuple(field for field in Interaction.__struct_fields__ if field.endswith("_tokens"))
-
-
-def _start(step: Step) -> int:
-    return step.span.start_ns
+_start = attrgetter("span.start_ns")
 
 
 class TwinIndex:
