@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from spanguard.common.errors import UsageError
+from spanguard.otlp.schema import STATUS_ERROR
 
 Json = dict[str, Any]
 
@@ -17,7 +18,6 @@ _SCOPE_KEYS = {
 }
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-fA-F]{1,32})")
 _ID_DIGITS = {"traceId": 32, "spanId": 16, "parentSpanId": 16}
-_STATUS_ERROR = 2
 _ATTRIBUTE_LIMIT = 128  # the SDKs' default
 _ADDED_BY_BACKENDS = re.compile(r"otel\..*|span\.kind|error|internal\.span\.format|w3c\.tracestate|status\.code")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -131,7 +131,7 @@ def _alone(
 ) -> Json:
     """A ResourceSpans with this one span."""
     span |= {key: _id(text, digits) for (key, digits), text in zip(_ID_DIGITS.items(), ids, strict=True)}
-    span["attributes"], span["status"] = _attributes(attributes.items()), {"code": _STATUS_ERROR if failed else 0}
+    span["attributes"], span["status"] = _attributes(attributes.items()), {"code": STATUS_ERROR if failed else 0}
     span.setdefault("droppedAttributesCount", int(_is_at_limit(attributes)))
     span["events"] = [
         {"name": name, "timeUnixNano": time, "attributes": _attributes(fields.items())} for name, time, fields in events

@@ -24,43 +24,40 @@ _STATUSES: dict[RefusalReason, int] = {
 }
 
 
-class _Exports:
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+async def _export(intake: Intake, signal: Signal, request: web.Request) -> web.Response:
+    if request.method != "POST":
+        raise web.HTTPMethodNotAllowed(request.method, ["POST"])
+    is_json = request.content_type == _JSON
+    try:
+        body = await _accept(intake, signal, request, is_json)
+    except RefusalError as refusal:
+        intake.count_refusal(refusal)
+        return _refusal_response(refusal, is_json)
+    return web.Response(body=body, content_type=_JSON if is_json else _PROTOBUF)
 
-    async def handle(self, signal: Signal, request: web.Request) -> web.Response:
-        if request.method != "POST":
-            raise web.HTTPMethodNotAllowed(request.method, ["POST"])
-        is_json = request.content_type == _JSON
-        try:
-            body = await self._accept(signal, request, is_json)
-        except RefusalError as refusal:
-            self._intake.count_refusal(refusal)
-            return _refusal_response(refusal, is_json)
-        return web.Response(body=body, content_type=_JSON if is_json else _PROTOBUF)
 
-    async def _accept(self, signal: Signal, request: web.Request, is_json: bool) -> bytes:
-        sender = self._intake.admit(request.headers)
-        if not is_json and request.content_type not in (_PROTOBUF, "application/protobuf"):
-            raise RefusalError("content_type", f"Content-Type must be {_PROTOBUF} or {_JSON}")
-        self._intake.check_size(request.content_length or 0)
-        encoding = request.headers.get("Content-Encoding", "").strip().lower()
-        chunks, size = [], 0
-        try:
-            async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
-                while chunk := await request.content.readany():
-                    chunks.append(chunk)
-                    size += len(chunk)
-                    self._intake.reserve(len(chunk))
-                    self._intake.check_size(size)
-            body = b"".join(chunks)
-            chunks.clear()
-            encoding = "" if encoding in ("identity", "none") else encoding
-            return await self._intake.accept(sender, signal, body, encoding=encoding, is_json=is_json)
-        except (TimeoutError, ConnectionError, web.RequestPayloadError):
-            raise RefusalError("busy", "the body did not arrive whole; try again") from None
-        finally:
-            self._intake.release(size)
+async def _accept(intake: Intake, signal: Signal, request: web.Request, is_json: bool) -> bytes:
+    sender = intake.admit(request.headers)
+    if not is_json and request.content_type not in (_PROTOBUF, "application/protobuf"):
+        raise RefusalError("content_type", f"Content-Type must be {_PROTOBUF} or {_JSON}")
+    intake.check_size(request.content_length or 0)
+    encoding = request.headers.get("Content-Encoding", "").strip().lower()
+    chunks, size = [], 0
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
+            while chunk := await request.content.readany():
+                chunks.append(chunk)
+                size += len(chunk)
+                intake.reserve(len(chunk))
+                intake.check_size(size)
+        body = b"".join(chunks)
+        chunks.clear()
+        encoding = "" if encoding in ("identity", "none") else encoding
+        return await intake.accept(sender, signal, body, encoding=encoding, is_json=is_json)
+    except (TimeoutError, ConnectionError, web.RequestPayloadError):
+        raise RefusalError("busy", "the body did not arrive whole; try again") from None
+    finally:
+        intake.release(size)
 
 
 def _refusal_response(refusal: RefusalError, is_json: bool) -> web.Response:
@@ -98,9 +95,8 @@ async def _collapse_slashes(
 
 def create_http_receiver(intake: Intake) -> web.Application:
     app = web.Application(middlewares=[_collapse_slashes], handler_args={"auto_decompress": False})
-    exports = _Exports(intake)
     for signal in SIGNALS:
-        handler = functools.partial(exports.handle, signal)
+        handler = functools.partial(_export, intake, signal)
         app.router.add_route("*", f"/v1/{signal}", handler)
         # Vendors' SDKs add a prefix, as in Langfuse's /api/public/otel/v1/traces.
         app.router.add_route("*", f"/{{prefix:.*}}v1/{signal}{{slash:/?}}", handler)

@@ -26,6 +26,7 @@ GRPC_SERVICES: dict[Signal, str] = {
     signal: next(iter(request.DESCRIPTOR.file.services_by_name.values())).full_name
     for signal, request in PUBLISHED.items()
 }
+STATUS_ERROR = 2  # a span's status code
 
 _Field = descriptor_pb2.FieldDescriptorProto
 

@@ -10,13 +10,14 @@ from spanguard.genai.dialects import claude_code, codex, copilot, gemini_cli
 from spanguard.genai.fragments.declaration import Declaration, Reporter, Role
 from spanguard.genai.spans import Attributes, Origin, by_key, plain, text_at
 from spanguard.genai.usage import Counts, as_count, counts_in_attributes
+from spanguard.model.telemetry import Tenant
+from spanguard.otlp.schema import STATUS_ERROR
 
 REPORTERS = (claude_code.REPORTER, codex.REPORTER, gemini_cli.REPORTER, copilot.REPORTER)
 # Names that tell their reporter even where the scope was lost.
 SPAN_REPORTERS = {name: each for each in REPORTERS for name in each.spans if each.name.encode() in name}
 EVENT_REPORTERS = {name: each for each in REPORTERS for name in each.events if each.name in name}
 _LONGEST_ID = 256
-_STATUS_ERROR = 2
 # What policies may match on. Their other attributes have names too bare to stand beside the standard ones.
 _IDENTITY = ("session.id", "user.id", "user.email", "user.account_id", "user.account_uuid", "organization.id")
 
@@ -26,11 +27,11 @@ class Fragment(Struct, kw_only=True, eq=False, gc=False):
     reporter: Reporter
     origin: Origin
     raw: bytes
-    is_span: bool
+    is_span: bool = False
     trace_id: bytes
     span_id: bytes  # its own, or for an event that of the span in which it happened
-    start_ns: int
-    end_ns: int
+    start_ns: int = 0
+    end_ns: int = 0
     conversation: str
     key: str
     text: str | None
@@ -38,13 +39,15 @@ class Fragment(Struct, kw_only=True, eq=False, gc=False):
     counts: Counts
     failed: bool
     partial: bool
+
+    # Set by the window.
+    tenant: Tenant = ()
     arrival_ns: int = 0
     position: Hashable = None
 
     @property
     def model(self) -> str:
-        model = self.attributes.get("gen_ai.request.model", "")
-        return model if isinstance(model, str) else str(plain(model))
+        return str(value_at(self.attributes, "gen_ai.request.model"))
 
     def session_key(self) -> bytes:
         """What it shares with the other fragments of its call, and so decides the worker that reads it."""
@@ -52,6 +55,12 @@ class Fragment(Struct, kw_only=True, eq=False, gc=False):
 
     def checksum(self) -> tuple[int, int]:
         return crc32(self.raw), len(self.raw)
+
+
+def value_at(attributes: dict[str, Any], key: str) -> Any:
+    """One of a fragment's attributes as a Python value, or the empty string."""
+    value = attributes.get(key, "")
+    return value if isinstance(value, str) else plain(value)
 
 
 def scope_reporter(scope: bytes) -> Reporter | None:
@@ -68,7 +77,7 @@ def span_fragment(reporter: Reporter, raw: bytes, span: Any, attributes: Attribu
         flat.update({f"{name}/{key}": value for key, value in by_key(event.attributes).items()})
     fragment = _fragment(reporter, declaration, raw, span, flat, origin)
     fragment.is_span, fragment.start_ns, fragment.end_ns = True, span.start_time_unix_nano, span.end_time_unix_nano
-    fragment.failed = span.status.code == _STATUS_ERROR
+    fragment.failed = span.status.code == STATUS_ERROR
     return fragment
 
 
@@ -103,11 +112,8 @@ def _fragment(
         reporter=reporter,
         origin=origin,
         raw=raw,
-        is_span=False,
         trace_id=item.trace_id if any(item.trace_id) else b"",
         span_id=span_id,
-        start_ns=0,
-        end_ns=0,
         conversation=text_at(attributes, *reporter.conversation)[:_LONGEST_ID],
         key=span_id.hex() if declaration.by_span else text_at(attributes, *declaration.key)[:_LONGEST_ID],
         text=text_at(attributes, *declaration.text) if has_text else None,

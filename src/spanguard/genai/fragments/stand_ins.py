@@ -7,19 +7,17 @@ from typing import Any
 from msgspec import Struct
 
 from spanguard.genai.dialects.events import CALL_DETAILS, has_output, log_event
-from spanguard.genai.fragments.fragment import Fragment
+from spanguard.genai.fragments.fragment import Fragment, value_at
 from spanguard.genai.fragments.grouping import Group
 from spanguard.genai.shapes.json_text import as_json, parse
-from spanguard.genai.spans import Origin, by_key, parse_span, plain
+from spanguard.genai.spans import Origin, by_key, parse_span
 from spanguard.genai.usage import fill_usage
-from spanguard.genai.window.step import Step, parse_log, read_step
+from spanguard.genai.window.step import STEP_KINDS, Step, parse_log, read_step
 from spanguard.model.telemetry import Tenant
-from spanguard.otlp.schema import LENIENT
+from spanguard.otlp.schema import LENIENT, STATUS_ERROR
 
 _Span, _AnyValue = LENIENT["Span"], LENIENT["AnyValue"]
 _OPERATION, _INPUT, _OUTPUT = "gen_ai.operation.name", "gen_ai.input.messages", "gen_ai.output.messages"
-_ALL_KINDS = frozenset({"llm", "tool", "retriever", "agent"})
-_STATUS_ERROR = 2
 
 
 class LastPrompt(Struct):
@@ -39,7 +37,7 @@ def _read(span: Any, attributes: Mapping[str, Any], origin: Origin, tenant: Tena
         value = _AnyValue(string_value=value.encode()) if isinstance(value, str) else value
         span.attributes.add(key=key.encode()).value.ParseFromString(value.SerializeToString())
     raw = span.SerializeToString()
-    step = read_step(raw, *parse_span(raw), origin, tenant, arrival_ns, _ALL_KINDS)
+    step = read_step(raw, *parse_span(raw), origin, tenant, arrival_ns, STEP_KINDS)
     if step:
         step.is_final = True
     return step
@@ -82,17 +80,17 @@ def _step_of_events(events: list[tuple[bytes, Any]], origin: Origin, tenant: Ten
     return step
 
 
-def steps_of_group(group: Group, last_prompt: LastPrompt, tenant: Tenant) -> list[Step]:
+def steps_of_group(group: Group, last_prompt: LastPrompt) -> list[Step]:
     """The group's model call, and a step for each tool run and for the prompt's span. Updates `last_prompt`."""
     fragments = list(group.fragments())
     if group.prompts or not last_prompt.trace_id:
         first = (group.prompts or fragments)[0]
         last_prompt.trace_id = next((each.trace_id for each in fragments if each.trace_id), _made_up_id(first.raw, 16))
     runs = [_run(run) for run in group.tools]
-    steps = [_step(run, attributes, last_prompt, tenant) for run, attributes in zip(group.tools, runs, strict=True)]
+    steps = [_step(run, attributes, last_prompt) for run, attributes in zip(group.tools, runs, strict=True)]
     if group.prompts and (prompt := group.prompts[0]).is_span:
-        steps.append(agent_step(prompt, last_prompt, tenant))
-    main = _whole_step(group.call[0], tenant) if group.has("step") else _call_step(group, runs, last_prompt, tenant)
+        steps.append(agent_step(prompt, last_prompt))
+    main = _whole_step(group.call[0]) if group.has("step") else _call_step(group, runs, last_prompt)
     found = [step for step in (main, *steps) if step]
     oldest = min(fragments, key=lambda each: each.arrival_ns)
     has_own_traces = fragments[0].reporter.traces_each_call
@@ -101,18 +99,18 @@ def steps_of_group(group: Group, last_prompt: LastPrompt, tenant: Tenant) -> lis
     return found
 
 
-def _whole_step(fragment: Fragment, tenant: Tenant) -> Step | None:
-    return read_step(fragment.raw, *parse_span(fragment.raw), fragment.origin, tenant, fragment.arrival_ns, _ALL_KINDS)
-
-
-def agent_step(prompt: Fragment, last_prompt: LastPrompt, tenant: Tenant) -> Step | None:
-    """The span of a prompt lasts for the whole of the agent's work on it."""
-    return _step(
-        [prompt], {_OPERATION: "invoke_agent", _INPUT: _json([_text("user", prompt.text)])}, last_prompt, tenant
+def _whole_step(fragment: Fragment) -> Step | None:
+    return read_step(
+        fragment.raw, *parse_span(fragment.raw), fragment.origin, fragment.tenant, fragment.arrival_ns, STEP_KINDS
     )
 
 
-def _call_step(group: Group, runs: list[dict[str, Any]], last_prompt: LastPrompt, tenant: Tenant) -> Step | None:
+def agent_step(prompt: Fragment, last_prompt: LastPrompt) -> Step | None:
+    """The span of a prompt lasts for the whole of the agent's work on it."""
+    return _step([prompt], {_OPERATION: "invoke_agent", _INPUT: _json([_text("user", prompt.text)])}, last_prompt)
+
+
+def _call_step(group: Group, runs: list[dict[str, Any]], last_prompt: LastPrompt) -> Step | None:
     attributes = _merged([*group.prompts, *group.call]) | {_OPERATION: "chat"}
     if not group.call and runs:
         attributes = {key: value for key, value in runs[0].items() if "tool" not in key} | attributes
@@ -122,14 +120,14 @@ def _call_step(group: Group, runs: list[dict[str, Any]], last_prompt: LastPrompt
     # A whole request holds the earlier tool runs, and a whole response the next ones.
     has_bodies = _INPUT in recorded and _OUTPUT in recorded
     if runs and _OUTPUT in recorded and not has_bodies:
-        attributes[_OUTPUT] = _json([_parsed(attributes[_OUTPUT]), *_tool_messages(runs)])
+        attributes[_OUTPUT] = _json([parse(str(value_at(attributes, _OUTPUT)))[0], *_tool_messages(runs)])
     elif _OUTPUT not in recorded:
         answers = dict.fromkeys(each.text for each in group.call if each.text)
         if messages := [*(_text("assistant", text) for text in answers), *_tool_messages(runs)]:
             attributes[_OUTPUT] = _json(messages)
     # Fragments whose model call has not come get a verdict of their own, on a span of theirs if they have one.
     own = group.call or group.prompts or group.tools[0]
-    if (step := _step(own, attributes, last_prompt, tenant, on_span=bool(group.call))) is None:
+    if (step := _step(own, attributes, last_prompt, on_span=bool(group.call))) is None:
         return None
     call = step.call
     counts = [each.counts for each in group.call if each.counts]
@@ -147,10 +145,12 @@ def _call_step(group: Group, runs: list[dict[str, Any]], last_prompt: LastPrompt
 
 
 def _step(
-    fragments: list[Fragment], attributes: dict[str, Any], last_prompt: LastPrompt, tenant: Tenant, on_span: bool = True
+    fragments: list[Fragment], attributes: dict[str, Any], last_prompt: LastPrompt, on_span: bool = True
 ) -> Step | None:
     first = next((each for each in fragments if each.is_span), fragments[0])
-    if from_log := not (first.is_span and on_span):
+    if first.is_span and on_span:
+        span = _Span.FromString(first.raw)
+    else:
         inside = next((each for each in fragments if each.span_id and each.trace_id), None)
         span = _Span(
             trace_id=inside.trace_id if inside else last_prompt.trace_id,
@@ -160,16 +160,14 @@ def _step(
             start_time_unix_nano=min(each.start_ns or each.arrival_ns for each in fragments),
             end_time_unix_nano=max(each.end_ns or each.arrival_ns for each in fragments),
         )
-    else:
-        span = _Span.FromString(first.raw)
     if any(each.failed for each in fragments):
-        span.status.code = _STATUS_ERROR
+        span.status.code = STATUS_ERROR
     known = {"gen_ai.provider.name": first.reporter.provider}
     if "gen_ai.response.id" not in first.reporter.conversation:
         known["gen_ai.conversation.id"] = first.conversation
     attributes = {key: value for key, value in known.items() if value} | attributes
-    if step := _read(span, attributes, first.origin, tenant, max(each.arrival_ns for each in fragments)):
-        step.span.from_log = from_log and not first.is_span
+    if step := _read(span, attributes, first.origin, first.tenant, max(each.arrival_ns for each in fragments)):
+        step.span.from_log = not first.is_span
         step.call.dialect, step.position = first.reporter.name, first.position
     return step
 
@@ -192,8 +190,8 @@ def _run(fragments: list[Fragment]) -> dict[str, Any]:
 
 def _tool_messages(runs: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for run in runs:
-        named = {"id": run["gen_ai.tool.call.id"], "name": _value(run.get("gen_ai.tool.name", ""))}
-        arguments = _value(run.get("gen_ai.tool.call.arguments", ""))
+        named = {"id": run["gen_ai.tool.call.id"], "name": value_at(run, "gen_ai.tool.name")}
+        arguments = value_at(run, "gen_ai.tool.call.arguments")
         yield {"role": "assistant", "parts": [{"type": "tool_call", **named, "arguments": arguments}]}
         if (result := run.get("gen_ai.tool.call.result")) is not None:
             yield {"role": "tool", "parts": [{"type": "tool_call_response", **named, "response": result}]}
@@ -201,14 +199,6 @@ def _tool_messages(runs: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 def _text(role: str, text: str | None) -> dict[str, Any]:
     return {"role": role, "parts": [{"type": "text", "content": "[redacted]" if text is None else text}]}
-
-
-def _value(value: Any) -> Any:
-    return value if isinstance(value, str) else plain(value)
-
-
-def _parsed(value: Any) -> Any:
-    return parse(str(_value(value)))[0]
 
 
 def _json(messages: list[Any]) -> str:

@@ -41,7 +41,7 @@ class Sessions(ExpiringMap[tuple[Tenant, bytes], _Session]):
                 continue
             if not session.fragments:
                 self.put(key, session, "pending", now_ns, _MEMO_SIZE * len(session.evaluated))
-            fragment.arrival_ns, fragment.position = now_ns, position
+            fragment.tenant, fragment.arrival_ns, fragment.position = tenant, now_ns, position
             session.fragments[checksum] = fragment
             self._unreturned.hold(fragment, position)
             self.grow(key, _size(fragment))
@@ -86,35 +86,33 @@ def _size(fragment: Fragment) -> int:
     return _FRAGMENT_OVERHEAD + 3 * len(fragment.raw)
 
 
-def _memo(fragment: Fragment, is_span: bool) -> Hashable:
-    """What a span and an event that tell the same have in common."""
-    if fragment.role == "prompt":
-        return "prompt", is_span, hash(fragment.text)
-    return ("tool" if fragment.role == "tool" else "call", fragment.key) if fragment.key else None
+def _memo(fragment: Fragment) -> Hashable:
+    """What the spans and events of one call or tool run have in common."""
+    return "tool" if fragment.role == "tool" else "call", fragment.key
 
 
 def _news(session: _Session, group: Group) -> list[Step]:
     """The group's steps, less what had its verdict when it was told before."""
-    evaluated, tenant = session.evaluated, session.key[0]
-    fragments = list(group.fragments())
-    steps: list[Step | None] = []
-    if len(group.prompts) == 1 and (told := _memo(prompt := group.prompts[0], not prompt.is_span)) in evaluated:
-        del evaluated[told]
-        fragments.remove(prompt)
-        group.prompts, evaluated[prompt.checksum()] = [], None
-        steps.append(agent_step(prompt, session.last_prompt, tenant) if prompt.is_span else None)
-    group.tools = [
-        run for run in group.tools if _memo(run[0], False) not in evaluated or any(each.text for each in run)
-    ]
+    evaluated, fragments = session.evaluated, list(group.fragments())
+    steps: list[Step] = []
+    if len(group.prompts) == 1:  # its event without its span, or its span without its event
+        [prompt] = group.prompts
+        if (counterpart := ("prompt", hash(prompt.text), not prompt.is_span)) in evaluated:
+            del evaluated[counterpart]
+            group.prompts = []
+            if prompt.is_span and (step := agent_step(prompt, session.last_prompt)):
+                steps.append(step)
+        else:
+            evaluated["prompt", hash(prompt.text), prompt.is_span] = None
+    group.tools = [run for run in group.tools if _memo(run[0]) not in evaluated or any(each.text for each in run)]
     if group.has("traced"):
         group.call = []
-    elif any(_memo(each, False) in evaluated for each in group.call):
+    elif any(_memo(each) in evaluated for each in group.call):
         group.call = [each for each in group.call if each.role == "answer"]
-    is_lone_prompt = len(group.prompts) == 1
     for fragment in fragments:
         evaluated[fragment.checksum()] = None
-        if (memo := _memo(fragment, fragment.is_span)) and (fragment.role != "prompt" or is_lone_prompt):
-            evaluated[memo] = None
+        if fragment.key:
+            evaluated[_memo(fragment)] = None
     if group.call or group.prompts or group.tools:
-        steps += steps_of_group(group, session.last_prompt, tenant)
-    return [step for step in steps if step]
+        steps += steps_of_group(group, session.last_prompt)
+    return steps

@@ -20,12 +20,11 @@ from spanguard.genai.spans import Attributes, LazyAttributes, Origin, parse_span
 from spanguard.model.interaction import Interaction, Kind, SpanRef
 from spanguard.model.messages import Message, texts_of
 from spanguard.model.telemetry import Tenant
-from spanguard.otlp.schema import LENIENT
+from spanguard.otlp.schema import LENIENT, STATUS_ERROR
 
 OVERHEAD = 1500  # bytes of Python objects, beside the span and its texts
-_STEP_KINDS = frozenset({"llm", "tool", "retriever", "agent"})
+STEP_KINDS = frozenset({"llm", "tool", "retriever", "agent"})
 _log = logging.getLogger(__name__)
-_STATUS_ERROR = 2
 parse_log = LENIENT["LogRecord"].FromString
 
 
@@ -111,7 +110,7 @@ def _choices(attributes: Attributes) -> int:
 
 def wanted_kinds(kinds: Collection[Kind]) -> frozenset[str]:
     """The kinds of span whose content policies of these kinds need."""
-    return _STEP_KINDS | {"chain"} if "trace" in kinds else _STEP_KINDS
+    return STEP_KINDS | {"chain"} if "trace" in kinds else STEP_KINDS
 
 
 def read_step(
@@ -146,7 +145,7 @@ def read_step(
     )
     call = Interaction(
         kind="agent" if kind in ("chain", "ignored") else kind,
-        failed=span.status.code == _STATUS_ERROR or "error.type" in attributes,
+        failed=span.status.code == STATUS_ERROR or "error.type" in attributes,
         service=origin.service,
         service_version=origin.service_version,
         dialect=dialect.name if dialect else "gen_ai",
