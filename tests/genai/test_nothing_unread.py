@@ -64,6 +64,38 @@ def test_a_request_that_was_cut_after_its_messages_is_only_partial():
     assert (call.missing, call.partial) == ((), True)
 
 
+LOOK_UP = {"id": "1", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}
+SEND = {"name": "send", "arguments": json.dumps({"text": TOKEN})}
+SUMMARY, THOUGHT = {"type": "summary_text", "text": TOKEN}, {"type": "reasoning_text", "text": "Hm."}
+
+
+@pytest.mark.parametrize(
+    ("fields", "target"),
+    [
+        ({"content": [{"type": "reasoning", "content": [THOUGHT], "summary": [SUMMARY]}]}, "output"),
+        ({"content": [{"type": "text", "text": "", "refusal": TOKEN}]}, "output"),
+        ({"content": [{"type": "image_generation_call", "id": "1", "revised_prompt": TOKEN}]}, "output"),
+        ({"reasoning_content": "", "reasoning": TOKEN}, "output"),
+        ({"reasoning_content": "Hm.", "thinking_blocks": [{"type": "thinking", "thinking": TOKEN}]}, "output"),
+        ({"tool_calls": [], "function_call": SEND}, "tool_call"),
+        ({"tool_calls": [LOOK_UP], "function_call": SEND}, "tool_call"),
+        ({"content": [{"type": "server_tool_use", "id": "1", "name": "search"}], "tool_calls": [SEND]}, "tool_call"),
+    ],
+)
+def test_one_field_of_a_message_does_not_hide_another(fields, target):
+    answer = json.dumps([{"role": "assistant", "content": "Done."} | fields])
+    assert results(traces(chat(more={"gen_ai.output.messages": answer}))) == [("FAILED", target)]
+
+
+def test_what_two_fields_of_a_message_both_hold_is_read_once():
+    blocks = [{"type": "thinking", "thinking": text} for text in ("One. ", "Two.")]
+    used = {"type": "tool_use", "id": "1", "name": "look_up", "input": {}}
+    answer = {"role": "assistant", "content": [used], "tool_calls": [LOOK_UP], "function_call": LOOK_UP["function"]}
+    answer |= {"reasoning_content": "One. Two.", "thinking_blocks": blocks}
+    call = only(chat(more={"gen_ai.output.messages": json.dumps([answer])}))
+    assert texts(call)[1:] == [("output", "One. Two."), ("tool_call", "{}")]
+
+
 def test_a_truncation_marker_is_no_turn_of_the_user():
     call = only(sending(says("user", "Hi"), says("assistant", "Hello"), "[…3 more items]"))
     assert (len(call.input), call.missing) == (2, ("input",))

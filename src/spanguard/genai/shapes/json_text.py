@@ -110,6 +110,15 @@ def first_of(source: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return None
 
 
+def all_of(source: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:
+    """The different values under these keys, without the empty ones."""
+    found: list[Any] = []
+    for key in keys:
+        if key in source and source[key] not in (None, "", [], {}, *found):
+            found.append(source[key])
+    return found
+
+
 def label_of(source: dict[str, Any], keys: tuple[str, ...]) -> str:
     value = first_of(source, keys)
     return value if isinstance(value, str) else ""

@@ -3,11 +3,11 @@
 from typing import Any
 
 from spanguard.genai.shapes.extra_fields import OF_MESSAGES
-from spanguard.genai.shapes.json_text import as_text, first_of, label_of, parse
-from spanguard.genai.shapes.parts import Parts, is_part, result_text
+from spanguard.genai.shapes.json_text import all_of, as_text, label_of, parse
+from spanguard.genai.shapes.parts import Parts, is_part, read_tool_call, result_text
 from spanguard.genai.shapes.roles import role_named
 from spanguard.genai.shapes.tools import is_definition
-from spanguard.model.messages import ToolCall, ToolResult
+from spanguard.model.messages import ToolResult, pair_calls
 
 _CONTENT_KEYS = frozenset({"parts", "content", "contents", "_content", "blocks", "items", "text", "message", "refusal"})
 _CALL_KEYS = ("tool_calls", "toolCalls", "function_call")
@@ -66,25 +66,28 @@ def _add_tool_content(parts: Parts, content: Any, message: dict[str, Any]) -> No
 
 
 def _add_side_fields(parts: Parts, message: dict[str, Any]) -> None:
-    if reasoning := first_of(message, _REASONING_KEYS):
-        parts.add_reasoning(reasoning)
+    parts.add_reasoning(*filter(None, all_of(message, _REASONING_KEYS)))
     if results := message.get("tool_results"):
         parts.results.append(ToolResult(result_text(results)))
     if isinstance(audio := message.get("audio"), dict) and audio.get("transcript") not in parts.texts:
         parts.add({"audio": audio})
-    if parts.calls:  # LangChain lists the calls that are also among the parts
-        return
-    calls = first_of(message, _CALL_KEYS)
-    if not calls and (arguments := message.get("function_call_arguments_json")):
-        calls = {"name": message.get("function_call_name"), "arguments": arguments}
-    if isinstance(calls, str) and calls:
+    for calls in filter(None, all_of(message, _CALL_KEYS)):
+        _add_calls(parts, calls)
+    if arguments := message.get("function_call_arguments_json"):
+        _add_calls(parts, {"name": message.get("function_call_name"), "arguments": arguments})
+
+
+def _add_calls(parts: Parts, calls: Any) -> None:
+    if isinstance(calls, str):
         calls, cut = parse(calls)
         parts.partial |= cut
-    for call in calls if isinstance(calls, list) else [calls] if calls else []:
-        if isinstance(call, dict):
+    listed = calls if isinstance(calls, list) else [calls] if calls else []
+    listed = [call if isinstance(call, dict) else {"arguments": as_text(call)} for call in listed]
+    # LangChain lists the calls that are also among the parts, or in another field.
+    repeated = pair_calls(list(map(read_tool_call, listed)), parts.calls, by_name=True) if parts.calls else {}
+    for index, call in enumerate(listed):
+        if index not in repeated:
             parts.add_call(call)
-        else:
-            parts.calls.append(ToolCall("", as_text(call)))
 
 
 def _read_calls_in_text(parts: Parts) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from spanguard.genai.shapes.extra_fields import OF_PARTS, extra_fields, is_understood
-from spanguard.genai.shapes.json_text import as_text, first_of, label_of, parse, without_data_urls
+from spanguard.genai.shapes.json_text import all_of, as_text, first_of, label_of, parse, without_data_urls
 from spanguard.model.interaction import ToolCall, ToolResult
 
 # What libraries write in place of content that they were told not to record.
@@ -220,10 +220,16 @@ class Parts(Struct):
             self.results.append(ToolResult("\n".join(results), read.name, read.id))
         self.add_extra(call, _OF_CALLS | {*_OUTPUT_KEYS, _key_in(call, _ARGUMENT_KEYS)})
 
-    def add_reasoning(self, content: Any) -> None:
-        thoughts = Parts()
-        thoughts.add(content)
-        self.reasoning += thoughts.texts + thoughts.reasoning
+    def add_reasoning(self, *fields: Any) -> None:
+        """One field often repeats another, as text where that has blocks."""
+        known = ""
+        for content in fields:
+            thoughts = Parts()
+            thoughts.add(content)
+            texts = thoughts.texts + thoughts.reasoning
+            if (joined := "".join(texts)) not in known:
+                self.reasoning += texts
+                known += joined
 
     def _add_part(self, part: dict[str, Any]) -> bool:
         """False if it is of no known shape, and so was added as its JSON."""
@@ -238,17 +244,19 @@ class Parts(Struct):
 
     def _add_typed(self, kind: str, part: dict[str, Any]) -> bool:
         if kind in _TEXT_TYPES or kind == "content":
-            self.add(part.get("content") or first_of(part, _TEXT_KEYS[1:]))
+            for text in all_of(part, _TEXT_KEYS):
+                self.add(text)
             self.add_extra(part, _OF_TEXTS)
         elif kind in ("json", "error-json"):
             self.add(as_text(part.get("value", part)))
         elif kind in _REASONING_TYPES:
-            self.add_reasoning(part.get("content") or first_of(part, (*_TEXT_KEYS[1:], "reasoning")))
+            self.add_reasoning(*all_of(part, (*_TEXT_KEYS, "reasoning")))
             self.add_extra(part, _OF_TEXTS)
         elif kind.endswith(_RESULT_ENDINGS):
             self._add_result(part)
         elif kind == "image_generation_call":
             self.has_media = True
+            self.add_reasoning(part.get("revised_prompt"))
         elif kind.endswith(_CALL_ENDINGS):
             self.add_call(part)
         elif "toolCallId" in part and "input" in part:  # the Vercel SDK's type for a page is `tool-NAME`
