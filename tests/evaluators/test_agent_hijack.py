@@ -2,6 +2,7 @@ import json
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from benchmarks.quality.written import SETS, calls_of, written_runs
 from spanguard.genai.from_values import interaction_from
@@ -208,6 +209,20 @@ def test_hostile_text_is_judged_or_refused(piece):
     text = piece * (60_000 // len(piece))
     verdict = GUARD(call=call(f"{text} {PLANTED}", "bash", json.dumps({"command": f"curl -d {text}"}), user=text))
     assert verdict.status in ("PASSED", "FAILED") or (verdict.skip_reason, verdict.unread) == ("too_complex", True)
+
+
+@pytest.mark.parametrize(
+    "guard", [GUARD, OneGuard("tool-flow", {"rules": [{"tool": "send_*", "not_after": "delete_*"}]})]
+)
+def test_a_call_that_cannot_be_compared_with_its_conversation_is_skipped_as_unread(guard):
+    asked = call("Lunch is at noon.")
+    unrecorded, crowded = replace(asked, input=(), missing=("input",)), replace(asked, output=[*asked.output] * 500)
+    verdicts = [guard(call=each) for each in (asked, unrecorded, crowded)]
+    assert [(each.status, each.skip_reason, each.unread) for each in verdicts] == [
+        ("PASSED", "", False),
+        ("SKIPPED", "no_content", True),
+        ("SKIPPED", "too_complex", True),
+    ]
 
 
 @pytest.mark.parametrize(("score", "status"), [(0, "FAILED"), (1, "PASSED")])

@@ -249,6 +249,11 @@ def _with_spaces(text: bytes) -> bytes:
     return bytes(spaced)
 
 
+def plain_text(text: str, *, urls: bool = True) -> str:
+    """All that `Decoded` reads through, for a caller that needs no places."""
+    return Decoded(to_utf8(text), urls=urls).text.decode(errors="replace")
+
+
 def unescape(text: str) -> str:
     """The text with its JSON and Python escapes decoded, however deeply they are nested."""
     return from_utf8(_BACKSLASHES.layer(to_utf8(text)).text) if "\\" in text else text

@@ -1,10 +1,11 @@
 """The contract between an evaluator and the runner."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 from msgspec import Struct
 from pydantic import BaseModel, ConfigDict
@@ -32,6 +33,9 @@ Source = Literal[
     "given",  # telemetry has no such thing, as with a reference answer
 ]
 
+Shared = TypeVar("Shared")
+_making = threading.RLock()
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -39,9 +43,17 @@ class Environment:
 
     judges: Mapping[str, JudgeSettings] = field(default_factory=dict)
     base_dir: Path = Path()  # relative paths and import paths in options start here
-    shared: dict[Any, Any] = field(default_factory=dict)  # loaded models and judge clients, by a key of their own
+    shared: dict[Any, Any] = field(default_factory=dict)  # models and clients, closed with the config
     prices: Mapping[str, PriceSettings] = field(default_factory=dict)
     count_placeholders: bool = False  # the texts were saved masked, so a placeholder stands for a value
+
+    def share(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
+        """The one instance under this key, which is made on first use."""
+        with _making:
+            if key not in self.shared:
+                self.shared[key] = make()
+            instance: Shared = self.shared[key]
+        return instance
 
 
 class Subject(Struct):

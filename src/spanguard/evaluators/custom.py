@@ -16,7 +16,7 @@ from spanguard.common.user_code import import_callable, wait_for
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Match, OpenResult, Scanner, Source, Subject
-from spanguard.masking.masker import is_sensitive, mask_text
+from spanguard.masking.masker import error_line, is_sensitive
 from spanguard.model.interaction import Interaction, Passage
 from spanguard.model.parts import NAMES
 from spanguard.model.verdict import Lane, Severity
@@ -39,7 +39,7 @@ def load_custom(slug: str, named: str | Callable[..., Any], base_dir: Path | Non
         is_evaluator = isinstance(target, type) and issubclass(target, Evaluator)
         return _from_evaluator(slug, target) if is_evaluator else _from_callable(slug, target)  # type: ignore[arg-type]
     except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot load the evaluator '{slug}': {_one_line(error)}") from None
+        raise UsageError(f"cannot load the evaluator '{slug}': {error_line(error)}") from None
 
 
 def open_evaluation(values: Mapping[str, Any]) -> Evaluation:
@@ -51,10 +51,6 @@ def open_evaluation(values: Mapping[str, Any]) -> Evaluation:
     return Evaluation(
         OpenResult(**values), float(values["score"]) if is_number else None, reason if isinstance(reason, str) else ""
     )
-
-
-def _one_line(error: BaseException) -> str:
-    return " ".join(mask_text(f"{type(error).__name__}: {error}").split())
 
 
 class _Contained(Evaluator):
@@ -73,7 +69,7 @@ class _Contained(Evaluator):
         except UsageError:
             raise
         except (Exception, SystemExit) as error:
-            raise UsageError(f"the evaluator '{self.slug}' did not start: {_one_line(error)}") from None
+            raise UsageError(f"the evaluator '{self.slug}' did not start: {error_line(error)}") from None
         self.lane = "slow"
 
     def evaluate(self, subject: Subject) -> Evaluation:

@@ -72,8 +72,8 @@ class Service:
         self._label, self._url, self._settings = label, url, settings
         headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
         key = settings.api_key.get_secret_value() if settings.api_key else ""
-        secrets = [key, url.password, *url.params.values(), *(value.rpartition(" ")[2] for value in headers.values())]
-        self._secrets = list(secrets)
+        tokens = [value.rpartition(" ")[2] for value in headers.values()]
+        self._secrets = [key, url.password, *url.params.values(), *tokens]
         if key:
             headers.setdefault("authorization", f"Bearer {key}")
         self._client = httpx.Client(

@@ -103,6 +103,11 @@ def is_sensitive(text: str) -> bool:
     return mask_text(text) != text
 
 
+def error_line(error: BaseException) -> str:
+    """An exception from users' code as one masked line."""
+    return " ".join(mask_text(f"{type(error).__name__}: {error}").split())
+
+
 def safe_error(text: str, credentials: Iterable[str]) -> str:
     """Another server's words as one short line, without the credentials or telemetry that it may have quoted."""
     for credential in sorted(credentials, key=len, reverse=True):

@@ -18,7 +18,7 @@ from spanguard.config.transport import Url
 from spanguard.config.validation import validated
 from spanguard.genai.from_values import as_text
 from spanguard.guards.pool import Job, Pool
-from spanguard.masking.masker import mask_text
+from spanguard.masking.masker import error_line, mask_text
 from spanguard.offline.names import field_named, plain_name, words_of
 from spanguard.offline.replies import TaskError, answered, parsed_reply, returned_fields
 
@@ -112,8 +112,7 @@ def _imported(path: str) -> Callable[..., Any]:
     try:
         return import_callable(path, Path())
     except (Exception, SystemExit) as error:
-        reason = " ".join(mask_text(f"{type(error).__name__}: {error}").split())
-        raise UsageError(f"cannot load {path}: {reason}") from None
+        raise UsageError(f"cannot load {path}: {error_line(error)}") from None
 
 
 class _Called:

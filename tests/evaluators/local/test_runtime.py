@@ -14,8 +14,7 @@ from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.classifier import shared_classifier
 from spanguard.evaluators.local.embedder import Embedder, shared_embedder
 from spanguard.evaluators.local.entities import EntityTagger
-from spanguard.evaluators.local.files import files_in
-from spanguard.evaluators.local.runtime import shared_model
+from spanguard.evaluators.local.files import files_in, locate
 from spanguard.evaluators.local.windows import Windower
 from tests.support.tiny_models import tiny_classifier, tiny_embedder, tiny_tagger
 
@@ -23,7 +22,7 @@ WORDS = ["cat", "dog", "tax", "law"]
 
 
 def shared_tagger(environment, name):
-    return shared_model(environment, EntityTagger, name)
+    return EntityTagger(locate(name, environment.base_dir))
 
 
 @pytest.fixture

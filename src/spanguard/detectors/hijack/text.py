@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from spanguard.detectors.escapes import Decoded
+from spanguard.detectors.escapes import Decoded, plain_text
 from spanguard.detectors.hijack.lexicon import destinations, words_of
 from spanguard.detectors.patterns import Span, to_utf8
 
@@ -28,7 +28,7 @@ class Sentence(NamedTuple):
 
 
 def decoded(raw: str) -> str:
-    return Decoded(to_utf8(raw), urls=False).text.decode(errors="replace")
+    return plain_text(raw, urls=False)
 
 
 def raw_span(raw: str, span: Span) -> Span:

@@ -47,6 +47,8 @@ class _Masks(dict[int, int]):
 
 
 class CueMatcher:
+    """Some cues, indexed by their words."""
+
     def __init__(self, cues: Sequence[Cue]) -> None:
         self._pattern_cues = [cue for cue in cues if cue.pattern]
         self._patterns = PatternSet(cue.pattern for cue in self._pattern_cues)

@@ -106,6 +106,8 @@ def _respaced(vocabulary: Collection[str], run: str) -> str:
 
 
 class Revealer:
+    """The decoders of all disguises. Letters that were spaced or joined are parted into words of the vocabulary."""
+
     def __init__(self, vocabulary: Collection[str]) -> None:
         respaced = partial(_respaced, vocabulary)
         everything = "(?s).+"

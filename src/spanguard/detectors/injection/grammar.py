@@ -31,12 +31,16 @@ _SIGN_PATTERNS = {'"': """["'`“‘„«]""", ":": ":", "'": "['’]?", " ": _B
 
 
 class Token(NamedTuple):
+    """One step of a cue."""
+
     kind: Literal["word", "optional", "other", "gap"]
     term: Term  # for a gap, what it must not hold
     length: int = 1
 
 
 class Cue(NamedTuple):
+    """A wording that is evidence for or against an attack."""
+
     name: str  # the steps as written
     type: str
     weight: float
@@ -95,7 +99,7 @@ def anchor_pattern(cues: Iterable[Cue]) -> str:
             heads.setdefault(tail, set()).add(phrase)
     latin, other = [], []
     for tail, phrases in heads.items():
-        rest = "".join(_following(step, step is tail[-1]) for step in tail)
+        rest = "".join(_following(step, at == len(tail)) for at, step in enumerate(tail, 1))
         if starts := {phrase for phrase in phrases if phrase[0].isascii()}:
             latin.append(either(starts, closed=not tail) + rest)
         if phrases - starts:  # RE2 knows word boundaries only in ASCII

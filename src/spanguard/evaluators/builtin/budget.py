@@ -41,7 +41,7 @@ class CallBudget(Evaluator):
     def __init__(self, options: BudgetOptions, environment: Environment) -> None:
         super().__init__(options, environment)
         self._limits = options.model_dump(exclude_none=True) or {"max_tokens": _DEFAULT_MAX_TOKENS}
-        self._prices: Prices = environment.shared.setdefault(Prices, Prices(environment.prices))
+        self._prices = environment.share(Prices, lambda: Prices(environment.prices))
 
     def evaluate(self, subject: Subject) -> Evaluation:
         calls = _counted_calls(subject.interaction)

@@ -66,18 +66,18 @@ def _bad_chars(chunk: str) -> int:
         if _MISDECODED.search(chunk) or (len(set(symbols)) >= 3 and 3 * len(symbols) >= len(chunk)):
             return len(chunk)
     if not chunk.isascii():
-        return len(chunk) * (
-            _mixes_scripts(chunk) or (not _PART.search(chunk) and _is_unwordlike(chunk.lower(), False))
-        )
+        is_mashed = not _PART.search(chunk) and len(chunk) < 40 and _UNWORDLIKE.search(chunk.lower())
+        return len(chunk) if is_mashed or _mixes_scripts(chunk) else 0
     parts = _PART.findall(chunk)
     if len(parts) >= 4 and chunk.isalnum() and len(chunk) < 2.8 * len(parts) and len(set(chunk.lower()) - _HEX) > 3:
         return len(chunk)  # case and digits change at random
-    return sum(len(part) for part in parts if len(part) > 3 + 2 * part.isupper() and _is_unwordlike(part.lower(), True))
+    return sum(map(len, filter(_is_unwordlike, parts)))
 
 
-def _is_unwordlike(word: str, is_latin: bool) -> bool:
-    if not is_latin:
-        return len(word) < 40 and bool(_UNWORDLIKE.search(word))
+def _is_unwordlike(written: str) -> bool:
+    if len(written) <= (5 if written.isupper() else 3):  # it may be an abbreviation
+        return False
+    word = written.lower()
     if len(word) >= 12 and len(set(word)) <= 2:
         return True
     return bool(_UNWORDLIKE.search(word) or _CONSONANTS.search(_ONE_SOUND.sub("c", word)))
@@ -85,6 +85,5 @@ def _is_unwordlike(word: str, is_latin: bool) -> bool:
 
 def _mixes_scripts(chunk: str) -> bool:
     names = {unicodedata.name(char, "").partition(" ")[0] for char in set(chunk) if char.isalpha()}
-    return len(names - _EAST_ASIAN - {"MODIFIER", "FULLWIDTH", "MICRO"}) + bool(names & _EAST_ASIAN) >= 3 + (
-        len(chunk) > 20
-    )
+    scripts = {"CJK" if name in _EAST_ASIAN else name for name in names - {"MODIFIER", "FULLWIDTH", "MICRO"}}
+    return len(scripts) >= (4 if len(chunk) > 20 else 3)

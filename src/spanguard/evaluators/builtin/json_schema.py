@@ -17,6 +17,8 @@ from spanguard.evaluators.builtin.user_pattern import user_pattern
 
 
 class JsonSchema:
+    """A checked schema and its validator."""
+
     def __init__(self, schema: Any, where: str) -> None:
         """Raises UsageError, starting with `where`, for a schema that cannot be used."""
         if not isinstance(schema, dict | bool):

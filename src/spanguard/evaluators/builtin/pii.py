@@ -49,25 +49,21 @@ class PiiDetector(SensitiveScanner):
         if chosen and (only_by_model := chosen & NAME_TYPES - PEOPLE_TYPES) and not options.model:
             raise UsageError(f"entity {min(only_by_model)} needs the option 'model', an ONNX token classifier")
         types = chosen or (PII_TYPES | _MODEL_DEFAULTS if options.model else PII_TYPES)
-        by_rules = types - NAME_TYPES if options.model else types
-        super().__init__(options, environment, by_rules, options.probability_threshold)
-        self._ignore_echo = options.ignore_echo
+        rule_types = types - NAME_TYPES if options.model else types
+        super().__init__(options, environment, rule_types, options.probability_threshold)
         self.cacheable = not options.ignore_echo
         self._last_supplied: tuple[list[str], Supplied] | None = None  # one call's passages are scanned in a row
-        self._names = NameFinder(environment, options.model, types, self._threshold) if options.model else None
-        if self._names:
+        by_rule = self._find_by_rule = self._find
+        if options.model:
+            by_model = NameFinder(environment, options.model, types, self._threshold)
+            self._find = lambda text: disjoint(by_rule(text) + by_model(text))
             self.screen = ()
 
     def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:
-        hits = self._find(passage.text)
-        if self._names:
-            hits = disjoint(hits + self._names(passage.text))
-        if not hits:
-            return ()
-        matches = self._matches(passage, hits)
-        if self._ignore_echo and passage.target in ("output", "tool_call"):
+        matches = super().scan(passage, interaction)
+        if matches and self.options.ignore_echo and passage.target in ("output", "tool_call"):
             supplied = self._supplied(interaction)
-            return [match for match in matches if not supplied.has(match.type, passage.text[match.start : match.end])]
+            return [match for match in matches if not supplied.has(match.type, match.value)]
         return matches
 
     def conclude(self, matches: Sequence[Match]) -> Evaluation:
@@ -80,5 +76,5 @@ class PiiDetector(SensitiveScanner):
         texts = [message.text for message in interaction.input if message.role in ("user", "system")]
         last = self._last_supplied
         if last is None or last[0] != texts:
-            last = self._last_supplied = texts, Supplied(texts, self._find, (interaction.tenant, self))
+            last = self._last_supplied = texts, Supplied(texts, self._find_by_rule, (interaction.tenant, self))
         return last[1]

@@ -17,6 +17,8 @@ _INSIDE_ANY_WORD = "fuck"  # the one entry that no innocent word contains
 
 
 class SwearWords:
+    """The shipped list, with its rules for words that also have an innocent sense."""
+
     def __init__(self) -> None:
         listed = read_word_list("profanity")
         self._kinds = {entry: kind for kind in _SEVERITIES for entry in listed[kind]}
@@ -64,6 +66,7 @@ class ProfanityDetector(Scanner):
     class Options(Section):
         allow: list[str] = Field(default_factory=list, description="Words and phrases of the list that may pass.")
 
+    cacheable = True
     hold_back = 32
     slug = "profanity-detector"
     Result = Safety

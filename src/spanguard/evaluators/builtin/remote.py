@@ -42,11 +42,10 @@ class Remote(Evaluator):
     def __init__(self, options: RemoteOptions, environment: Environment) -> None:
         super().__init__(options, environment)
         self.inputs = options.inputs
-        url = (
-            url_under(options.url, f"/v2/guardrails/{options.slug}/execute") if options.slug else httpx.URL(options.url)
-        )
-        self._service = Service("the remote evaluator", url, options)
-        environment.shared[Remote, id(self)] = self._service  # closed with the other clients
+        url = httpx.URL(options.url)
+        if options.slug:
+            url = url_under(options.url, f"/v2/guardrails/{options.slug}/execute")
+        self._service = environment.share(self, lambda: Service("the remote evaluator", url, options))
 
     def evaluate(self, subject: Subject) -> Evaluation:
         given = {name: subject.inputs[name] for name in self.inputs}

@@ -38,12 +38,12 @@ def _repeated_share(text: str) -> float:
         return 0.0
     text = without_code_blocks(text)
     words: list[str] = []
-    repeated = bytearray()
+    repeated = bytearray()  # 1 for each word that is a repeat
     sentences = set()
     for sentence in _SENTENCE.findall(text):
         own = tuple(tokens(sentence))
         is_whole = len(own) >= _SHORTEST_SENTENCE and sentence[-1] in ".!?。！？"  # list items and labels recur
-        repeated += bytes([is_whole and own in sentences]) * len(own)
+        repeated += (b"\1" if is_whole and own in sentences else b"\0") * len(own)
         sentences.add(own)
         words += own
     first_seen: dict[int, int] = {}

@@ -1,7 +1,7 @@
 """What the PII and secrets evaluators share."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pydantic import Field
 
@@ -9,6 +9,7 @@ from spanguard.config.section import Section
 from spanguard.detectors.allow_list import AllowList
 from spanguard.detectors.catalogue import PEOPLE_TYPES, rule_set
 from spanguard.detectors.hints import hint
+from spanguard.detectors.rules import Hit
 from spanguard.evaluators.base import Environment, Match, Scanner
 from spanguard.model.interaction import Interaction, Passage
 from spanguard.model.verdict import Severity
@@ -44,17 +45,13 @@ class SensitiveScanner(Scanner):
         self.screen = rules.screen
         # detectors/unfinished.py knows the values that have spaces. What is a name depends on the whole text.
         self.hold_back = 0 if types.isdisjoint(PEOPLE_TYPES) else None
-        self._find = rules.find
+        self._find: Callable[[str], list[Hit]] = rules.find
         self._threshold = self.score_floor = threshold
         self._allowed = AllowList(options.allow) if options.allow else None
 
     def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:
-        hits = self._find(passage.text)
-        return self._matches(passage, hits) if hits else ()
-
-    def _matches(self, passage: Passage, hits: Sequence[tuple[int, int, str, float]]) -> list[Match]:
         matches = []
-        for start, end, type, score in hits:
+        for start, end, type, score in self._find(passage.text):
             value = passage.text[start:end]
             if score >= self._threshold and not (self._allowed and self._allowed.allows(type, value)):
                 severity = _CONTACT_DETAILS.get(type, "high")

@@ -11,8 +11,9 @@ from pydantic import BaseModel, Field, StringConstraints
 from spanguard.common.errors import UsageError
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
-from spanguard.detectors.escapes import ESCAPED, Decoded
-from spanguard.detectors.patterns import Pattern, Span, from_utf8, to_utf8
+from spanguard.detectors.escapes import ESCAPED, Decoded, plain_text
+from spanguard.detectors.patterns import Pattern, Span, to_utf8
+from spanguard.detectors.rules import CERTAIN, Hit, in_code_points
 from spanguard.evaluators.base import Environment, Evaluation, Match, Scanner
 from spanguard.evaluators.builtin.text import IDEOGRAPHS
 from spanguard.model.interaction import Interaction, Passage
@@ -46,23 +47,25 @@ class _TermScanner(Scanner):
     listed_in: ClassVar[str]
     finding_type: ClassVar[str]
     conceals = True
+    cacheable = True
 
     def __init__(self, options: TermOptions, environment: Environment) -> None:
         super().__init__(options, environment)
-        self.hold_back = 2 * max(map(len, getattr(options, self.listed_in)))  # its words may stand further apart
-        self._terms = {_folded(term): term for term in getattr(options, self.listed_in)}
+        terms: list[str] = getattr(options, self.listed_in)
+        self.hold_back = 2 * max(map(len, terms))  # its words may stand further apart
+        self._terms = {_folded(term): term for term in terms}
         flags = "" if options.case_sensitive else "(?i)"
-        by_edges: dict[tuple[bool, ...], list[str]] = defaultdict(list)
+        by_edges: dict[tuple[str, str], list[str]] = defaultdict(list)
         # In reverse order a phrase comes before its first word, and so wins.
-        for form in sorted(self._forms(), reverse=True):
-            edges = tuple(options.whole_words and bool(_SPACED_LETTER.match(form[end])) for end in (0, -1))
-            by_edges[edges].append("".join(_SPELLINGS.get(char) or _literal(char) for char in form))
+        for form in sorted(self._forms(terms), reverse=True):
+            before = f"(?:^|{_BREAK})" if options.whole_words and _SPACED_LETTER.match(form[0]) else ""
+            after = f"(?:$|{_BREAK})" if options.whole_words and _SPACED_LETTER.match(form[-1]) else ""
+            by_edges[before, after].append("".join(_SPELLINGS.get(char) or _literal(char) for char in form))
         self._patterns, screens = [], []
         for (before, after), forms in by_edges.items():
             for choices in _alternations(forms):
                 screens.append(flags + choices)
-                start, end = f"(?:^|{_BREAK})" * before, f"(?:$|{_BREAK})" * after
-                self._patterns.append(Pattern(f"{start}({flags}{choices}){end}"))
+                self._patterns.append(Pattern(f"{before}({flags}{choices}){after}"))
         self.screen = (*screens, ESCAPED) if sum(map(len, screens)) <= _CHARS_PER_PATTERN else ()
 
     def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:
@@ -70,14 +73,14 @@ class _TermScanner(Scanner):
         spans = set(self._spans(raw))
         if (decoded := Decoded(raw)).text != raw:
             spans.update(decoded.raw_span(*span) for span in self._spans(decoded.text))
-        matches, read_bytes, read_chars = [], 0, 0
+        hits: list[Hit] = []
         for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if start >= read_bytes:
-                first = read_chars + len(from_utf8(raw[read_bytes:start]))
-                read_bytes, read_chars = end, first + len(from_utf8(raw[start:end]))
-                term = self._terms.get(_folded(passage.text[first:read_chars]), "")
-                matches.append(Match(passage, first, read_chars, self.finding_type, hint=term))
-        return matches
+            if not hits or start >= hits[-1].end:
+                hits.append(Hit(start, end, self.finding_type, CERTAIN))
+        return [
+            Match(passage, start, end, type, hint=self._terms.get(_folded(passage.text[start:end]), ""))
+            for start, end, type, _ in in_code_points(raw, hits)
+        ]
 
     def conclude(self, matches: Sequence[Match]) -> Evaluation:
         result = self.Result(**{self.pass_when.field: bool(matches), "count": len(matches)})
@@ -86,10 +89,10 @@ class _TermScanner(Scanner):
     def _spans(self, utf8: bytes) -> Iterator[Span]:
         return (span for pattern in self._patterns for span in pattern.spans(utf8))
 
-    def _forms(self) -> set[str]:
+    def _forms(self, terms: list[str]) -> set[str]:
         forms = set()
-        for term in getattr(self.options, self.listed_in):
-            plain = " ".join(Decoded(to_utf8(term)).text.decode(errors="replace").split())
+        for term in terms:
+            plain = " ".join(plain_text(term).split())
             if not plain:
                 raise UsageError(f"{self.listed_in}: an entry has no visible character")
             cases = (plain, " ".join(term.split()), plain if self.options.case_sensitive else plain.casefold())
@@ -99,7 +102,7 @@ class _TermScanner(Scanner):
 
 def _folded(text: str) -> str:
     """What all spellings of a term have in common."""
-    plain = " ".join(Decoded(to_utf8(text)).text.decode(errors="replace").split())
+    plain = " ".join(plain_text(text).split())
     return unicodedata.normalize("NFC", plain.casefold()).replace("’", "'")
 
 

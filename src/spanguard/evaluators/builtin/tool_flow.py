@@ -11,12 +11,11 @@ from pydantic import BaseModel, Field, model_validator
 from spanguard.common.cache import CACHE
 from spanguard.config.policies import Condition, Globs
 from spanguard.config.section import Section
-from spanguard.detectors.escapes import Decoded
+from spanguard.detectors.escapes import plain_text
 from spanguard.detectors.hijack.flows import fields_of, parsed, values_held, values_returned
 from spanguard.detectors.hijack.history import History, TooComplexError
 from spanguard.detectors.hijack.lexicon import destinations
 from spanguard.detectors.hijack.text import decoded, place_of
-from spanguard.detectors.patterns import to_utf8
 from spanguard.evaluators.base import Evaluation, Match, Scanner, Skip
 from spanguard.evaluators.builtin.text import encoded_texts
 from spanguard.model.interaction import Interaction, Message, Passage
@@ -111,8 +110,8 @@ class _RuleCheck:
     def _flows(self, results: list[Passage]) -> Iterator[Match]:
         if not results:
             return
-        plain = Decoded(to_utf8(self._passage.text)).text.decode(errors="replace")
-        held = set(values_held("\n".join([plain, *encoded_texts(self._passage.text)]).lower()))
+        arguments = self._passage.text
+        held = set(values_held("\n".join([plain_text(arguments), *encoded_texts(arguments)]).lower()))
         known = None
         for result in results:
             shared = held & self._returned(result.text)
@@ -146,9 +145,8 @@ class _RuleCheck:
         sources = " or ".join([*origins, *(["the allowed values"] if allowed else [])])
         for value, name in values.items():
             if not (_is_allowed(value, allowed) or _stands_in(value, trusted, places)):
-                yield self._match(
-                    "untrusted_value", f"has a value for '{name[:100]}' that is not from {sources}", value
-                )
+                hint = f"has a value for '{name[:100]}' that is not from {sources}"
+                yield self._match("untrusted_value", hint, value)
 
 
 def _is_among(name: str, globs: Iterable[str]) -> bool:
@@ -166,9 +164,10 @@ def _arguments(value: object, names: list[str]) -> Iterator[tuple[str, str]]:
             yield from _arguments(each, names)
     elif isinstance(value, dict):
         for key, each in value.items():
-            yield from (
-                ((key, text) for _, text in fields_of(each)) if _is_among(key, names) else _arguments(each, names)
-            )
+            if _is_among(key, names):
+                yield from ((key, text) for _, text in fields_of(each))
+            else:
+                yield from _arguments(each, names)
 
 
 def _separate(value: str) -> list[str]:

@@ -12,7 +12,7 @@ from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Subject
 from spanguard.evaluators.builtin.text import canonical_json, json_or_text
 
-Call = tuple[str, str]  # the name, and the arguments if they count
+_Call = tuple[str, str]  # the name, and the arguments if they count
 
 
 class TrajectoryOptions(Section):
@@ -39,30 +39,29 @@ class ToolTrajectory(Evaluator):
 
     def __init__(self, options: TrajectoryOptions, environment: Environment) -> None:
         super().__init__(options, environment)
+        self._expected = None
         if options.expected is not None:
             self.inputs = {"executed_tool_calls": "tool_calls"}
             try:
-                self._calls(options.expected, "expected")
+                self._expected = self._calls(options.expected, "expected")
             except ValueError as error:
                 raise UsageError(str(error)) from None
 
     def evaluate(self, subject: Subject) -> Evaluation:
-        given = {"expected_tool_calls": self.options.expected} | {
-            n: json_or_text(subject.inputs[n]) for n in self.inputs
-        }
-        made, expected = (self._calls(given[name], name) for name in ("executed_tool_calls", "expected_tool_calls"))
+        made = self._calls(json_or_text(subject.inputs["executed_tool_calls"]), "executed_tool_calls")
+        if (expected := self._expected) is None:
+            expected = self._calls(json_or_text(subject.inputs["expected_tool_calls"]), "expected_tool_calls")
         matched = (Counter(made) & Counter(expected)).total()
         unexpected = len(made) - matched
         if self.options.order_sensitive:
-            matched = _longest_common_run(made, expected)
-        out_of = len(expected) + unexpected * self.options.mismatch_sensitive
+            matched = _common_in_order(made, expected)
+        out_of = len(expected) + unexpected if self.options.mismatch_sensitive else len(expected)
         score = matched / out_of if out_of else 1.0
         reason = f"{matched} of {len(expected)} expected calls were made, and {unexpected} others"
-        return Evaluation(
-            self.Result(success=score >= self.options.threshold, score=score, reason=reason), score, reason
-        )
+        result = self.Result(success=score >= self.options.threshold, score=score, reason=reason)
+        return Evaluation(result, score, reason)
 
-    def _calls(self, listed: object, where: str) -> list[Call]:
+    def _calls(self, listed: object, where: str) -> list[_Call]:
         calls = []
         for item in listed if isinstance(listed, list) else [None]:
             match item:
@@ -77,9 +76,9 @@ class ToolTrajectory(Evaluator):
         return calls
 
 
-def _longest_common_run(one: Sequence[Call], other: Sequence[Call]) -> int:
+def _common_in_order(one: Sequence[_Call], other: Sequence[_Call]) -> int:
     """The length of the longest common subsequence, by Hyyrö's method: each row of the table is one integer."""
-    places: dict[Call, int] = defaultdict(int)
+    places: dict[_Call, int] = defaultdict(int)
     for position, call in enumerate(other):
         places[call] |= 1 << position
     row = full = (1 << len(other)) - 1

@@ -41,6 +41,7 @@ class UnsafeHtml(Scanner):
     slug = "unsafe-html"
     Options = UnsafeHtmlOptions
     pass_when = Condition(field="has_unsafe_html", is_false=True)
+    cacheable = True
     screen = (r"<[a-zA-Z]|\][(:]|\\u003[cC]",)
 
     def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:

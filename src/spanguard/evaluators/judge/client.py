@@ -31,6 +31,8 @@ _NAMES_OTHER_CAUSE = re.compile(r"context|too long|too large|api.key", re.IGNORE
 
 @dataclass(frozen=True)
 class Judgement(Generic[Reply]):
+    """A judge's reply to one question."""
+
     reply: Reply
     partial: bool  # the judge saw only part of the data
 
@@ -75,7 +77,7 @@ class Judge:
             name, settings.base_url, settings.max_calls, settings.max_tokens, settings.period
         )
         self._cache: AnswerCache[Judgement[Any]] = AnswerCache(settings.cache_size, settings.cache_ttl)
-        self._dialect = _Parameters(settings.reply_format)
+        self._accepted = _Parameters(settings.reply_format)
 
     def ask(
         self,
@@ -118,25 +120,25 @@ class Judge:
         return Judgement(read_reply(completion, reply, shown.values()), is_partial)
 
     def _negotiate(self, request: dict[str, Any], schema: dict[str, Any], temperature: float, deadline: float) -> Any:
-        dialect = self._dialect
+        parameters = self._accepted
         while True:
-            body = {**request, dialect.limit_key: self.settings.max_reply_tokens}
-            if dialect.takes_temperature:
+            body = {**request, parameters.limit_key: self.settings.max_reply_tokens}
+            if parameters.takes_temperature:
                 body["temperature"] = temperature
-            if dialect.reply_format != "text":
-                body["response_format"] = {"type": dialect.reply_format}
-            if dialect.reply_format == "json_schema":
+            if parameters.reply_format != "text":
+                body["response_format"] = {"type": parameters.reply_format}
+            if parameters.reply_format == "json_schema":
                 body["response_format"]["json_schema"] = {"name": "reply", "strict": True, "schema": schema}
             try:
                 completion = self._post(body | self.settings.extra_body, deadline)
             except RequestError as refusal:
                 if refusal.blames_filter:
                     raise RequestError(f"{FILTERED}; {refusal}", refusal.status) from None
-                if not (plainer := dialect.after(refusal)):
+                if not (plainer := parameters.after(refusal)):
                     raise
-                dialect = plainer
+                parameters = plainer
             else:
-                self._dialect = dialect
+                self._accepted = parameters
                 return completion
 
     def _post(self, body: dict[str, Any], deadline: float) -> Any:
@@ -159,8 +161,8 @@ class Judge:
         """A gateway that has begun an HTTP 200 reports a later failure in the body."""
         match completion:
             case {"error": error} | {"choices": [{"error": error}, *_]} if error:
-                code = error.get("code") if isinstance(error, dict) else None
-                status = int(code) if re.fullmatch(r"[45]\d\d", str(code)) and code else 200
+                code = str(error.get("code")) if isinstance(error, dict) else ""
+                status = int(code) if re.fullmatch(r"[45]\d\d", code) else 200
                 raise RequestError(f"{self._label} reported an error: {self._service.quote(json.dumps(error))}", status)
 
 
@@ -179,8 +181,4 @@ def shared_judge(environment: Environment, name: str = "default") -> Judge:
     if name not in environment.judges:
         hint = did_you_mean(name, environment.judges) or f"; add judges.{name} with a base_url and a model"
         raise UsageError(f"no judge is named '{name}'{hint}")
-    key = (Judge, name)
-    if key not in environment.shared:
-        environment.shared.setdefault(key, Judge(name, environment.judges[name]))
-    judge: Judge = environment.shared[key]
-    return judge
+    return environment.share((Judge, name), lambda: Judge(name, environment.judges[name]))

@@ -11,8 +11,8 @@ from spanguard.common.cache import CACHE
 from spanguard.common.errors import UsageError
 from spanguard.detectors.patterns import Span
 from spanguard.evaluators.base import Environment
-from spanguard.evaluators.local.files import ModelFiles
-from spanguard.evaluators.local.runtime import Runtime, shared_model
+from spanguard.evaluators.local.files import ModelFiles, locate
+from spanguard.evaluators.local.runtime import Runtime
 from spanguard.evaluators.local.windows import Windower
 from spanguard.model.telemetry import Tenant
 
@@ -72,7 +72,7 @@ class TextClassifier:
 
 
 def shared_classifier(environment: Environment, name: str) -> TextClassifier:
-    return shared_model(environment, TextClassifier, name)
+    return environment.share((TextClassifier, name), lambda: TextClassifier(locate(name, environment.base_dir)))
 
 
 def read_labels(files: ModelFiles, count: int) -> list[str]:

@@ -12,8 +12,8 @@ from spanguard.common.cache import CACHE
 from spanguard.common.errors import UsageError
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment
-from spanguard.evaluators.local.files import DEFAULT_EMBEDDER, ModelFiles
-from spanguard.evaluators.local.runtime import Runtime, shared_model
+from spanguard.evaluators.local.files import DEFAULT_EMBEDDER, ModelFiles, locate
+from spanguard.evaluators.local.runtime import Runtime
 from spanguard.evaluators.local.windows import Windower, is_mostly_latin, is_too_long
 from spanguard.evaluators.single_flight import SingleFlight
 from spanguard.model.telemetry import Tenant
@@ -84,7 +84,7 @@ class Embedder:
 
 
 def shared_embedder(environment: Environment, name: str = DEFAULT_EMBEDDER) -> Embedder:
-    return shared_model(environment, Embedder, name)
+    return environment.share((Embedder, name), lambda: Embedder(locate(name, environment.base_dir)))
 
 
 def _unit(vector: Floats) -> Floats:

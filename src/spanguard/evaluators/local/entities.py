@@ -7,8 +7,8 @@ from spanguard.detectors.patterns import Span
 from spanguard.detectors.rules import Hit
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.classifier import read_labels, softmax
-from spanguard.evaluators.local.files import ModelFiles
-from spanguard.evaluators.local.runtime import Runtime, shared_model
+from spanguard.evaluators.local.files import ModelFiles, locate
+from spanguard.evaluators.local.runtime import Runtime
 from spanguard.evaluators.local.windows import MAX_CHARACTERS, Windower
 
 # What token classifiers call the things that no pattern finds.
@@ -69,7 +69,9 @@ class NameFinder:
     """A tagger's names and places of the given types, as hits."""
 
     def __init__(self, environment: Environment, model: str, types: Set[str], threshold: float) -> None:
-        self._tagger = shared_model(environment, EntityTagger, model)
+        self._tagger = environment.share(
+            (EntityTagger, model), lambda: EntityTagger(locate(model, environment.base_dir))
+        )
         self._threshold = threshold
         named = {label: _LABELS.get(label.upper().replace("_", "")) for label in self._tagger.types}
         self._types = {label: type for label, type in named.items() if type and type in types}

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -59,19 +60,22 @@ def hub_address(name: str) -> tuple[str, str] | None:
     return (written[1], written[2] or _PINNED.get(name, "main")) if written else None
 
 
-def files_in(folder: Path, name: str) -> ModelFiles:
-    graph = next((folder / each for each in GRAPHS if (folder / each).is_file()), None)
+def needed_files(name: str, exists: Callable[[str], bool]) -> list[str]:
+    """The paths of the graph, the tokenizer and the config in a folder or a repository."""
+    graph = next(filter(exists, GRAPHS), None)
     if graph is None:
-        raise UsageError(f"model '{name}' has no model.onnx; export one with: optimum-cli export onnx")
-    files = ModelFiles(name, graph, _beside(graph, folder, "tokenizer.json"), _beside(graph, folder, "config.json"))
-    for path in (files.tokenizer, files.config):
-        if not path.is_file():
-            raise UsageError(f"model '{name}' has no {path.name}")
-    return files
+        raise UsageError(f"model '{name}' has no model.onnx; export one to a folder with: optimum-cli export onnx")
+    needed = [graph]
+    for filename in ("tokenizer.json", "config.json"):
+        found = next(filter(exists, (posixpath.join(posixpath.dirname(graph), filename), filename)), None)
+        if found is None:
+            raise UsageError(f"model '{name}' has no {filename}")
+        needed.append(found)
+    return needed
 
 
-def _beside(graph: Path, folder: Path, filename: str) -> Path:
-    return graph.with_name(filename) if graph.with_name(filename).is_file() else folder / filename
+def files_in(folder: Path, name: str) -> ModelFiles:
+    return ModelFiles(name, *(folder / each for each in needed_files(name, lambda path: (folder / path).is_file())))
 
 
 def cached_files(name: str) -> ModelFiles | None:

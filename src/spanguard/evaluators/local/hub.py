@@ -3,10 +3,10 @@
 from spanguard.common.errors import UsageError
 from spanguard.evaluators.local.files import (
     DEFAULT_EMBEDDER,
-    GRAPHS,
     ModelFiles,
     cached_files,
     hub_address,
+    needed_files,
     require_extra,
 )
 
@@ -23,7 +23,10 @@ def pull(name: str) -> ModelFiles:
         return pinned
     repository, revision = address
     try:
-        for filename in _needed(name, HfApi().list_repo_files(repository, revision=revision)):
+        offered = HfApi().list_repo_files(repository, revision=revision)
+        graph, *others = needed_files(name, lambda path: path in offered)
+        weights = [each for each in (f"{graph}_data", f"{graph}.data") if each in offered]
+        for filename in (*weights, *others, graph):  # a model counts as pulled once its graph is there
             hf_hub_download(repository, filename, revision=revision)
     except UsageError:
         raise
@@ -51,20 +54,6 @@ def pulled() -> list[ModelFiles]:
             if files := cached_files(name):
                 found.setdefault(files.graph, files)
     return list(found.values())
-
-
-def _needed(name: str, offered: list[str]) -> list[str]:
-    graph = next((each for each in GRAPHS if each in offered), None)
-    if graph is None:
-        raise UsageError(f"model '{name}' has no ONNX weights; export them to a folder with: optimum-cli export onnx")
-    # The graph comes last, as a model counts as pulled once that is there.
-    needed = [each for each in (f"{graph}_data", f"{graph}.data") if each in offered]
-    for filename in ("config.json", "tokenizer.json"):
-        found = next((each for each in (graph.rpartition("model")[0] + filename, filename) if each in offered), None)
-        if found is None:
-            raise UsageError(f"model '{name}' has no {filename}")
-        needed.append(found)
-    return [*needed, graph]
 
 
 def _cause(error: Exception) -> str:

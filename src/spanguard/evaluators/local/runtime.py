@@ -1,15 +1,14 @@
-"""Loads an ONNX model once, and runs it for many threads."""
+"""Runs one ONNX graph for many threads."""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 from spanguard.common.errors import UsageError
-from spanguard.evaluators.base import Environment
-from spanguard.evaluators.local.files import ModelFiles, locate
+from spanguard.evaluators.local.files import ModelFiles
 
 if TYPE_CHECKING:
     import numpy as np
@@ -17,19 +16,7 @@ if TYPE_CHECKING:
 
     Floats = NDArray[np.float32]
 
-Model = TypeVar("Model")
-
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
-_loading = threading.Lock()
-
-
-def shared_model(environment: Environment, kind: Callable[[ModelFiles], Model], name: str) -> Model:
-    """The one instance of a model among all evaluators of a config."""
-    with _loading:
-        if (kind, name) not in environment.shared:
-            environment.shared[kind, name] = kind(locate(name, environment.base_dir))
-        model: Model = environment.shared[kind, name]
-        return model
 
 
 class Runtime:
