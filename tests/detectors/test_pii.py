@@ -67,3 +67,12 @@ def test_cards_side_by_side_are_each_found(gap):
     for cards in (*product(forms, repeat=2), *product(forms, repeat=3)):
         text = gap.join(cards)
         assert [text[hit.start : hit.end] for hit in find(text)] == list(cards)
+
+
+@pytest.mark.parametrize("layout", ["\n".join, ", ".join, lambda ids: json.dumps([{"number": each} for each in ids])])
+def test_an_id_that_passes_the_check_by_chance_is_no_card_among_its_like(layout):
+    card, ids = "4539801277456318", [str(4539801277456311 + step) for step in range(30)]
+    assert sum(bool(find(each)) for each in ids) == 3
+    assert find(layout(ids)) == []
+    for text in (layout(ids) + f"\nI paid with {card}", layout([*ids, card]) + " is my card", layout(ids + [card] * 3)):
+        assert text.rindex(card) in {hit.start for hit in find(text)}

@@ -111,6 +111,7 @@ SENTENCES = [
     "user,password\nana,PW\n",
 ]
 LOOK_ALIKES = [
+    "> jest\nPASS src/i18n.test.js\nPASS tests/e2e/[id].tsx\nPASS v2.spec.ts\n",
     "Use docker login with the -p flag, or mysql -p to be prompted.",
     "docker login -u $USER -p $PASSWORD; sshpass -p <password> ssh h; redis-cli -a ${REDIS_PASS}",
     "docker run -p 8080:80 nginx && mkdir -p build/output && ssh -p 2222 h",

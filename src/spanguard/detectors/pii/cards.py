@@ -1,6 +1,7 @@
 """Payment cards: an issuer's prefix, one of its lengths and the Luhn check digit."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from spanguard.detectors.context import before, is_cut_at
 from spanguard.detectors.patterns import WORD_START, Pattern, Span
@@ -68,6 +69,10 @@ _LAYOUTS = (
     (4, 4, 4),
 )
 _DIGITS = b"0123456789"
+_LONG_NUMBER = Pattern(r"\b\d{13,19}\b")
+_DIGITS_ALIKE = bytes.maketrans(_DIGITS, b"0" * 10)
+_LEAD = 8  # bytes
+_NEIGHBOURS, _MOST_COMPARED = 8, 10_000
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
 
 
@@ -102,6 +107,23 @@ def _is_in_table(text: bytes, start: int, end: int) -> bool:
     return bool(rows) and not any(_passes_luhn(row.translate(None, NOT_DIGITS)) for row in rows)
 
 
+def _starts_of_ids(text: bytes) -> set[int]:
+    """The numbers of which under a quarter of their neighbours pass the check. All cards do, and a tenth of ids."""
+    # The numbers of one list, column or field have the same length and the same bytes before them.
+    lists: dict[bytes, dict[int, bool]] = {}
+    for start, end in islice(_LONG_NUMBER.spans(text), _MOST_COMPARED):
+        layout = text[max(0, start - _LEAD) : end].translate(_DIGITS_ALIKE)
+        lists.setdefault(layout, {})[start] = _passes_luhn(text[start:end])
+    ids = set()
+    for numbers in lists.values():
+        passes = list(numbers.values())
+        for index, start in enumerate(numbers):
+            near = passes[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 1]
+            if near.count(True) * 4 < len(near):
+                ids.add(start)
+    return ids
+
+
 def _begins_with_card(run: bytes) -> bool:
     groups = [run[start:end] for start, end in _GROUP.spans(run)]
     numbers = (b"".join(groups[: len(each)]) for each in _LAYOUTS[:4] if tuple(map(len, groups[: len(each)])) == each)
@@ -116,13 +138,16 @@ class _Cards(Rule):
     """A run of groups may hold several cards, or a card and its expiry date."""
 
     def find(self, text: bytes, settled: set[Span]) -> Iterator[Hit]:
+        ids = None
         for start, end in self.pattern.spans(text):
             run = text[start:end].removeprefix(b"_")
             start = end - len(run)
             if not run.isdigit():
                 yield from self._in_groups(text, start, run)
             elif score := _score(text, start, end, run):
-                yield Hit(start, end, self.type, score)
+                ids = _starts_of_ids(text) if ids is None else ids
+                if start not in ids or (score := _score(text, start, end, run, needs_cue=True)):
+                    yield Hit(start, end, self.type, score)
             elif len(run) < 16 and _is_cut(text, start, end) and _CUE.occurs_in(before(text, start)):
                 yield Hit(start, end, self.type, CUT)
 

@@ -4,15 +4,10 @@ from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CUED, Found, Rule
 from spanguard.detectors.secrets.credentials import GAP
-from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_reference, is_strong, is_variable
+from spanguard.detectors.secrets.passwords import FOREIGN_PASSWORD, is_password
+from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_reference
 
-_FOREIGN_PASSWORD = (
-    r"(?i:passwort|kennwort|contraseña|senha|palavra-passe|mot de passe|wachtwoord|hasło|heslo|jelszó|lösenord|passord"
-    r"|adgangskode|salasana|şifre|parola|kata sandi|mật khẩu|парол[ьяюие]|κωδικός|密码|密碼|口令|パスワード"
-    r"|비밀번호|암호"
-    r"|كلمة (?:المرور|السر)|סיסמה|पासवर्ड|รหัสผ่าน)"
-)
-_PASSWORD_NAME = rf"(?:(?i:pass(?:word|wd|phrase|code)|pwd|[_.]pass|\bpass|_pw)|{_FOREIGN_PASSWORD})"
+_PASSWORD_NAME = rf"(?:(?i:pass(?:word|wd|phrase|code)|pwd|[_.]pass|\bpass|_pw)|{FOREIGN_PASSWORD})"
 _KEY_NAME = (
     r"(?:(?i:secret|token|credentials?|_auth|(?:api|access|secret|private|auth|app|application|client|account"
     r"|admin|master"
@@ -38,16 +33,6 @@ _HARMLESS_ENDING = Pattern(
 _EXPRESSION = Pattern(
     r"\A[A-Za-z_$][\w$]*(?:(?:\.|->|::)[A-Za-z_]\w*)*[(\[]|\A[A-Za-z_]\w*(?:\.[a-z_]\w*)+\z|\A[A-Za-z]+_[A-Za-z_]+\d*\z"
 )
-_NOT_A_PASSWORD = Pattern(
-    r"(?i)\A(?:\d+-[a-z]+\z|[a-z]+://|[~.]{0,2}/|[a-z]:\\|\$2[aby]\$|\$?argon2|pbkdf2|\^|:)|[^\x00-\x7f].*[^\x00-\x7f]"
-)
-_ONLY_WORDS = Pattern(r"\A(?:[A-Za-z ,.:?'-]|[^\x00-\x7f]|\b\d\d? )+!?\z")
-_SAYS_PASSWORD = Pattern(
-    rf"(?i:\A(?:\S+ .*password|password .*))|\APassword:?\z|\b{_FOREIGN_PASSWORD}|\A[^a-zA-Z]*{_FOREIGN_PASSWORD}"
-)
-_SENTENCE = Pattern(r"\A[A-Z][a-z]+(?: \S+){2,} \d\d? |\A[A-Z][a-z]+(?: [a-z]\S*){2,}[.?]\z")
-_NAMES_ITSELF = Pattern(r"(?i)passw(?:or)?d|secret")
-_CHOSEN = Pattern(r"\A[^_\s]*[A-Z][^_\s]*\d\d[^_\s]*\z")  # SuperSecret123! is a password, and new_password2 a name
 _NEXT_PARAMETER = Pattern(r"&[\w.-]+=")
 _NOT_A_KEY = Pattern(
     r"\A(?:[a-z]+://|arn:|sha\d+[:-]|0x[0-9a-fA-F]{40}\z|pk[_-]|data:|/\w+/|[A-Za-z_]+\.[A-Z_]+\z)|Private|Public"
@@ -77,21 +62,6 @@ def _any_key(text: bytes, start: int, end: int) -> Found:
 
 def opens_nothing(name: bytes) -> bool:
     return _HARMLESS_NAME.occurs_in(name)
-
-
-def is_wording(value: bytes) -> bool:
-    """Whether this is a form's label or message in some language, as translation files have under `password`."""
-    return _ONLY_WORDS.occurs_in(value) and (_SAYS_PASSWORD.occurs_in(value) or _SENTENCE.occurs_in(value))
-
-
-def is_password(value: bytes) -> bool:
-    """Whether someone may have chosen or generated this, as against a slot, a path or a name."""
-    if len(value) < 8 or is_variable(value) or is_placeholder(value) or not is_strong(value):
-        return False
-    if _NOT_A_PASSWORD.occurs_in(value) or is_reference(value) or is_wording(value):
-        return False
-    is_generated = len(value) >= 16 and value.isalnum() and is_random(value)
-    return not _NAMES_ITSELF.occurs_in(value) or is_generated or _CHOSEN.occurs_in(value)
 
 
 def password_at(text: bytes, start: int, end: int) -> Found:
@@ -142,21 +112,17 @@ _IS = (
 )
 IN_A_SENTENCE = (
     rf"(?:{_PASSWORD_NAME} {_OF}(?: [^\s\"]+){{1,5}}?{_IS}"
-    rf"|{_FOREIGN_PASSWORD}(?:[a-zı]{{0,4}}|[^\x00-\x7f]{{0,8}})(?:(?: [^\s\d\"]+){{0,2}}?{_IS}| ))"
+    rf"|{FOREIGN_PASSWORD}(?:[a-zı]{{0,4}}|[^\x00-\x7f]{{0,8}})(?:(?: [^\s\d\"]+){{0,2}}?{_IS}| ))"
 )
-SENTENCE_SCREEN = rf"{_PASSWORD_NAME} {_OF} |{_FOREIGN_PASSWORD}"
+SENTENCE_SCREEN = rf"{_PASSWORD_NAME} {_OF} |{FOREIGN_PASSWORD}"
 
 
 def _said_password(text: bytes, start: int, end: int) -> Found:
-    value = text[start:end]
-    is_address = _EMAIL_OR_DATE.occurs_in(value)
-    return (
-        password_at(text, start, end)
-        if not is_address and len(value.translate(None, b"0123456789")) < len(value)
-        else None
-    )
+    is_candidate = _DIGIT.occurs_in(text[start:end]) and not _EMAIL_OR_DATE.occurs_in(text[start:end])
+    return password_at(text, start, end) if is_candidate else None
 
 
+_DIGIT = Pattern(r"\d")
 _EMAIL_OR_DATE = Pattern(r"@[\w-]+\.[a-z]{2,}|\A\d{1,4}[./-]\d|\A[A-Z]+-\d")
 RULES = [
     Rule(

@@ -3,7 +3,7 @@
 from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CUED, Found, Rule, Validator
-from spanguard.detectors.secrets.credentials import is_real
+from spanguard.detectors.secrets.passwords import is_chosen, is_real
 from spanguard.detectors.secrets.randomness import is_strong
 
 # Arguments are parted by spaces,
@@ -63,7 +63,7 @@ _NOT_A_VALUE = Pattern(
     r"|without|should|which|because|always|through|provided|command|defaults?|failed|failure|error|required|success\w*"
     r"|enabled|disabled|support\w*|methods?|mechanisms?|directive|setting|username)\z)"
 )
-_CHOSEN = Pattern(r"[A-Za-z].*[\d!@#%^*]|[\d!@#%^*].*[A-Za-z]")
+_TEST_FILE = Pattern(r"/.*\.[a-z]{2,4}\z|[._](?:test|spec)\.")  # as Jest prints after "PASS"
 _HAS_OTHER_P = Pattern(r"\b(?:mysql\w*|mariadb|journalctl|systemd-run|ps|git|docker[ -]compose)[ .\"']")
 _PORT_OR_PATH = Pattern(r"\A[\"']?(?:[\d.:,-]+(?:/(?:tcp|udp))?|[\w.-]*/[\w./-]*|[\w-]+\.[a-z]{2,4})[\"']?\z")
 _SHORTEST_WORD, _SHORTEST = 6, 4
@@ -93,8 +93,8 @@ def _strong_value_at(text: bytes, start: int, end: int) -> Found:
 
 
 def _chosen_value_at(text: bytes, start: int, end: int) -> Found:
-    """Where other things may stand too, a password needs more than letters."""
-    return value_at(text, start, end) if _CHOSEN.occurs_in(text[start:end]) else None
+    value = text[start:end].strip(b"\"'")
+    return value_at(text, start, end) if is_chosen(value) and not _TEST_FILE.occurs_in(value) else None
 
 
 def _beside_user(text: bytes, start: int, end: int) -> Found:

@@ -3,9 +3,8 @@
 from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CUED, Found, Rule
-from spanguard.detectors.secrets.assignments import is_password
 from spanguard.detectors.secrets.commands import SQL_HASH, VALUE, value_at
-from spanguard.detectors.secrets.credentials import is_real
+from spanguard.detectors.secrets.passwords import is_password, is_real
 from spanguard.detectors.secrets.randomness import is_random
 from spanguard.detectors.tables import ColumnRule
 
@@ -54,12 +53,10 @@ def _real(text: bytes, start: int, end: int) -> Found:
 
 
 def _strong(text: bytes, start: int, end: int) -> Found:
+    """For places that mostly hold something else, as `sip:ana2@host:5060` shows."""
+    if _WORD_AND_DIGITS.occurs_in(text[start:end]):
+        return _real(text, start, end)
     return (start, end, CUED) if is_password(text[start:end]) else None
-
-
-def _chosen(text: bytes, start: int, end: int) -> Found:
-    """For places where a plain word will not do, as `mailto:ana@host:25` shows."""
-    return _real(text, start, end) if _WORD_AND_DIGITS.occurs_in(text[start:end]) else _strong(text, start, end)
 
 
 def _random(text: bytes, start: int, end: int) -> Found:
@@ -78,7 +75,7 @@ def _in_column(text: bytes, start: int, end: int) -> Found:
     is_hash = text.startswith((b"$2", b"$argon", b"pbkdf2"), start)
     if is_sql_string and not is_hash:
         return _real(text, start, end)
-    return None if b" " in text[start:end] or text[start] in b"-$" else _chosen(text, start, end)
+    return None if b" " in text[start:end] or text[start] in b"-$" else _strong(text, start, end)
 
 
 _USER = r"[A-Za-z_][\w.$#-]*"
@@ -131,7 +128,7 @@ RULES = [
     Rule(
         "password",
         rf"(?:\A|[\s\"'=(]){_USER}:([^\s\"'`/]+)@[\w.-]+(?::\d{{2,5}}\b|/\w+/\w+\?)",
-        _chosen,
+        _strong,
         screen=_HOST_AND_PORT,
     ),
     # Oracle

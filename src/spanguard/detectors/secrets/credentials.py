@@ -4,19 +4,13 @@ from spanguard.detectors.base64_text import from_base64
 from spanguard.detectors.context import is_cut_at
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CERTAIN, CUED, CUT, LIKELY, Found, Rule
+from spanguard.detectors.secrets.passwords import is_real
 from spanguard.detectors.secrets.providers import inside_blob
-from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_reference, is_variable
+from spanguard.detectors.secrets.randomness import is_placeholder, is_random
 
 # What may stand between a name and its value.
 GAP = r"[ \t\"'`*\]]*"
 
-_STAND_IN = Pattern(
-    r"(?i)\A(?:(?:(?:my|your|the|some|db|user|app|new|old|test|root|admin|sample|secure|secret|strong)[_-]?)*"
-    r"(?:pass(?:word|wd|phrase)?|pwd?|secret|token|(?:api[_-]?)?key)|(?:my|your|the|some|db|user"
-    r"|app)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|key)\d{1,3}"
-    r"|x+|\*+|bar|test|p|b|port|x-oauth-basic)\z"
-)
-_SHOUTED_NAME = Pattern(r"\A[A-Z]+(?:_[A-Z]+)+\z")
 _PORT = Pattern(r"\A\d*(?:[/?#,]|\z)")
 
 
@@ -30,16 +24,6 @@ def _jwt(text: bytes, start: int, end: int) -> Found:
     if b"." in rest:
         return start, end, CERTAIN
     return (start, end, CUT) if is_cut_at(text, end) else None
-
-
-def is_real(password: bytes) -> bool:
-    return not (
-        is_variable(password)
-        or is_reference(password)
-        or is_placeholder(password)
-        or _STAND_IN.occurs_in(password)
-        or _SHOUTED_NAME.occurs_in(password)
-    )
 
 
 def _url_password(text: bytes, start: int, end: int) -> Found:

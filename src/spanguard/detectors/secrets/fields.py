@@ -11,7 +11,7 @@ from spanguard.detectors.patterns import Pattern, Span
 from spanguard.detectors.people.lexicon import Kind, kind_of
 from spanguard.detectors.rules import CUED, Found, Hit, Rule
 from spanguard.detectors.secrets.assignments import IN_A_SENTENCE, SENTENCE_SCREEN, password_at
-from spanguard.detectors.secrets.credentials import GAP, is_real
+from spanguard.detectors.secrets.credentials import GAP
 from spanguard.detectors.secrets.names import (
     LONGEST_NAME,
     NAME_ENDINGS,
@@ -21,6 +21,7 @@ from spanguard.detectors.secrets.names import (
     nested,
     secret_type,
 )
+from spanguard.detectors.secrets.passwords import is_real
 from spanguard.detectors.secrets.randomness import is_variable
 
 _NAME_CHARACTERS = (ascii_letters + digits + "._-").encode()

@@ -5,9 +5,8 @@ from functools import partial
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CUED, Found, Rule
 from spanguard.detectors.secrets.commands import VALUE, value_at
-from spanguard.detectors.secrets.credentials import is_real
 from spanguard.detectors.secrets.names import NAME_ENDINGS, secret_type
-from spanguard.detectors.secrets.randomness import is_strong
+from spanguard.detectors.secrets.passwords import is_chosen, is_real
 
 _PART_NAME = r"(?i:form-data); ?name=[\"']?"
 _PART_BODY = Pattern(r"\A[\"']?\r?\n(?:[\w-]+: [^\n]*\n)*\r?\n([^\r\n\"]+)")
@@ -23,10 +22,8 @@ def _form_part(type: str, text: bytes, start: int, end: int) -> Found:
 
 
 def _typed(text: bytes, start: int, end: int) -> Found:
-    """A label or a message stands in such places too, so a plain word will not do."""
     value = text[start:end]
-    is_chosen = is_strong(value) or (value.isalnum() and not value.isalpha())
-    return (start, end, CUED) if is_chosen and is_real(value) else None
+    return (start, end, CUED) if (is_chosen(value) or value.isdigit()) and is_real(value) else None
 
 
 _FIELD = r"(?i:pass(?:word|wd))"

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.placeholders import is_placeholder
-from spanguard.detectors.secrets.assignments import is_password, is_wording, opens_nothing
+from spanguard.detectors.secrets.assignments import opens_nothing
+from spanguard.detectors.secrets.passwords import is_password, is_wording
 from spanguard.detectors.secrets.randomness import is_reference
 
 LONGEST_NAME = 256  # bytes; of a longer one, the end counts
