@@ -180,6 +180,15 @@ def test_kinds_can_change():
     assert [found.kind for found in add(window, traces(tool("f")), 2)] == ["tool"]
 
 
+def test_a_trace_is_not_left_waiting_in_the_queue_when_its_policy_is_removed():
+    window = assembler(["trace"], max_size=20_000)
+    add(window, traces(chat()), 1, "first")
+    window.needs.kinds = ()
+    add(window, traces(chat("x" * 3000, start=30, end=40)), 2)
+    window.advance(12 * SECOND)
+    assert window.waiting_positions() == set()
+
+
 def test_a_flood_of_finished_calls_does_not_push_out_one_that_waits():
     window = assembler(max_size=100_000)
     add(window, SILENT, 1)

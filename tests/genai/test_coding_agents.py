@@ -10,19 +10,8 @@ from spanguard.genai.capture_hints import capture_hint, is_capture_off
 from spanguard.genai.pricing import Tokens, tokens_of
 from spanguard.guards.policy_set import PolicySet
 from spanguard.otlp.batches import split
-from tests.support.assembling import (
-    SECOND,
-    any_value,
-    assemble,
-    assembler,
-    chat,
-    log,
-    logs,
-    messages,
-    pairs,
-    span,
-    traces,
-)
+from tests.support.assembling import SECOND, assemble, assembler, chat, log, logs, messages, span, traces
+from tests.support.spans import any_value, key_values
 from tests.support.tool_runs import CARD, EMAIL, TOKEN, by_start, new_places, recorded
 
 DETAILS = "gen_ai.client.inference.operation.details"
@@ -106,7 +95,7 @@ def events(scope, *records):
 def claude_event(name, second, **attributes):
     attributes = {"event.name": name, "session.id": "s1", "user.email": "dev@shop.test", **attributes}
     return LogRecord(
-        time_unix_nano=second * SECOND, body=any_value(f"claude_code.{name}"), attributes=pairs(attributes)
+        time_unix_nano=second * SECOND, body=any_value(f"claude_code.{name}"), attributes=key_values(attributes)
     )
 
 
@@ -255,7 +244,7 @@ CALL = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m1", "gen_ai.r
 
 def details(question, **more):
     content = {"gen_ai.input.messages": messages("user", question), "gen_ai.usage.input_tokens": 7, **more}
-    return LogRecord(event_name=DETAILS, attributes=pairs(CALL | content))
+    return LogRecord(event_name=DETAILS, attributes=key_values(CALL | content))
 
 
 @pytest.mark.parametrize("shards", [1, 3])
@@ -269,7 +258,7 @@ def test_copilots_event_counts_only_without_its_span(shards):
 
 @pytest.mark.parametrize("shards", [1, 3])
 def test_each_event_without_a_span_is_a_call(shards):
-    no_content = LogRecord(event_name=DETAILS, attributes=pairs(CALL))
+    no_content = LogRecord(event_name=DETAILS, attributes=key_values(CALL))
     calls = assemble(logs(details("one"), details("two"), no_content), shards=shards)
     assert sorted([message.text for message in call.input] for call in calls) == [[], ["one"], ["two"]]
     assert len({call.span.span_id for call in calls}) == 3
@@ -309,7 +298,7 @@ def test_no_value_of_any_attribute_costs_the_sessions_other_calls(odd):
 def test_the_default_policy_sees_a_command_obey_an_earlier_tools_output():
     def codex_event(name, second, **attributes):
         attributes = {"event.name": f"codex.{name}", "conversation.id": "c1", "model": "gpt-5", **attributes}
-        return LogRecord(observed_time_unix_nano=second * SECOND, attributes=pairs(attributes))
+        return LogRecord(observed_time_unix_nano=second * SECOND, attributes=key_values(attributes))
 
     def step(second, command, output):
         run = {"tool_name": "exec_command", "call_id": str(second), "arguments": json.dumps({"cmd": command})}

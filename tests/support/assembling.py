@@ -5,7 +5,6 @@ import json
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
@@ -13,23 +12,11 @@ from spanguard.config.assembly import AssemblySettings
 from spanguard.genai.markers import may_concern_window
 from spanguard.genai.window.assembly import Assembler
 from spanguard.genai.window.needs import Needs
+from tests.support.spans import any_value, key_values
 
 SECOND = 10**9
 ALL_KINDS = ("llm", "tool", "retriever", "agent", "trace")
 _span_numbers = itertools.count(1000)
-
-
-def any_value(value):
-    if isinstance(value, dict):
-        return AnyValue(kvlist_value={"values": pairs(value)})
-    if isinstance(value, list):
-        return AnyValue(array_value={"values": map(any_value, value)})
-    fields = {str: "string_value", bytes: "bytes_value", bool: "bool_value", int: "int_value", float: "double_value"}
-    return AnyValue() if value is None else AnyValue(**{fields[type(value)]: value})
-
-
-def pairs(attributes):
-    return [KeyValue(key=key, value=any_value(value)) for key, value in attributes.items()]
 
 
 def span(attributes, *, trace=1, number=None, parent=None, start=10, end=20, events=(), **fields):
@@ -39,8 +26,8 @@ def span(attributes, *, trace=1, number=None, parent=None, start=10, end=20, eve
         parent_span_id=parent.to_bytes(8) if parent else b"",
         start_time_unix_nano=start,
         end_time_unix_nano=end,
-        attributes=pairs(attributes),
-        events=[Span.Event(name=name, attributes=pairs(values)) for name, values in events],
+        attributes=key_values(attributes),
+        events=[Span.Event(name=name, attributes=key_values(values)) for name, values in events],
         **fields,
     )
 
@@ -59,7 +46,7 @@ def chat(question="hello", answer="hi", more=None, **fields):
 
 
 def traces(*spans, library="lib"):
-    resource = {"attributes": pairs({"service.name": "shop", "team": "books"})}
+    resource = {"attributes": key_values({"service.name": "shop", "team": "books"})}
     scope_spans = [{"scope": {"name": library}, "spans": spans}]
     request = ExportTraceServiceRequest(resource_spans=[{"resource": resource, "scope_spans": scope_spans}])
     return "traces", request.SerializeToString()
@@ -67,7 +54,7 @@ def traces(*spans, library="lib"):
 
 def log(name, body, *, number, trace=1, attributes=None):
     ids = {"trace_id": trace.to_bytes(16), "span_id": number.to_bytes(8)}
-    return LogRecord(event_name=name, body=any_value(body), attributes=pairs(attributes or {}), **ids)
+    return LogRecord(event_name=name, body=any_value(body), attributes=key_values(attributes or {}), **ids)
 
 
 def logs(*records):

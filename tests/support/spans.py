@@ -12,6 +12,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 
 def any_value(value):
+    if value is None:
+        return AnyValue()
     if isinstance(value, dict):
         return AnyValue(kvlist_value={"values": key_values(value)})
     if isinstance(value, list):
