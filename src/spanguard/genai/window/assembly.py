@@ -37,6 +37,7 @@ class Assembler:
         self._logs = traces.logs
         self._sessions = Sessions(settings, traces.unreturned)
         self._maps = traces.waiting, traces.open, traces.finished, self._logs, self._sessions
+        self._queues = [queue.values() for each in self._maps for queue in each.queues.values()]
 
     def add(
         self, signal: Signal, body: bytes, *, tenant: Tenant = (), arrival_ns: int, position: Hashable = None
@@ -105,7 +106,7 @@ class Assembler:
         return [*gone.values(), *(outline for outline in new if outline.spans)]
 
     def next_deadline_ns(self) -> int | None:
-        return min((deadline for each in self._maps if each.entries for deadline in each.deadlines_ns()), default=None)
+        return min([next(iter(queue)).expires_ns for queue in self._queues if queue], default=None)
 
     def held_positions(self) -> set[Hashable]:
         """The records from which a new Assembler would rebuild what this one has yet to use."""

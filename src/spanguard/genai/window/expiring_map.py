@@ -15,6 +15,7 @@ class Entry(Struct, Generic[Key, Item], gc=False):
     item: Item
     state: str
     since_ns: int
+    expires_ns: int
     size: int
 
 
@@ -25,7 +26,8 @@ class ExpiringMap(Generic[Key, Item]):
         self.entries: dict[Key, Entry[Key, Item]] = {}
         self.size = 0
         self._lifetimes_ns = {state: int(lifetime * 1e9) for state, lifetime in seconds.items()}
-        self._queues: dict[str, OrderedDict[Key, Entry[Key, Item]]] = {state: OrderedDict() for state in seconds}
+        # Each state's entries, oldest first.
+        self.queues: dict[str, OrderedDict[Key, Entry[Key, Item]]] = {state: OrderedDict() for state in seconds}
 
     def get(self, key: Key) -> Item | None:
         return entry.item if (entry := self.entries.get(key)) else None
@@ -34,7 +36,8 @@ class ExpiringMap(Generic[Key, Item]):
         """Makes it the newest of its state, also if it is here already."""
         if key in self.entries:
             self.remove(key)
-        self.entries[key] = self._queues[state][key] = Entry(key, item, state, since_ns, size)
+        entry = Entry(key, item, state, since_ns, since_ns + self._lifetimes_ns[state], size)
+        self.entries[key] = self.queues[state][key] = entry
         self.size += size
 
     def grow(self, key: Key, size: int) -> None:
@@ -43,22 +46,18 @@ class ExpiringMap(Generic[Key, Item]):
 
     def remove(self, key: Key) -> None:
         if entry := self.entries.pop(key, None):
-            del self._queues[entry.state][key]
+            del self.queues[entry.state][key]
             self.size -= entry.size
 
     def oldest(self, *states: str) -> Entry[Key, Item] | None:
         """Of the first of these states that has any item."""
         for state in states:
-            for entry in self._queues[state].values():
+            for entry in self.queues[state].values():
                 return entry
         return None
 
-    def deadlines_ns(self) -> list[int]:
-        """When the oldest item of each state expires."""
-        return [entry.since_ns + span for state, span in self._lifetimes_ns.items() if (entry := self.oldest(state))]
-
     def take_expired(self, now_ns: int) -> Iterator[Entry[Key, Item]]:
-        for state, lifetime_ns in self._lifetimes_ns.items():
-            while (entry := self.oldest(state)) and entry.since_ns + lifetime_ns <= now_ns:
+        for state in self.queues:
+            while (entry := self.oldest(state)) and entry.expires_ns <= now_ns:
                 self.remove(entry.key)
                 yield entry
