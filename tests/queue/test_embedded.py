@@ -6,8 +6,9 @@ import pytest
 from spanguard.common.errors import UsageError
 from spanguard.otlp.record import Record
 from spanguard.queue.base import QueueUnavailableError, Subscription
-from spanguard.queue.database import give_space_back
-from spanguard.queue.embedded import EmbeddedQueue, open_queue_file
+from spanguard.queue.database import DatabaseFile
+from spanguard.queue.embedded import EmbeddedQueue
+from spanguard.queue.formats import QUEUE
 from tests.support.waiting import wait_for
 
 
@@ -42,7 +43,7 @@ def test_a_backlog_of_any_size_tells_its_items(tmp_path, records):
     reader = queue.subscribe(Subscription("export-apm", "inbound", signals=("traces",)))
     queue.start()
     queue.append([("inbound", record(50_000, signal)) for signal in ("traces", "logs") * records])
-    assert reader.backlog_items() == pytest.approx(records, rel=0.05)
+    assert reader.backlog().items == pytest.approx(records, rel=0.05)
     queue.close()
 
 
@@ -84,7 +85,7 @@ def test_an_outside_reader_holds_up_no_writer(tmp_path):
     backup = sqlite3.connect(tmp_path / "queue.db")
     backup.executescript("BEGIN; SELECT count(*) FROM inbound")
     queue.append([("inbound", record(50_000))])
-    assert give_space_back(open_queue_file(tmp_path), tmp_path / "queue.db") is False
+    assert DatabaseFile(tmp_path / "queue.db", QUEUE, repairs=False).shrink() is False
 
 
 @pytest.mark.parametrize(("free_megabytes", "taken"), [(70, 6), (40, 4), (17, 1)])

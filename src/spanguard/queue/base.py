@@ -38,9 +38,18 @@ class Subscription(Struct, frozen=True):
     linger: float = 0.1  # how long a read waits for more, so that small records are handled together
 
     @property
+    def key(self) -> "Subscription":
+        """The part of it that is stored with the position."""
+        return Subscription(self.consumer, self.stream, self.part)
+
+    @property
     def owner(self) -> str:
         """The destination, lane or store, as the metrics name it."""
         return self.consumer.removeprefix(EXPORT_PREFIX)
+
+    @property
+    def is_export(self) -> bool:
+        return self.consumer.startswith(EXPORT_PREFIX)
 
     @property
     def is_lane(self) -> bool:
@@ -49,12 +58,15 @@ class Subscription(Struct, frozen=True):
 
 
 class Backlog(Struct):
+    """What a reader has not done yet."""
+
     size: int = 0
     oldest_ns: int = 0  # 0 when there is none
+    items: int = 0  # an estimate if there are many, and 0 if it is unknown
 
 
 class Reader(Protocol):
-    """Used by one thread, but for `backlog` and `backlog_items`."""
+    """Used by one thread, but for `backlog`."""
 
     @property
     def caught_up(self) -> bool:
@@ -76,11 +88,7 @@ class Reader(Protocol):
     def rewind(self) -> None:
         """Reads on from where a restart would."""
 
-    def backlog(self) -> Backlog:
-        """What is not done yet."""
-
-    def backlog_items(self) -> int:
-        """The spans, log records and metrics in it. It is an estimate if there are many, and 0 if it is unknown."""
+    def backlog(self) -> Backlog: ...
 
     def pressure(self) -> float:
         """The share of the queue's capacity that this reader keeps from being freed."""

@@ -1,167 +1,141 @@
-"""Opens the SQLite files that hold telemetry."""
+"""A SQLite file that holds telemetry: how it is opened, checked, rebuilt and shrunk."""
 
 import sqlite3
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
-
-import msgspec
-from isal import isal_zlib
 
 from spanguard.common.errors import UsageError
-from spanguard.model.telemetry import Tenant
-from spanguard.otlp.compression import unpack
-from spanguard.otlp.record import Record
-from spanguard.otlp.validation import checked_count
-from spanguard.queue.disk import room_on_disk
-from spanguard.queue.formats import Layout
-from spanguard.queue.pages import PAGE_SIZE
-from spanguard.queue.salvage import is_damage, salvage
+from spanguard.queue.disk import Ballast, room_on_disk
+from spanguard.queue.formats import PAGE_SIZE, FileSchema
+from spanguard.queue.salvage import DamageError, is_damage, salvage
+from spanguard.queue.wal import read_log
 
 _CHECK_WHOLE_UP_TO = 256 << 20  # reading all of a larger file would keep senders waiting
 _LOG_ROOM = 6 << 20
 _PADDING = _LOG_ROOM + (5 << 19)  # up to 2 MiB of it stays in the cache
 _BUSY_SECONDS = 30
-_tenant_decoder = msgspec.json.Decoder(Tenant)
 
 
-def encode_tenant(tenant: Tenant) -> bytes:
-    return msgspec.json.encode(tenant) if tenant else b""
-
-
-def decode_tenant(stored: bytes) -> Tenant:
-    return _tenant_decoder.decode(stored) if stored else ()
-
-
-def checksum(record: Record) -> int:
-    described = f"{record.signal} {record.size} {record.items} {record.via} ".encode() + encode_tenant(record.tenant)
-    return isal_zlib.crc32(record.packed, isal_zlib.crc32(described))
-
-
-def cursor_checksum(*columns: object) -> int:
-    return isal_zlib.crc32(repr(columns).encode())
-
-
-def sound_record(
-    signal: Any, packed: Any, size: Any, items: Any, tenant: Any, via: Any, expected: Any, *, opaque: bool = False
-) -> Record | None:
-    """The record in these columns, or None if it is damaged."""
+def connect(path: Path, mode: str = "rwc") -> sqlite3.Connection:
+    address = f"{path.absolute().as_uri()}?mode={mode}"
+    connection = sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS, check_same_thread=False)
+    connection.text_factory = lambda text: text.decode(errors="replace")  # damage is for the checksum to find
     try:
-        record = Record(signal, packed, size, items, decode_tenant(tenant), via)
-        if expected is not None:
-            return record if checksum(record) == expected else None
-        # Format 1 stored no checksum.
-        body = unpack(packed)
-        return record if len(body) == size and (opaque or checked_count(signal, body, size)) else None
-    except Exception:  # a damaged column can be of any type
-        return None
-
-
-def connect(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False)
-    database.text_factory = lambda text: text.decode(errors="replace")  # damage is for the checksum to find
-    try:
-        database.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -512")
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; PRAGMA cache_size = -512")
     except sqlite3.Error:
-        database.close()
+        connection.close()
         raise
-    return database
+    return connection
 
 
-def open_database(path: Path, layout: Layout) -> sqlite3.Connection:
-    """A connection to the file in its newest format."""
-    database, formats = connect(path), layout.formats
-    try:
-        (found,) = database.execute("PRAGMA user_version").fetchone()
-        if found > len(formats):
-            raise UsageError(f"{path} has format {found}, from a newer spanguard; this one reads format {len(formats)}")
-        if found == 0:
-            database.executescript(
-                f"PRAGMA page_size = {PAGE_SIZE}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
-            )
-        if steps := ";".join(formats[found:]):
-            database.executescript(f"BEGIN IMMEDIATE; {steps}; PRAGMA user_version = {len(formats)}; COMMIT")
-        database.executescript("PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 8388608")
-    except BaseException:
-        database.close()
-        raise
-    return database
+class DatabaseFile:
+    """One file, with the connection that writes to it. Not thread-safe."""
 
+    def __init__(self, path: Path, schema: FileSchema, *, repairs: bool = True) -> None:
+        """If it `repairs`, a damaged file is rebuilt. Only the process that holds the data folder may do that."""
+        self.path = path
+        self.ballast = Ballast(path.with_suffix(".ballast"))
+        self.was_rebuilt = False
+        self._schema = schema
+        self._connection: sqlite3.Connection | None = None
+        _, log_is_intact = read_log(path)  # before SQLite cuts it short
+        if repairs:
+            self.ballast.adjust(wanted=False)
+            if not (log_is_intact and self._is_sound()):
+                self.rebuild()
+        elif not log_is_intact:
+            raise DamageError("its write-ahead log is damaged")
 
-def open_sound(path: Path, layout: Layout) -> sqlite3.Connection:
-    """Like `open_database`, but it first rebuilds a damaged file. For the process that holds the data folder."""
-    try:
-        with ExitStack() as unless_sound:
-            database = unless_sound.enter_context(closing(open_database(path, layout)))
-            if _is_sound(database, layout, whole=path.stat().st_size <= _CHECK_WHOLE_UP_TO):
-                unless_sound.pop_all()
-                return database
-    except sqlite3.Error as error:
-        # Our statements are fixed, so a plain error means that the schema is not the one that we wrote.
-        if not (is_damage(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_ERROR):
+    @property
+    def connection(self) -> sqlite3.Connection:
+        self._connection = self._connection or self._open_newest_format(self.path)
+        return self._connection
+
+    def _open_newest_format(self, path: Path) -> sqlite3.Connection:
+        connection, formats = connect(path), self._schema.formats
+        try:
+            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            if found > (newest := len(formats)):
+                raise UsageError(f"{path} has format {found}, from a newer spanguard; this one reads format {newest}")
+            if found == 0:
+                connection.executescript(
+                    f"PRAGMA page_size = {PAGE_SIZE}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
+                )
+            if steps := ";".join(formats[found:]):
+                connection.executescript(f"BEGIN IMMEDIATE; {steps}; PRAGMA user_version = {newest}; COMMIT")
+            connection.executescript("PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 8388608")
+        except BaseException:
+            connection.close()
             raise
-    except UnicodeDecodeError:  # of an error message that quotes the damage
-        pass
-    rebuild(path, layout)
-    return open_database(path, layout)
+        return connection
 
-
-def _is_sound(database: sqlite3.Connection, layout: Layout, whole: bool) -> bool:
-    """Finds the damage for which SQLite would raise nothing, and silently leave rows out."""
-    with closing(sqlite3.connect(":memory:")) as model:
-        model.executescript(";".join(("PRAGMA auto_vacuum = INCREMENTAL", *layout.formats)))
-        if _schema(database) != _schema(model):
+    def _is_sound(self) -> bool:
+        """Also finds the damage for which SQLite would raise nothing, and silently leave rows out."""
+        try:
+            with closing(sqlite3.connect(":memory:")) as model:
+                model.executescript(";".join(("PRAGMA auto_vacuum = INCREMENTAL", *self._schema.formats)))
+                if _definitions(self.connection) != _definitions(model):
+                    return False
+            return self.path.stat().st_size > _CHECK_WHOLE_UP_TO or (
+                self.connection.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+                and not self.connection.execute(self._schema.find_damage).fetchall()
+            )
+        except sqlite3.Error as error:
+            # Our statements are fixed, so a plain error means that the schema is not the one that we wrote.
+            if is_damage(error) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_ERROR:
+                return False
+            raise
+        except UnicodeDecodeError:  # of an error message that quotes the damage
             return False
-    return not whole or (
-        database.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
-        and not database.execute(layout.find_damage).fetchall()
-    )
+
+    def rebuild(self) -> None:
+        """Replaces the file with one that has all its readable rows. Other connections must be closed."""
+        self.close()
+        salvage(self.path, self._open_newest_format, self._schema.mend)
+        self.was_rebuilt = True
+
+    def free_bytes(self) -> int:
+        """Room inside the file that deleted records have left."""
+        ((pages,),) = self.connection.execute("PRAGMA freelist_count").fetchall()
+        return int(pages) * PAGE_SIZE
+
+    def hold_room(self, wants_ballast: bool) -> None:
+        """On a nearly full disk, grows the log to what deleting needs, before another program takes that room too."""
+        self.ballast.adjust(wants_ballast)
+        with suppress(sqlite3.Error, OSError):
+            if room_on_disk(self.path.parent) < 0 and Path(f"{self.path}-wal").stat().st_size < _LOG_ROOM:
+                self.connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                try:
+                    self.connection.executescript(f"BEGIN; CREATE TABLE padding AS SELECT zeroblob({_PADDING})")
+                finally:
+                    self.connection.rollback()
+
+    def shrink(self) -> bool:
+        """Shrinks the file by a step and empties its log, which holds the last copies of deleted records.
+
+        Returns whether to call it again at once. One large step could need more log than a full disk has
+        room for. It does not wait for an outside reader, such as a backup, since writers would wait too.
+        """
+        mode = "RESTART" if room_on_disk(self.path.parent) < 0 else "TRUNCATE"  # the first keeps the log's room
+        self.connection.executescript("PRAGMA busy_timeout = 0")
+        try:
+            if not self._empty_log(mode):
+                return False
+            self.connection.executescript("PRAGMA incremental_vacuum(256)")
+            return self._empty_log(mode) and self.free_bytes() > 0
+        finally:
+            self.connection.executescript(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+    def _empty_log(self, mode: str) -> bool:
+        ((busy, _, _),) = self.connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()
+        return not busy
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection = None
 
 
-def _schema(database: sqlite3.Connection) -> set[tuple[int, str]]:
-    rows = database.execute("SELECT rootpage, sql FROM sqlite_schema").fetchall()
+def _definitions(connection: sqlite3.Connection) -> set[tuple[int, str]]:
+    rows = connection.execute("SELECT rootpage, sql FROM sqlite_schema").fetchall()
     return {(root, "".join(str(sql).split())) for root, sql in rows}
-
-
-def rebuild(path: Path, layout: Layout) -> None:
-    """Replaces a damaged file, which must be closed, with one that has all its readable rows."""
-    salvage(path, lambda fresh: open_database(fresh, layout), layout.mend)
-
-
-def free_bytes(database: sqlite3.Connection) -> int:
-    """Room inside the file that deleted records have left."""
-    ((pages,),) = database.execute("PRAGMA freelist_count").fetchall()
-    return int(pages) * PAGE_SIZE
-
-
-def hold_room_in_log(database: sqlite3.Connection, path: Path) -> None:
-    """On a nearly full disk, grows the log to what deleting needs, before another program takes that room too."""
-    with suppress(sqlite3.Error, OSError):
-        if room_on_disk(path.parent) < 0 and path.with_name(f"{path.name}-wal").stat().st_size < _LOG_ROOM:
-            database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-            try:
-                database.executescript(f"BEGIN; CREATE TABLE padding AS SELECT zeroblob({_PADDING})")
-            finally:
-                database.rollback()
-
-
-def give_space_back(database: sqlite3.Connection, path: Path) -> bool:
-    """Shrinks the file by a step and empties its log, which holds the last copies of deleted records.
-
-    Returns whether to call it again at once. One large step could need more log than a full disk has
-    room for. It does not wait for an outside reader, such as a backup, since writers would wait too.
-    """
-    is_nearly_full = room_on_disk(path.parent) < 0
-    database.executescript("PRAGMA busy_timeout = 0")
-    try:
-        if not _empty_log(database, is_nearly_full):
-            return False
-        database.executescript("PRAGMA incremental_vacuum(256)")
-        return _empty_log(database, is_nearly_full) and free_bytes(database) > 0
-    finally:
-        database.executescript(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
-
-
-def _empty_log(database: sqlite3.Connection, keep_room: bool) -> bool:
-    ((busy, _, _),) = database.execute(f"PRAGMA wal_checkpoint({'RESTART' if keep_room else 'TRUNCATE'})").fetchall()
-    return not busy

@@ -6,25 +6,17 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import Any
 
 from spanguard.common.errors import UsageError
 from spanguard.otlp.record import Record
 from spanguard.queue.base import STREAMS, GuardsBehindError, QueueUnavailableError, Stream, Subscription
-from spanguard.queue.database import (
-    checksum,
-    cursor_checksum,
-    encode_tenant,
-    free_bytes,
-    give_space_back,
-    hold_room_in_log,
-    open_database,
-    open_sound,
-    rebuild,
-)
-from spanguard.queue.disk import BALLAST_FROM, Ballast, room_in_reserve, room_on_disk
+from spanguard.queue.database import DatabaseFile
+from spanguard.queue.disk import BALLAST_FROM, room_in_reserve, room_on_disk
 from spanguard.queue.embedded_reader import Cursor, EmbeddedReader, StreamState, stored_size
-from spanguard.queue.formats import QUEUE
+from spanguard.queue.formats import QUEUE, checksum, cursor_checksum, encode_tenant
 from spanguard.queue.salvage import is_damage
 
 log = logging.getLogger(__name__)
@@ -35,10 +27,6 @@ _BUSY_SHRINK_INTERVAL = 30.0
 _DELETE_AT_ONCE = 1 << 20  # on a full disk, so that the log fits the room of the ballast
 _REPAIR_AGAIN_SECONDS = 10
 _IN_THE_WAY = 0.3  # the share of a full queue from which a reader is a cause
-
-
-def open_queue_file(folder: Path) -> sqlite3.Connection:
-    return open_database(folder / FILE_NAME, QUEUE)
 
 
 class EmbeddedQueue:
@@ -55,72 +43,70 @@ class EmbeddedQueue:
         self._folder = folder
         self._path = folder / FILE_NAME
         self._kept_elsewhere = kept_elsewhere
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._last_arrival_ns = 0
         self._repair_from = 0.0
         self._closed = threading.Event()
-        self._ballast = Ballast(folder / "queue.ballast")
-        self._ballast.adjust(wanted=False)
         try:
-            self._open()
+            self._file = DatabaseFile(self._path, QUEUE)
+            try:
+                self._load()
+            except sqlite3.Error as error:  # a large file is not checked in whole
+                if not is_damage(error):
+                    raise
+                self._file.rebuild()
+                self._load()
         except (sqlite3.Error, OSError) as error:
             raise UsageError(f"{self._path}: {error}") from None
+
+    def _rows(self, statement: str, *values: object) -> list[Any]:
+        return self._file.connection.execute(statement, values).fetchall()
+
+    def _load(self) -> None:
+        self._streams = {stream: self._load_stream(stream) for stream in STREAMS}
         self._saved_cursors = self._cursor_rows()
+        self.identity: str = self._rows("SELECT value FROM identity")[0][0]
+        self._measure_disk()
+        if self._file.was_rebuilt:
+            self._note_gaps()
 
-    def _open(self) -> None:
-        try:
-            self._load_file()
-        except sqlite3.Error as error:
-            if not is_damage(error):
-                raise
-            rebuild(self._path, QUEUE)
-            self._load_file()
-
-    def _load_file(self) -> None:
-        with contextlib.ExitStack() as on_failure:
-            self._database = open_sound(self._path, QUEUE)
-            on_failure.callback(self._database.close)
-            self._streams = {stream: self._load(stream) for stream in STREAMS}
-            self.identity: str = self._database.execute("SELECT value FROM identity").fetchall()[0][0]
-            self._measure_disk()
-            on_failure.pop_all()
-
-    def _load(self, stream: Stream) -> StreamState:
+    def _load_stream(self, stream: Stream) -> StreamState:
         query = "SELECT consumer, part, kept_from, done_to, checksum FROM cursors WHERE stream = ?"
         cursors = {}
-        for *columns, expected in self._database.execute(query, (stream,)).fetchall():
-            is_unchecked = expected is None and type(columns[2]) is type(columns[3]) is int  # of an earlier format
-            if is_unchecked or expected == cursor_checksum(stream, *columns):
-                cursors[columns[0], columns[1]] = Cursor(*columns[2:])
+        for consumer, part, kept_from, done_to, expected in self._rows(query, stream):
+            is_unchecked = expected is None and type(kept_from) is type(done_to) is int  # of an earlier format
+            if is_unchecked or expected == cursor_checksum(stream, consumer, part, kept_from, done_to):
+                cursors[Subscription(consumer, stream, part)] = Cursor(kept_from, done_to)
             else:
                 log.error("a position in %s is damaged, so some data may be delivered again", self._path)
-        last = self._database.execute(f"SELECT next_position FROM {stream} ORDER BY position DESC LIMIT 1").fetchall()
+        last = self._rows(f"SELECT next_position FROM {stream} ORDER BY position DESC LIMIT 1")
         head = max([*(end for (end,) in last), *(cursor.done_to for cursor in cursors.values())], default=0)
-        ((first,),) = self._database.execute(f"SELECT min(position) FROM {stream}").fetchall()
+        ((first,),) = self._rows(f"SELECT min(position) FROM {stream}")
         return StreamState(head, head if first is None else first, cursors=cursors)
+
+    def _note_gaps(self) -> None:
+        """After a rebuild, so that readers can tell what it lost from new damage."""
+        for name, stream in self._streams.items():
+            rows = self._file.connection.execute(f"SELECT position, next_position FROM {name} ORDER BY position")
+            neighbours = pairwise(chain([(0, 0)], rows, [(stream.head, stream.head)]))
+            stream.gaps = [(end, start) for (_, end), (start, _) in neighbours if end < start]
 
     def subscribe(self, subscription: Subscription) -> EmbeddedReader:
         with self._lock:
             stream = self._streams[subscription.stream]
-            stream.cursors.setdefault((subscription.consumer, subscription.part), stream.new_cursor(subscription))
-            reader = EmbeddedReader(self._path, subscription, stream, self._repair_for_reader)
-            stream.readers.append(reader)
-            return reader
+            stream.cursors.setdefault(subscription.key, stream.new_cursor(subscription))
+            stream.readers[subscription.key] = EmbeddedReader(self._path, subscription, stream, self._repair)
+            return stream.readers[subscription.key]
 
     def abandoned(self) -> list[Subscription]:
         """Positions in the file that nobody has subscribed to."""
-        return [
-            Subscription(consumer, name, part)
-            for name, stream in self._streams.items()
-            for (consumer, part), cursor in stream.cursors.items()
-            if not any(reader.cursor is cursor for reader in stream.readers)
-        ]
+        return [key for stream in self._streams.values() for key in stream.cursors if key not in stream.readers]
 
     def unsubscribe(self, subscription: Subscription) -> None:
         with self._lock:
             stream = self._streams[subscription.stream]
-            cursor = stream.cursors.pop((subscription.consumer, subscription.part))
-            stream.readers[:] = [reader for reader in stream.readers if reader.cursor is not cursor]
+            del stream.cursors[subscription.key]
+            stream.readers.pop(subscription.key, None)
 
     def start(self) -> None:
         self._tidy_step(self._save_progress)
@@ -135,7 +121,7 @@ class EmbeddedQueue:
                 self._make_room(inbound)
             heads = {name: stream.head for name, stream in self._streams.items()}
             try:
-                with self._database:
+                with self._file.connection:
                     for name, record in records:
                         heads[name] = self._insert(name, record, heads[name])
             except sqlite3.Error as error:
@@ -146,7 +132,7 @@ class EmbeddedQueue:
                 if stream.head != heads[name]:
                     stream.head = heads[name]
                     added = [record for to, record in records if to == name]
-                    for reader in stream.readers:
+                    for reader in stream.readers.values():
                         reader.notify(added)
 
     def _insert(self, stream: Stream, record: Record, position: int) -> int:
@@ -154,7 +140,7 @@ class EmbeddedQueue:
         self._last_arrival_ns = max(time.time_ns(), self._last_arrival_ns + 1)
         end = position + stored_size(record)
         tenant = encode_tenant(record.tenant)
-        self._database.execute(
+        self._file.connection.execute(
             f"INSERT INTO {stream} VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (position, end, self._last_arrival_ns, record.signal, record.size, record.items, tenant, record.via,
              record.genai, record.packed, checksum(record)),
@@ -162,7 +148,7 @@ class EmbeddedQueue:
         return end
 
     def _readers(self) -> list[EmbeddedReader]:
-        return [reader for stream in self._streams.values() for reader in stream.readers]
+        return [reader for stream in self._streams.values() for reader in stream.readers.values()]
 
     def _make_room(self, wanted: int) -> None:
         if self._has_room(wanted):
@@ -191,9 +177,8 @@ class EmbeddedQueue:
         return self.size() + self._kept_elsewhere() > BALLAST_FROM
 
     def _measure_disk(self) -> None:
-        self._ballast.adjust(wanted=self._needs_ballast())
-        hold_room_in_log(self._database, self._path)
-        self._disk_room = room_on_disk(self._folder) + free_bytes(self._database)
+        self._file.hold_room(self._needs_ballast())
+        self._disk_room = room_on_disk(self._folder) + self._file.free_bytes()
         if (lent := room_in_reserve(self._folder, self.size())) > max(0, self._disk_room):
             self._disk_room = lent
         # Where another program has eaten into the reserve, shedding a small backlog would not help.
@@ -203,38 +188,32 @@ class EmbeddedQueue:
 
     def _recover_from(self, error: sqlite3.Error | OSError) -> None:
         with contextlib.suppress(sqlite3.Error, OSError, QueueUnavailableError):
-            if isinstance(error, sqlite3.Error) and is_damage(error):
+            if is_damage(error):
                 self._repair()
             else:
-                self._ballast.adjust(wanted=False)
-                hold_room_in_log(self._database, self._path)
-                give_space_back(self._database, self._path)
-
-    def _repair_for_reader(self) -> None:
-        with self._lock:
-            self._repair()
+                self._file.hold_room(wants_ballast=False)
+                self._file.shrink()
 
     def _repair(self) -> None:
         """Positions stay as they are, so readers go on where they were."""
-        if time.monotonic() < self._repair_from:  # several readers meet the same damage
-            return
-        with contextlib.ExitStack() as closed:
+        with self._lock, contextlib.ExitStack() as closed:
+            if time.monotonic() < self._repair_from:  # several readers meet the same damage
+                return
             for reader in self._readers():
                 closed.enter_context(reader.file_closed())
-            self._database.close()
             try:
-                rebuild(self._path, QUEUE)
+                self._file.rebuild()
                 self._saved_cursors = []
+                self._note_gaps()
             except (sqlite3.Error, OSError) as error:
                 raise QueueUnavailableError(f"{self._path} is damaged, and cannot be rebuilt yet: {error}") from None
             finally:
                 self._repair_from = time.monotonic() + _REPAIR_AGAIN_SECONDS
-                self._database = open_queue_file(self._folder)
 
     def _cursor_rows(self) -> list[tuple[object, ...]]:
         return [
-            (name, *key, cursor.kept_from, cursor.done_to)
-            for name, stream in self._streams.items()
+            (key.stream, key.consumer, key.part, cursor.kept_from, cursor.done_to)
+            for stream in self._streams.values()
             for key, cursor in stream.cursors.items()
         ]
 
@@ -247,9 +226,7 @@ class EmbeddedQueue:
             at_rest = time.time_ns() - self._last_arrival_ns > 10**9
             is_due = time.monotonic() - shrunk_at > (1 if at_rest or self._disk_room < 0 else _BUSY_SHRINK_INTERVAL)
             # A long job goes on at the next turn, so that positions are still saved meanwhile.
-            if is_due and not all(
-                self._tidy_step(lambda: give_space_back(self._database, self._path)) for _ in range(8)
-            ):
+            if is_due and not all(self._tidy_step(self._file.shrink) for _ in range(8)):
                 shrunk_at = time.monotonic()
             self._tidy_step(self._measure_disk)
 
@@ -268,20 +245,17 @@ class EmbeddedQueue:
         # Read before the cursors, which only move on, so that no stored cursor points at deleted records.
         needed_from = {name: stream.needed_from() for name, stream in self._streams.items()}
         cursors = self._cursor_rows()
-        if cursors == self._saved_cursors and all(
-            needed_from[name] <= each.tail for name, each in self._streams.items()
-        ):
-            return False
         step = _DELETE_AT_ONCE if room_on_disk(self._folder) < 0 else 32 * _DELETE_AT_ONCE
         tails = {name: min(needed_from[name], stream.tail + step) for name, stream in self._streams.items()}
         freed = {name: tail for name, tail in tails.items() if tail > self._streams[name].tail}
-        with self._database:
-            self._database.execute("DELETE FROM cursors")
-            self._database.executemany(
-                "INSERT INTO cursors VALUES (?, ?, ?, ?, ?, ?)", [(*row, cursor_checksum(*row)) for row in cursors]
-            )
+        if cursors == self._saved_cursors and not freed:
+            return False
+        with self._file.connection:
+            self._rows("DELETE FROM cursors")
+            for row in cursors:
+                self._rows("INSERT INTO cursors VALUES (?, ?, ?, ?, ?, ?)", *row, cursor_checksum(*row))
             for name, tail in freed.items():
-                self._database.execute(f"DELETE FROM {name} WHERE position < ?", (tail,))
+                self._rows(f"DELETE FROM {name} WHERE position < ?", tail)
         self._saved_cursors = cursors
         for name, tail in freed.items():
             self._streams[name].tail = tail
@@ -292,7 +266,7 @@ class EmbeddedQueue:
             self._closed.set()
             with contextlib.suppress(sqlite3.Error, OSError):  # what is not saved is only delivered twice
                 self._save_progress()
-                give_space_back(self._database, self._path)
-            self._database.close()
+                self._file.shrink()
+            self._file.close()
             if not self._needs_ballast():
-                self._ballast.release()
+                self._file.ballast.release()

@@ -12,11 +12,11 @@ from typing import Any, cast
 from spanguard import metrics
 from spanguard.model.telemetry import SIGNALS
 from spanguard.otlp.record import Record
-from spanguard.queue.base import LANE_PREFIX, Backlog, QueueUnavailableError, Subscription
+from spanguard.queue.base import Backlog, QueueUnavailableError, Subscription
 from spanguard.queue.checkpoints import Checkpoint, Checkpoints
-from spanguard.queue.database import connect, sound_record
-from spanguard.queue.formats import ROW_OVERHEAD
-from spanguard.queue.salvage import is_damage, set_aside
+from spanguard.queue.database import connect
+from spanguard.queue.formats import ROW_OVERHEAD, sound_record
+from spanguard.queue.salvage import DamageError, is_damage, set_aside
 
 _COUNTED_BYTES = 2 << 20  # of a backlog; the rest is taken to be alike
 _HURRY_FROM = 0.02  # of the queue's capacity
@@ -37,15 +37,16 @@ class StreamState:
     head: int = 0  # where the next record goes
     tail: int = 0  # all before it is deleted
     room: int = 1  # what the whole queue can hold: its cap, or less on a small disk
-    cursors: dict[tuple[str, str], Cursor] = field(default_factory=dict)  # by consumer and part
-    readers: list["EmbeddedReader"] = field(default_factory=list)
+    gaps: list[tuple[int, int]] = field(default_factory=list)  # the positions that a rebuild could not save
+    cursors: dict[Subscription, Cursor] = field(default_factory=dict)
+    readers: dict[Subscription, "EmbeddedReader"] = field(default_factory=dict)
 
     def needed_from(self) -> int:
         return min([cursor.kept_from for cursor in list(self.cursors.values())], default=self.head)
 
     def new_cursor(self, subscription: Subscription) -> Cursor:
         """A lane takes over from the lane that is furthest behind. Others start at the oldest record."""
-        lanes = [cursor for (consumer, _), cursor in self.cursors.items() if consumer.startswith(LANE_PREFIX)]
+        lanes = [cursor for each, cursor in self.cursors.items() if each.is_lane]
         if subscription.is_lane and lanes:
             return Cursor(min(each.kept_from for each in lanes), min(each.done_to for each in lanes))
         return Cursor(self.tail, self.tail)
@@ -56,7 +57,7 @@ class EmbeddedReader:
 
     def __init__(self, path: Path, subscription: Subscription, stream: StreamState, repair: Callable[[], None]) -> None:
         self.subscription = subscription
-        self.cursor = stream.cursors[subscription.consumer, subscription.part]
+        self.cursor = stream.cursors[subscription.key]
         self._news = threading.Event()
         self._stream = stream
         self._path = path
@@ -66,7 +67,8 @@ class EmbeddedReader:
         self._cursor_lock = threading.Lock()
         # By what is not wanted, so that a record whose signal is damaged is still seen and counted.
         others = ", ".join(f"'{signal}'" for signal in SIGNALS if signal not in subscription.signals)
-        self._wanted = f"FROM {subscription.stream} WHERE position >= ? AND position < ? AND signal NOT IN ({others})"
+        self._all = f"FROM {subscription.stream} WHERE position >= ? AND position < ?"
+        self._wanted = f"{self._all} AND signal NOT IN ({others})"
         if subscription.is_lane:
             self._wanted += " AND genai"
         self._next = self.cursor.kept_from
@@ -87,37 +89,50 @@ class EmbeddedReader:
         if not self._behind and self._news.wait(wait) and self.unread() < _HURRY_FROM:
             time.sleep(min(wait, self.subscription.linger))
         self._news.clear()
-        start, head = max(self._next, self.cursor.kept_from), self._stream.head
         try:
-            records = self._select(start, head, max_bytes) if start < head else []
+            return self._read_on(max_bytes)
         except sqlite3.Error as error:
             if not is_damage(error):
                 raise QueueUnavailableError(f"{self._path} cannot be read: {error}") from None
             self._repair()
-            records = self._select(start, head, max_bytes)
-        self._behind = sum([record.size for record in records]) >= max_bytes
-        self._next = cast(int, records[-1].position) + stored_size(records[-1]) if self._behind else head
-        return records
+            return self._read_on(max_bytes)
 
-    def _select(self, start: int, end: int, max_bytes: int) -> list[Record]:
+    def _read_on(self, max_bytes: int) -> list[Record]:
+        start, end = max(self._next, self.cursor.kept_from), self._stream.head
+        if start >= end:
+            self._next, self._behind = end, False
+            return []
+        records, damaged = [], []
         query = f"SELECT position, arrival_ns, genai, signal, packed, size, items, tenant, via, checksum {self._wanted}"
-        records, done_to, opaque = [], self.cursor.done_to, self.subscription.stream == "findings"
+        name, owner = self.subscription.stream, self.subscription.owner
         with self._database_lock, closing(self._database.execute(f"{query} ORDER BY position", (start, end))) as rows:
             for position, arrival_ns, genai, *columns in rows:
-                if (record := sound_record(*columns, opaque=opaque)) is None:
-                    self._set_aside(position, *columns[:4])
+                if (record := sound_record(*columns, opaque=name == "findings")) is None:
+                    damaged.append((position, *columns))
                     continue
                 record.genai, record.arrival_ns = bool(genai), arrival_ns
-                record.position, record.concluded = position, position < done_to
+                record.position, record.concluded = position, position < self.cursor.done_to
                 records.append(record)
                 max_bytes -= record.size
                 if max_bytes <= 0:
+                    end = position + stored_size(record)
                     break
+        self._check_for_gaps(start, end)
+        for position, signal, packed, _, items, *_ in damaged:
+            counted_as = signal if signal in SIGNALS else self.subscription.signals[0]
+            set_aside(self._path, f"{name}-{position}", packed, items, owner, counted_as)
+        self._next, self._behind = end, max_bytes <= 0
         return records
 
-    def _set_aside(self, position: int, signal: Any, packed: Any, _size: Any, items: Any) -> None:
-        name, owner = f"{self.subscription.stream}-{position}", self.subscription.owner
-        set_aside(self._path, name, packed, items, owner, signal if signal in SIGNALS else self.subscription.signals[0])
+    def _check_for_gaps(self, start: int, end: int) -> None:
+        """Rows follow each other without a gap. So their sizes show whether damage has hidden some from SQLite."""
+        query = f"SELECT total(length(packed) + {ROW_OVERHEAD}) {self._all}"
+        with self._database_lock:
+            ((found,),) = self._database.execute(query, (start, end)).fetchall()
+        lost = sum([max(0, min(end, gap_end) - max(start, gap_start)) for gap_start, gap_end in self._stream.gaps])
+        was_skipped = self.cursor.kept_from > start  # meanwhile, so its rows may be deleted
+        if found + lost != end - start and not was_skipped:
+            raise DamageError("rows are missing")
 
     @contextmanager
     def file_closed(self) -> Iterator[None]:
@@ -159,17 +174,14 @@ class EmbeddedReader:
 
     def backlog(self) -> Backlog:
         start, head = self.cursor.done_to, self._stream.head
-        if start >= head:
+        first = self._query(f"SELECT position, arrival_ns {self._wanted} ORDER BY position LIMIT 1", start, head)
+        if not first:
             return Backlog()
-        oldest = self._query(f"SELECT position, arrival_ns {self._wanted} ORDER BY position LIMIT 1", start, head)
-        return Backlog(head - oldest[0][0], oldest[0][1]) if oldest else Backlog()
-
-    def backlog_items(self) -> int:
-        start, head = self.cursor.done_to, self._stream.head
+        ((start, oldest_ns),) = first
         end = min(head, start + _COUNTED_BYTES)
-        query = f"SELECT sum(items), max(next_position) {self._wanted}"
-        items, reached = next(iter(self._query(query, start, end) if start < head else []), (0, 0))
-        return round(items * (head - start) / (max(end, reached) - start)) if items else 0
+        counted = self._query(f"SELECT sum(items), max(next_position) {self._wanted}", start, end)
+        items = [items * (head - start) / (max(end, reached) - start) for items, reached in counted if items]
+        return Backlog(head - start, oldest_ns, round(sum(items)))
 
     def pressure(self) -> float:
         return (self._stream.head - self.cursor.kept_from) / self._stream.room

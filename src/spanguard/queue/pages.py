@@ -9,17 +9,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
-from pathlib import Path
 from typing import BinaryIO
 
-PAGE_SIZE = 16384
+from spanguard.queue.formats import PAGE_SIZE
 
 _INTERIOR, _LEAF = 5, 13
 _MAP_ENTRY = struct.Struct(">BI")  # a page's kind and its parent, in the pointer map that auto-vacuum keeps
 _MAP_ENTRIES = PAGE_SIZE // _MAP_ENTRY.size
 _BELOW_A_ROOT = 5
-_LOG_HEADER_BYTES = 32
-_FRAME = struct.Struct(">II8s8x")  # a page's number, a size if it ends a commit, and the log's salt
 _MOST_IN_A_CELL = PAGE_SIZE - 35
 _LEAST_IN_A_CELL = (PAGE_SIZE - 12) * 32 // 255 - 23
 _MOST_PADDING = 64 << 20  # a row with a lost page is filled up with zeros, so that its reader counts it
@@ -29,10 +26,12 @@ Value = int | float | str | bytes | None
 
 
 class Pages:
-    def __init__(self, file: BinaryIO, log: Path) -> None:
+    """A file's pages. Those in `logged`, from its write-ahead log, take the place of its own."""
+
+    def __init__(self, file: BinaryIO, logged: dict[int, bytes]) -> None:
         self._file = file
-        self._logged = _committed_pages(log.read_bytes()) if log.exists() else {}
-        self._count = max([-(-os.fstat(file.fileno()).st_size // PAGE_SIZE), *self._logged])
+        self._logged = logged
+        self._count = -(-os.fstat(file.fileno()).st_size // PAGE_SIZE) + len(logged)  # at most
         self._children: defaultdict[int, set[int]] = defaultdict(set)
         for at in range(2, self._count + 1, _MAP_ENTRIES + 1):
             entries = _MAP_ENTRY.iter_unpack(self._page(at)[: _MAP_ENTRIES * _MAP_ENTRY.size])
@@ -80,19 +79,6 @@ class Pages:
             link = overflow[:4]
             payload += overflow[4:]
         return rowid, list(_values(bytes(payload)))
-
-
-def _committed_pages(log: bytes) -> dict[int, bytes]:
-    committed: dict[int, bytes] = {}
-    written = {}
-    for at in range(_LOG_HEADER_BYTES, len(log) - _FRAME.size - PAGE_SIZE + 1, _FRAME.size + PAGE_SIZE):
-        number, ends_commit, salt = _FRAME.unpack_from(log, at)
-        if salt != log[16:24]:  # left from before the log last started again
-            break
-        written[number] = log[at + _FRAME.size : at + _FRAME.size + PAGE_SIZE]
-        if ends_commit:
-            committed |= written
-    return committed
 
 
 def _cells(page: bytes, header_bytes: int) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from spanguard import metrics
 from spanguard.queue.pages import Pages
+from spanguard.queue.wal import read_log
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +19,13 @@ _FOLDER = "damaged"
 _LOGS = "-wal", "-shm"
 
 
-def is_damage(error: sqlite3.Error) -> bool:
+class DamageError(sqlite3.DatabaseError):
+    """Damage that SQLite does not notice."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
+def is_damage(error: Exception) -> bool:
     primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -49,8 +56,9 @@ def salvage(path: Path, create: Callable[[Path], sqlite3.Connection], mend: str)
     fresh = path.with_suffix(".rebuilt")
     _remove(fresh)
     try:
+        logged, _ = read_log(path)
         with path.open("rb") as file, closing(create(fresh)) as target:
-            rows = _copy(Pages(file, path.with_name(path.name + "-wal")), target)
+            rows = _copy(Pages(file, logged), target)
             target.executescript(mend)
         kept = _damaged_path(path.parent, f"{int(time.time())}-{path.name}")
         kept.unlink(missing_ok=True)

@@ -14,22 +14,10 @@ from spanguard import metrics
 from spanguard.model.telemetry import Signal, Tenant
 from spanguard.otlp.record import Record
 from spanguard.queue.base import QueueUnavailableError
-from spanguard.queue.database import (
-    checksum,
-    decode_tenant,
-    encode_tenant,
-    give_space_back,
-    hold_room_in_log,
-    open_database,
-    open_sound,
-    rebuild,
-    sound_record,
-)
-from spanguard.queue.disk import BALLAST_FROM, Ballast
-from spanguard.queue.formats import SIDE_STORE
+from spanguard.queue.database import DatabaseFile
+from spanguard.queue.disk import BALLAST_FROM
+from spanguard.queue.formats import SIDE_STORE, checksum, decode_tenant, encode_tenant, sound_record
 from spanguard.queue.salvage import is_damage, set_aside
-
-FILE_NAME = "rejected.db"
 
 # `deferred` has not been blamed for anything. `suspect` was refused, but nothing shows yet that the destination takes
 # other data. `refused` was refused while other data was taken, and only this may be deleted by the caps.
@@ -87,37 +75,33 @@ class SideStore:
     """
 
     def __init__(self, folder: Path, *, repairs: bool = True) -> None:
-        self._path = folder / FILE_NAME
-        self._repairs = repairs  # only the process that holds the data folder may replace the file
-        self._database: sqlite3.Connection | None = None
-        self._ballast = Ballast(folder / "rejected.ballast")
+        self._path = folder / "rejected.db"
+        self._repairs = repairs
+        self._file: DatabaseFile | None = None
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _opened(self) -> Iterator[DatabaseFile]:
+        """Each use is one transaction."""
         with self._lock:
             try:
-                self._database = self._database or (open_sound if self._repairs else open_database)(
-                    self._path, SIDE_STORE
-                )
-                with self._database:
-                    yield self._database
+                self._file = self._file or DatabaseFile(self._path, SIDE_STORE, repairs=self._repairs)
+                with self._file.connection:
+                    yield self._file
             except (sqlite3.Error, OSError) as error:
-                if self._repairs and self._database and isinstance(error, sqlite3.Error) and is_damage(error):
-                    self._database.close()
-                    self._database = None
+                if self._repairs and self._file and is_damage(error):
                     with contextlib.suppress(sqlite3.Error, OSError):
-                        rebuild(self._path, SIDE_STORE)
+                        self._file.rebuild()
                 raise QueueUnavailableError(f"{self._path} cannot be used: {error}") from None
 
     def _run(self, statement: str, *values: object) -> list[Any]:
-        with self._transaction() as database:
-            return database.execute(statement, values).fetchall()
+        with self._opened() as file:
+            return file.connection.execute(statement, values).fetchall()
 
     def store(self, destination: str, entries: Iterable[Entry], replacing: Iterable[Entry] = ()) -> None:
-        with self._transaction() as database:
-            database.executemany("DELETE FROM rejected WHERE id = ?", [(entry.key,) for entry in replacing])
-            database.executemany(
+        with self._opened() as file:
+            file.connection.executemany("DELETE FROM rejected WHERE id = ?", [(entry.key,) for entry in replacing])
+            file.connection.executemany(
                 "INSERT INTO rejected VALUES (NULL, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (_row(destination, entry) for entry in entries),
             )
@@ -129,9 +113,9 @@ class SideStore:
             f"checksum FROM rejected WHERE {_OF_FLOW} AND due <= ? ORDER BY due, rejected_at LIMIT ?"
         )
         entries: list[Entry] = []
-        with self._transaction() as database:
-            damaged = []
-            with contextlib.closing(database.execute(query, (*flow.stored(), time.time(), max_count))) as rows:
+        damaged, values = [], (*flow.stored(), time.time(), max_count)
+        with self._opened() as file:
+            with contextlib.closing(file.connection.execute(query, values)) as rows:
                 for key, since, cause, state, due, tried_at, strikes, *columns in rows:
                     if (record := sound_record(*columns)) is None:
                         damaged.append((key, columns[1], columns[3]))
@@ -142,7 +126,7 @@ class SideStore:
                     entries.append(Entry(record, cause, state, due, tried_at, strikes, since, key))
             for key, packed, items in damaged:
                 set_aside(self._path, f"rejected-{key}", packed, items, flow.destination, flow.signal)
-                database.execute("DELETE FROM rejected WHERE id = ?", (key,))
+                file.connection.execute("DELETE FROM rejected WHERE id = ?", (key,))
         return entries
 
     def due_flows(self, destination: str) -> list[Flow]:
@@ -203,25 +187,24 @@ class SideStore:
 
     def _drop_first(self, selection: str, values: Sequence[object], size: int, reason: str) -> bool:
         query, chosen = f"SELECT stored_size, id, destination, signal, items FROM rejected WHERE {selection}", []
-        with self._transaction() as database:
-            with contextlib.closing(database.execute(query, values)) as rows:
+        with self._opened() as file:
+            with contextlib.closing(file.connection.execute(query, values)) as rows:
                 while size > 0 and (row := rows.fetchone()):
                     size -= row[0]
                     chosen.append(row[1:])
-            database.executemany("DELETE FROM rejected WHERE id = ?", [row[:1] for row in chosen])
+            file.connection.executemany("DELETE FROM rejected WHERE id = ?", [row[:1] for row in chosen])
         for _, destination, signal, items in chosen:
             metrics.DROPPED.labels(destination, signal, reason).inc(items)
         return bool(chosen)
 
     def shrink(self) -> bool:
         """Returns whether to call it again at once."""
-        with self._transaction() as database:
+        with self._opened() as file:
             is_large = self._path.stat().st_size > BALLAST_FROM
-            self._ballast.adjust(wanted=is_large)
+            file.hold_room(wants_ballast=is_large)
             if not is_large:
-                self._ballast.release()
-            hold_room_in_log(database, self._path)
-            return give_space_back(database, self._path)
+                file.ballast.release()
+            return file.shrink()
 
 
 def _flow(destination: str, signal: Signal, tenant: bytes) -> Flow | None:

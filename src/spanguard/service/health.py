@@ -122,7 +122,7 @@ class HealthReporter:
             deferred_bytes,
             sum(total.items for total in totals if total.flow.destination == name and total.state != "deferred"),
             destination.state.last_refusal,
-            sum(each.reader.backlog_items() for each in exports) + sum(total.items for total in deferred),
+            sum(each.backlog().items for each in exports) + sum(total.items for total in deferred),
         )
 
     def _side_store_problems(self, totals: Iterable[Total]) -> Iterator[Problem]:

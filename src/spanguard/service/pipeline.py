@@ -8,7 +8,6 @@ from spanguard.common.errors import UsageError
 from spanguard.config.settings import Settings
 from spanguard.model.health import Health
 from spanguard.model.verdict import Lane
-from spanguard.queue.base import EXPORT_PREFIX
 from spanguard.queue.embedded import EmbeddedQueue
 from spanguard.queue.salvage import remove_old_damage
 from spanguard.queue.side_store import SideStore
@@ -78,7 +77,7 @@ class Pipeline:
                 log.warning("a worker ended as it started (%s)", death)
         if isinstance(self.queue, EmbeddedQueue):
             for left in self.queue.abandoned():
-                if left.consumer.startswith(EXPORT_PREFIX):
+                if left.is_export:
                     self._removed.append(RemovedExport(self.queue, left, self._side_store))
                 else:
                     self.queue.unsubscribe(left)

@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from spanguard import metrics
 from spanguard.otlp.record import Record
-from spanguard.queue.base import EXPORT_PREFIX, Backlog, PositionsLostError, Subscription
+from spanguard.queue.base import Backlog, PositionsLostError, Subscription
 from spanguard.queue.kafka.cluster import Cluster
 from spanguard.queue.kafka.decoding import Decoder
 from spanguard.queue.kafka.offsets import Commits, resume
@@ -55,7 +55,7 @@ class KafkaReader:
         self._cluster.layout()
         subscription, settings = self._subscription, self._cluster.settings
         # A lane's workers are one group. A destination has a group for each topic, so that none holds up another.
-        own = [subscription.stream, subscription.part] if subscription.consumer.startswith(EXPORT_PREFIX) else []
+        own = [subscription.stream, subscription.part] if subscription.is_export else []
         consumer = Consumer(
             self._cluster.client_config()
             | {
@@ -239,9 +239,6 @@ class KafkaReader:
     def backlog(self) -> Backlog:
         """Its size is an estimate: the messages left, times the mean size so far."""
         return self._backlog
-
-    def backlog_items(self) -> int:
-        return 0
 
     def pressure(self) -> float:
         return 0.0  # the brokers keep records for a set time, read or not

@@ -95,7 +95,7 @@ class Export(Consumer):
 
     def backlog(self) -> Backlog:
         backlog = self.reader.backlog()
-        return Backlog(backlog.size, self._buffer.oldest_ns() or backlog.oldest_ns)
+        return Backlog(backlog.size, self._buffer.oldest_ns() or backlog.oldest_ns, backlog.items)
 
 
 def exports_to(destination: Destination, queue: Queue, allowance: Allowance) -> Iterator[Export]:
