@@ -117,11 +117,12 @@ def test_a_disk_that_another_program_has_filled_recovers_by_itself(sink, tmp_pat
             accepted.append(span.span_id)
             wait_for(lambda: len(accepted) < 5 or (proxy.data_dir / "queue.ballast").exists())
         (proxy.data_dir / "queue.ballast").stat()
-        if restart:
-            proxy.kill()
+        proxy.process.send_signal(signal.SIGSTOP)  # or the filler may get the ballast in the same moment
         disk.fill()
         if restart:
+            proxy.kill()
             proxy.start()
+        proxy.process.send_signal(signal.SIGCONT)
         assert proxy.post(spans.traces(bulky(2_000_000))).status_code == 503
         assert proxy.metric("problem", reason="queue_full") == 1
         wait_for(lambda: (proxy.data_dir / "queue.db-wal").stat().st_size > 6 << 20)

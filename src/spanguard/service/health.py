@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import math
 import threading
 import time
 from collections import Counter
@@ -10,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from spanguard import metrics
 from spanguard.model.health import DestinationHealth, Health, LaneHealth, Problem
-from spanguard.queue.base import EXPORT_PREFIX, Queue, QueueUnavailableError
+from spanguard.queue.base import EXPORT_PREFIX, Backlog, Queue, QueueUnavailableError
 from spanguard.queue.side_store import SideStore, Total
 from spanguard.service.consumer import Consumer
 from spanguard.service.delivery.allowance import Allowance
@@ -69,60 +68,55 @@ class HealthReporter:
         problems += [Problem(each.name, "stuck", each.problem) for each in consumers if each.problem]
         problems += [problem for each in destinations for problem in _failures(each)]
         problems += [problem for each in consumers for problem in _hanging(each)]
-        exports = [self._of_destination(each, consumers, totals) for each in destinations]
-        lanes = [
-            LaneHealth(
-                lane,
-                *_furthest_behind(each for each in consumers if each.name == name),
-                metrics.total(metrics.WORKER_RESTARTS, lane=lane),
-            )
-            for name, lane in {each.name: each.lane for each in consumers if isinstance(each, GuardLane)}.items()
-        ]
-        for name in dict.fromkeys(each.name for each in consumers):
-            _, lag = _furthest_behind(each for each in consumers if each.name == name)
-            if lag > _BEHIND_SECONDS:
-                problems.append(Problem(name, "behind", f"{name} is {math.floor(lag / 60)} minutes behind"))
+        names = dict.fromkeys(each.name for each in consumers)
+        backlogs = {name: _combined([each.backlog() for each in consumers if each.name == name]) for name in names}
+        for name, backlog in backlogs.items():
+            if (lag := _age(backlog)) > _BEHIND_SECONDS:
+                problems.append(Problem(name, "behind", f"{name} is {lag // 60:.0f} minutes behind"))
+        lanes = {each.lane: backlogs[each.name] for each in consumers if isinstance(each, GuardLane)}
         return Health(
             metrics.total(metrics.ACCEPTED),
             metrics.total(metrics.REFUSED),
             self._queue.size() + (self._allowance.waiting_bytes() if self._queue.capacity else 0),
             self._queue.capacity,
-            exports,
-            lanes,
+            [self._of_destination(each, backlogs, problems, totals) for each in destinations],
+            [
+                LaneHealth(lane, backlog.size, _age(backlog), metrics.total(metrics.WORKER_RESTARTS, lane=lane))
+                for lane, backlog in lanes.items()
+            ],
             list({(problem.part, problem.reason): problem for problem in problems}.values()),
             sum(total.size for total in totals if total.state != "deferred"),
         )
 
     def _of_destination(
-        self, destination: Destination, consumers: Sequence[Consumer], totals: Sequence[Total]
+        self, destination: Destination, backlogs: dict[str, Backlog], problems: list[Problem], totals: Sequence[Total]
     ) -> DestinationHealth:
-        name = destination.name
-        exports = [each for each in consumers if each.name == EXPORT_PREFIX + name]
-        size, lag = _furthest_behind(exports)
+        name, part = destination.name, EXPORT_PREFIX + destination.name
+        backlog = backlogs.get(part, Backlog())
         deferred = [total for total in totals if total.flow.destination == name and total.state == "deferred"]
+        deferred_bytes, lag = sum(total.size for total in deferred), _age(backlog)
         with contextlib.suppress(QueueUnavailableError):
             lag = max([lag, *(time.time() - self._store.oldest(total.flow) for total in deferred)])
-        deferred_bytes = sum(total.size for total in deferred)
         # One that only lacks a route for logs or metrics is not down.
         causes = [
             failure.cause
             for signal, failure in destination.state.failures()
             if signal == "traces" or failure.handling != NO_ROUTE
         ]
-        causes += [each.problem for each in exports if each.problem]
+        causes += [each.message for each in problems if (each.part, each.reason) == (part, "stuck")]
         return DestinationHealth(
             name,
             destination.settings.place,
             metrics.total(metrics.DELIVERED, destination=name),
             metrics.total(metrics.REJECTED, destination=name),
-            size + deferred_bytes,
+            backlog.size + deferred_bytes,
             lag,
             next(iter(causes), ""),
             metrics.total(metrics.DROPPED, destination=name),
             deferred_bytes,
             sum(total.items for total in totals if total.flow.destination == name and total.state != "deferred"),
             destination.state.last_refusal,
-            sum(each.backlog().items for each in exports) + sum(total.items for total in deferred),
+            backlog.items + sum(total.items for total in deferred),
         )
 
     def _side_store_problems(self, totals: Iterable[Total]) -> Iterator[Problem]:
@@ -165,8 +159,11 @@ def _counted_problems() -> Counter[Problem]:
     return counts
 
 
-def _furthest_behind(consumers: Iterable[Consumer]) -> tuple[int, float]:
-    backlogs = [backlog for consumer in consumers if (backlog := consumer.backlog()).size]
-    now_ns = time.time_ns()
-    oldest_ns = min([backlog.oldest_ns or now_ns for backlog in backlogs], default=now_ns)
-    return max([backlog.size for backlog in backlogs], default=0), max(0.0, (now_ns - oldest_ns) / 1e9)
+def _combined(backlogs: Sequence[Backlog]) -> Backlog:
+    """Those of one destination or lane. They overlap in the queue, so the largest stands for all."""
+    oldest_ns = min([each.oldest_ns for each in backlogs if each.size and each.oldest_ns], default=0)
+    return Backlog(max(each.size for each in backlogs), oldest_ns, sum(each.items for each in backlogs))
+
+
+def _age(backlog: Backlog) -> float:
+    return max(0.0, time.time() - backlog.oldest_ns / 1e9) if backlog.oldest_ns else 0.0

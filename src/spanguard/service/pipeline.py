@@ -20,7 +20,7 @@ from spanguard.service.delivery.retrier import Retrier
 from spanguard.service.health import HealthReporter
 from spanguard.service.queues import open_queue
 from spanguard.service.store_feed import StoreFeed
-from spanguard.service.workers.lane import GuardLane
+from spanguard.service.workers.lane import GuardLane, spawn_guard_worker
 from spanguard.service.workers.process import WorkerDiedError, WorkerProcess
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Pipeline:
         self._health = HealthReporter(self.queue, self.allowance, self._side_store)
         self._lanes = self._new_lanes(settings, "fast")
         exporters = settings.exporters if self._works else {}
-        self._masks = MaskPool(settings.model_copy(update={"exporters": exporters}))
+        self._masks = MaskPool(settings, exporters)
         self._destinations = [
             Destination(name, exporter, self.queue.identity, self._side_store, self._masks)
             for name, exporter in exporters.items()
@@ -113,7 +113,7 @@ class Pipeline:
 
     def _try_slow_guards(self, settings: Settings) -> None:
         """Models and users' code can fail to load, which only a worker finds out."""
-        trial = GuardLane.spawn_worker(settings, self._key, "slow", (0, 1))
+        trial = spawn_guard_worker(settings, self._key, "slow", (0, 1))
         try:
             trial.wait_until_started(settings.workers.stall_timeout)
         except WorkerDiedError as death:

@@ -22,15 +22,14 @@ _MAX_IN_FLIGHT = 64
 
 
 class SendBuffer:
-    """One line for each tenant, which take turns. Thread-safe."""
+    """An export's lines, one for each tenant, which take turns. Thread-safe."""
 
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
         self._senders = ThreadPoolExecutor(_MAX_IN_FLIGHT, f"send-{destination.name}")
         self._changed = threading.Condition()
         self._lines: dict[tuple[Tenant, str], Line] = {}
-        self._open: Counter[Hashable] = Counter()  # records by queue position, which their parts share
-        self._arrivals_ns: dict[Hashable, int] = {}
+        self._open: Counter[tuple[Hashable, int]] = Counter()  # by position and arrival, which parts share
         self._sent_at: list[float] = []  # of the batches in flight
         self._bytes = self._bytes_in_flight = 0
         self._closed = False
@@ -42,12 +41,12 @@ class SendBuffer:
 
     def open_positions(self) -> list[Hashable]:
         with self._changed:
-            return list(self._open)
+            return [position for position, _ in self._open]
 
     def oldest_ns(self) -> int:
         """The arrival of the oldest record, or 0."""
         with self._changed:
-            return next(iter(self._arrivals_ns.values()), 0)
+            return next((arrival_ns for _, arrival_ns in self._open), 0)
 
     def longest_attempt(self) -> float:
         """For how many seconds the oldest request in flight has had no answer."""
@@ -57,28 +56,29 @@ class SendBuffer:
     def add(self, records: Sequence[Record]) -> None:
         with self._changed:
             self._hold(records)
-            self._line_up(records)
+            self.line_up(records)
             self._send_what_is_ready()
 
-    def _line_up(self, records: Iterable[Record]) -> None:
-        for record in records:
-            key = record.tenant, record.via
-            (self._lines.get(key) or self._lines.setdefault(key, Line(self._destination, record))).fresh.append(record)
+    def line_up(self, records: Iterable[Record]) -> None:
+        """Puts records that it holds at the end of their lines."""
+        with self._changed:
+            for record in records:
+                if (key := (record.tenant, record.via)) not in self._lines:
+                    self._lines[key] = Line(self._destination, record)
+                self._lines[key].fresh.append(record)
 
     def _hold(self, records: Iterable[Record]) -> None:
         for record in records:
-            self._open[record.position] += 1
-            self._arrivals_ns.setdefault(record.position, record.arrival_ns)
+            self._open[record.position, record.arrival_ns] += 1
             self._bytes += len(record.packed) + _RECORD_OVERHEAD
 
-    def _let_go(self, records: Iterable[Record]) -> None:
-        for record in records:
-            self._bytes -= len(record.packed) + _RECORD_OVERHEAD
-            if self._open[record.position] > 1:
-                self._open[record.position] -= 1
-            else:
-                self._open.pop(record.position)
-                self._arrivals_ns.pop(record.position)
+    def let_go(self, records: Iterable[Record]) -> None:
+        with self._changed:
+            for record in records:
+                self._bytes -= len(record.packed) + _RECORD_OVERHEAD
+                self._open[key := (record.position, record.arrival_ns)] -= 1
+                if not self._open[key]:
+                    del self._open[key]
 
     def send_what_is_ready(self, longest: float) -> float:
         """Returns the seconds until a pause ends, or `longest`."""
@@ -114,7 +114,7 @@ class SendBuffer:
                 self._sent_at.remove(batch.sent_at)
                 self._bytes_in_flight -= size
                 self._hold(line.settle(batch, result, self.is_full))
-                self._let_go(sent)
+                self.let_go(sent)
                 self._send_what_is_ready()
                 self._changed.notify()
         except Exception:
@@ -131,14 +131,6 @@ class SendBuffer:
         with self._changed:
             is_pressed = queue_is_filling or self.is_full
             return [entry for line in self._lines.values() for entry in line.take_for_side_store(is_pressed)]
-
-    def let_go(self, records: Iterable[Record]) -> None:
-        with self._changed:
-            self._let_go(records)
-
-    def put_back(self, records: Iterable[Record]) -> None:
-        with self._changed:
-            self._line_up(records)
 
     def close(self) -> None:
         with self._changed:

@@ -76,7 +76,7 @@ class Export(Consumer):
             self._allowance.store(self.destination.name, entries)
         except QueueUnavailableError as error:
             log.warning("data that '%s' does not take stays in line: %s", self.destination.name, error)
-            self._buffer.put_back(records)
+            self._buffer.line_up(records)
             self._store_from = time.monotonic() + _STORE_AGAIN_SECONDS
         else:
             self._buffer.let_go(records)

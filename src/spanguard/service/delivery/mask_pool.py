@@ -2,14 +2,16 @@
 
 import logging
 import queue
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from spanguard import metrics
 from spanguard.config.settings import Settings
+from spanguard.config.transport import ExporterSettings
 from spanguard.guards.fingerprints import load_key
 from spanguard.otlp.record import Record
 from spanguard.queue.base import QueueUnavailableError
 from spanguard.service.delivery.parts import cut
+from spanguard.service.workers.mask_worker import MaskWorker
 from spanguard.service.workers.process import WorkerDiedError, WorkerProcess
 
 log = logging.getLogger(__name__)
@@ -18,19 +20,20 @@ _ATTEMPTS = 3
 
 
 class MaskPool:
-    def __init__(self, settings: Settings) -> None:
+    """The mask workers of these destinations. Thread-safe."""
+
+    def __init__(self, settings: Settings, exporters: Mapping[str, ExporterSettings]) -> None:
         self._settings = settings
-        self._masks = {name: exporter for name, exporter in settings.exporters.items() if exporter.withholds}
-        self._arguments = (self._masks, load_key(settings), settings.base_dir) if self._masks else ()
-        self.workers = [self._spawn() for _ in range(settings.workers.count if self._masks else 0)]
+        self._exporters = {name: exporter for name, exporter in exporters.items() if exporter.withholds}
+        self._key = load_key(settings)
+        self.workers = [self._spawn() for _ in range(settings.workers.count if self._exporters else 0)]
         self._idle: queue.SimpleQueue[int] = queue.SimpleQueue()
         for index in range(len(self.workers)):
             self._idle.put(index)
 
     def _spawn(self) -> WorkerProcess:
-        return WorkerProcess(
-            "mask", self._settings.log, "spanguard.service.workers.mask_worker:MaskWorker", *self._arguments
-        )
+        settings = self._settings
+        return WorkerProcess("mask", settings.log, MaskWorker, self._exporters, self._key, settings.base_dir)
 
     def mask(self, destination: str, records: Sequence[Record]) -> tuple[list[Record], list[Record]]:
         """The masked records, and the items that keep killing the worker."""

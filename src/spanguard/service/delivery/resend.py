@@ -33,7 +33,7 @@ def retry_rejected(settings: Settings, store: SideStore, names: Collection[str],
                 raise UsageError(f"the proxy sent no content to '{name}'; add --drop-content")
         store.mark_for_retry(names)
         configure_logging(settings.log)
-        masks = MaskPool(settings)
+        masks = MaskPool(settings, settings.exporters)
         for name in configured:
             Retrier(Destination(name, settings.exporters[name], "retry", store, masks), store).start()
         _wait_until_sent(store, configured, wait)

@@ -9,7 +9,6 @@ import logging
 import queue
 import threading
 import time
-from collections import deque
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -21,12 +20,11 @@ from spanguard.guards.policy import Policy
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Outcome
-from spanguard.service.workers.check_worker import HEARTBEAT_SECONDS, CheckJob, CheckReport
-from spanguard.service.workers.process import WorkerDiedError, WorkerProcess
+from spanguard.service.workers.check_worker import HEARTBEAT_SECONDS, CheckJob, CheckReport, CheckWorker
+from spanguard.service.workers.process import WorkerDiedError, WorkerMessage, WorkerProcess
 
 log = logging.getLogger(__name__)
 
-_FACTORY = "spanguard.service.workers.check_worker:CheckWorker"
 _STALL_SECONDS = 1.5
 _MOST_WORKERS = 4
 # Each timeout may leave a thread behind, and a guard with too many of those takes no more calls.
@@ -44,7 +42,7 @@ class _Check:
     started: float | None = None
 
     def fail(self, error_type: str, message: str) -> None:
-        self.finish(CheckReport("finished", verdict=self.policy.undecided(message, error_type)))
+        self.finish(CheckReport(self.job.id, self.policy.undecided(message, error_type)))
 
     def finish(self, report: CheckReport) -> None:
         if report.verdict is None:
@@ -75,6 +73,24 @@ class _Worker:
         self.checks[check.job.id] = check
         self.outbox.put(("begin", check.job))
 
+    def note(self, message: WorkerMessage) -> None:
+        self.heard = time.monotonic()
+        if not self.started.done():
+            self.started.set_result(None)
+        report = message.value
+        if isinstance(report, int) and report in self.checks:
+            self.checks[report].started = self.heard
+        elif isinstance(report, CheckReport) and report.id in self.checks:
+            if report.verdict and any(guard.error_type == "TimeoutError" for guard in report.verdict.guards):
+                self.timeouts += 1
+            self.checks.pop(report.id).finish(report)
+
+    def feed(self, process: WorkerProcess) -> None:
+        """In a thread of its own, because sending blocks while the worker is stalled."""
+        process.send("start_heartbeat")
+        while message := self.outbox.get():
+            process.send(*message)
+
     @property
     def is_stalled(self) -> bool:
         return self.started.done() and time.monotonic() - self.heard > _STALL_SECONDS
@@ -90,7 +106,7 @@ class CheckPool:
         self._ids = itertools.count()
         self._shared: _Worker | None = None
         self._workers: set[_Worker] = set()  # all but the shared one end with their last check
-        self._waiting: deque[_Worker] = deque()  # for their turn to have a process
+        self._waiting: set[_Worker] = set()  # for their turn to have a process
 
     def start(self) -> None:
         """Raises UsageError if the guards cannot be loaded."""
@@ -140,9 +156,8 @@ class CheckPool:
         process = None
         try:
             if self._wait_for_turn(worker):
-                settings = self._settings
-                process = WorkerProcess("checks", settings.log, _FACTORY, settings, self._key)
-                threading.Thread(target=_feed, args=(process, worker), name="check-feed", daemon=True).start()
+                process = WorkerProcess("checks", self._settings.log, CheckWorker, self._settings, self._key)
+                threading.Thread(target=worker.feed, args=(process,), name="check-feed", daemon=True).start()
                 while self._tend(worker, process.receive(HEARTBEAT_SECONDS)):
                     pass
         except (WorkerDiedError, UsageError, OSError) as error:
@@ -160,7 +175,7 @@ class CheckPool:
     def _wait_for_turn(self, worker: _Worker) -> bool:
         """Bounds the processes that a run of crashes can start. False if its checks ran out of time meanwhile."""
         with self._lock:
-            self._waiting.append(worker)
+            self._waiting.add(worker)
         while True:
             with self._lock:
                 has_turn = worker is self._shared or len(self._workers) - len(self._waiting) < _MOST_WORKERS
@@ -169,11 +184,11 @@ class CheckPool:
                     return has_turn
             time.sleep(HEARTBEAT_SECONDS)
 
-    def _tend(self, worker: _Worker, report: object) -> bool:
-        """Takes a report, or its absence. False when the process is to end."""
+    def _tend(self, worker: _Worker, message: WorkerMessage | None) -> bool:
+        """Takes a message, or its absence. False when the process is to end."""
         with self._lock:
-            if isinstance(report, CheckReport):
-                _note(worker, report)
+            if message:
+                worker.note(message)
             if worker is self._shared and worker.timeouts >= _TIMEOUTS_TO_RETIRE:
                 self._shared = None
             checks = list(worker.checks.values())
@@ -217,24 +232,3 @@ class CheckPool:
             self._new_worker().take(suspects[0])
         elif suspects:
             suspects[0].fail(error_type, message)
-
-
-def _note(worker: _Worker, report: CheckReport) -> None:
-    worker.heard = time.monotonic()
-    if not worker.started.done():
-        worker.started.set_result(None)
-    if report.kind == "heartbeat" or report.id not in worker.checks:
-        return
-    if report.kind == "started":
-        worker.checks[report.id].started = worker.heard
-        return
-    if report.verdict and any(guard.error_type == "TimeoutError" for guard in report.verdict.guards):
-        worker.timeouts += 1
-    worker.checks.pop(report.id).finish(report)
-
-
-def _feed(process: WorkerProcess, worker: _Worker) -> None:
-    """In a thread of its own, because sending blocks while the worker is stalled."""
-    process.send("start_heartbeat")
-    while message := worker.outbox.get():
-        process.send(*message)

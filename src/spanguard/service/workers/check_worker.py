@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import Literal
 
 from msgspec import Struct
 
@@ -31,10 +30,9 @@ class CheckJob(Struct):
 
 
 class CheckReport(Struct):
-    """What the worker says of a check, or of itself."""
+    """What came of a check: a verdict, or the problem for which it could not be run."""
 
-    kind: Literal["heartbeat", "started", "finished", "refused"]
-    id: int = 0
+    id: int
     verdict: Verdict | None = None
     concealed: Sequence[Match] = ()
     to_mask: Sequence[Match] = ()
@@ -42,9 +40,9 @@ class CheckReport(Struct):
 
 
 class CheckWorker:
-    """Holds all policies, built."""
+    """All policies, built."""
 
-    report: Callable[[CheckReport], None]
+    report: Callable[[CheckReport | int | None], None]  # an id says that the check has started; None is a heartbeat
 
     def __init__(self, settings: Settings, key: bytes) -> None:
         self._key = key
@@ -69,7 +67,7 @@ class CheckWorker:
 
         def beat() -> None:
             while True:
-                self.report(CheckReport("heartbeat"))
+                self.report(None)
                 time.sleep(HEARTBEAT_SECONDS)
 
         threading.Thread(target=beat, name="heartbeat", daemon=True).start()
@@ -78,13 +76,13 @@ class CheckWorker:
         threading.Thread(target=self._run, args=(job,), name="check", daemon=True).start()
 
     def _run(self, job: CheckJob) -> None:
-        self.report(CheckReport("started", job.id))
+        self.report(job.id)
         try:
             outcome = self._policy(job).evaluate(job.call, shed="slow" if job.shed else None)
         except UsageError as error:
-            self.report(CheckReport("refused", job.id, problem=str(error)))
+            self.report(CheckReport(job.id, problem=str(error)))
         else:
-            self.report(CheckReport("finished", job.id, outcome.verdicts[0], outcome.redactor.matches, outcome.to_mask))
+            self.report(CheckReport(job.id, outcome.verdicts[0], outcome.redactor.matches, outcome.to_mask))
 
     def _policy(self, job: CheckJob) -> Policy:
         if job.guard:

@@ -17,7 +17,7 @@ from spanguard.queue.base import LANE_PREFIX, Queue, QueueUnavailableError, Subs
 from spanguard.service.consumer import Consumer
 from spanguard.service.delivery.backoff import Backoff
 from spanguard.service.monitoring import record_counts
-from spanguard.service.workers.guard_worker import DEATHS_TO_BLAME, Progress, Work
+from spanguard.service.workers.guard_worker import DEATHS_TO_BLAME, GuardWorker, Progress, Work
 from spanguard.service.workers.process import WorkerDiedError, WorkerProcess
 
 log = logging.getLogger(__name__)
@@ -25,10 +25,17 @@ log = logging.getLogger(__name__)
 _BATCH_BYTES: dict[Lane, int] = {"fast": 4 << 20, "slow": 512 << 10}
 # Shares of the queue's capacity: an unread backlog at which guards are skipped, and what open windows may hold.
 _SHED_FROM: dict[Lane, float] = {"fast": 0.5, "slow": 0.2}
+_ABANDON_FROM = 0.4
 _HOLD_UP_TO = 0.15
 
 
+def spawn_guard_worker(settings: Settings, key: bytes, lane: Lane, shard: tuple[int, int]) -> WorkerProcess:
+    return WorkerProcess(LANE_PREFIX + lane, settings.log, GuardWorker, settings, key, lane, shard)
+
+
 class GuardLane(Consumer):
+    """One guard worker's consumer. Its `shard` is its index and the number of workers in the lane."""
+
     def __init__(self, queue: Queue, settings: Settings, key: bytes, lane: Lane, shard: tuple[int, int]) -> None:
         # Other policies or shards mean a new position, so that work which changed hands is not missed.
         policies = zlib.crc32(repr(settings.policies).encode())
@@ -51,13 +58,8 @@ class GuardLane(Consumer):
         self._start_failure = ""
         self.worker = self._spawn()
 
-    @staticmethod
-    def spawn_worker(settings: Settings, key: bytes, lane: Lane, shard: tuple[int, int]) -> WorkerProcess:
-        factory = "spanguard.service.workers.guard_worker:GuardWorker"
-        return WorkerProcess(LANE_PREFIX + lane, settings.log, factory, settings, key, lane, shard)
-
     def _spawn(self) -> WorkerProcess:
-        return self.spawn_worker(self._settings, self._key, self.lane, self._shard)
+        return spawn_guard_worker(self._settings, self._key, self.lane, self._shard)
 
     def reload(self, settings: Settings, from_ns: int) -> None:
         """Both lanes change at one arrival time, so that a policy which moves between them misses no call."""
@@ -139,14 +141,10 @@ class GuardLane(Consumer):
             work.deaths = self._deaths
         # Slow work that began before the queue filled is cut short; it is then read again and shed.
         may_abandon = self.lane == "slow" and not work.shed
-        self._last = self.worker.call(
-            "work", work, timeout=self._timeout, abandon=lambda: may_abandon and self.reader.unread() > 0.4
+        progress: Progress = self.worker.call(
+            "work", work, timeout=self._timeout, abandon=lambda: may_abandon and self.reader.unread() > _ABANDON_FROM
         )
-        assert self._last is not None
-        self._append_until_stored(self._last)
-        record_counts(self._last.publication.counts, self.lane)
-
-    def _append_until_stored(self, progress: Progress) -> None:
+        self._last = progress
         while progress.publication.records:
             try:
                 self._queue.append(progress.publication.records)
@@ -154,6 +152,7 @@ class GuardLane(Consumer):
             except QueueUnavailableError as error:
                 log.warning("%s waits: %s", self.name, error)
                 time.sleep(0.5)
+        record_counts(progress.publication.counts, self.lane)
 
     def _release(self, clock_ns: int = 0) -> None:
         """An open trace stays in the worker's memory, but keeps nothing in the queue past `assembly.keep`."""
@@ -172,8 +171,8 @@ class GuardLane(Consumer):
         metrics.WORKER_RESTARTS.labels(self.lane).inc()
         self._deaths_in_a_row += 1
         self._died_at_ns = max(self._died_at_ns, clock_ns)
-        if death.progress is not None:
-            self._deaths[death.progress] += 1
+        if death.last_report is not None:
+            self._deaths[death.last_report] += 1
         elif self._deaths_in_a_row > DEATHS_TO_BLAME:
             time.sleep(1)  # it dies before any work, so do not spin
 

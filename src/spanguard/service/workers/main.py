@@ -5,7 +5,6 @@ import fcntl
 import gc
 import logging
 import os
-import pkgutil
 import signal
 import sys
 import threading
@@ -29,15 +28,15 @@ def _serve(connection: Connection) -> None:
         with sending:
             connection.send((kind, value))
 
-    log_settings, factory, arguments = connection.recv()
+    factory, log_settings, *arguments = connection.recv()
     configure_logging(log_settings)
-    worker = pkgutil.resolve_name(factory)(*arguments)
-    worker.report = lambda step: send("progress", step)
+    worker = factory(*arguments)
+    worker.report = lambda report: send("report", report)
     gc.freeze()
     gc.set_threshold(50_000)
     send("answer", None)
     while True:
-        method, arguments = connection.recv()
+        method, *arguments = connection.recv()
         send("answer", getattr(worker, method)(*arguments))
 
 

@@ -26,7 +26,9 @@ def request_masker(mask: MaskSettings, key: bytes, base_dir: Path) -> RequestMas
 
 
 class MaskWorker:
-    def __init__(self, exporters: Mapping[str, ExporterSettings], key: bytes = b"", base_dir: Path = Path()) -> None:
+    """Each destination's masker and content dropper."""
+
+    def __init__(self, exporters: Mapping[str, ExporterSettings], key: bytes, base_dir: Path) -> None:
         self._maskers = {
             name: request_masker(each.mask, key, base_dir) for name, each in exporters.items() if each.mask
         }
