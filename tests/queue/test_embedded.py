@@ -94,5 +94,6 @@ def test_a_small_disk_is_the_real_capacity(tmp_path, monkeypatch, free_megabytes
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     queue = EmbeddedQueue(tmp_path, 2 << 30)
     lane = queue.subscribe(Subscription("guard-fast", "inbound"))
+    queue.subscribe(Subscription("export-apm", "inbound"))
     assert round(fill(queue) / 21) == taken
     assert lane.unread() > 0.9

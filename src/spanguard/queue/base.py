@@ -19,10 +19,6 @@ class QueueUnavailableError(Exception):
     """Nothing more can be made durable for now."""
 
 
-class GuardsBehindError(QueueUnavailableError):
-    """The queue is full only of work that the guards are about to shed."""
-
-
 class PositionsLostError(Exception):
     """The reader's share of the queue has changed. What was read and not released will be read again."""
 
@@ -110,9 +106,6 @@ class Queue(Protocol):
     def subscribe(self, subscription: Subscription) -> Reader: ...
 
     def size(self) -> int: ...
-
-    def pass_over_lanes(self) -> None:
-        """Gives up, and counts, the backlog of each lane that fills the queue."""
 
     def close(self) -> None: ...
 

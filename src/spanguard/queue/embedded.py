@@ -12,7 +12,7 @@ from typing import Any
 
 from spanguard.common.errors import UsageError
 from spanguard.otlp.record import Record
-from spanguard.queue.base import STREAMS, GuardsBehindError, QueueUnavailableError, Stream, Subscription
+from spanguard.queue.base import STREAMS, QueueUnavailableError, Stream, Subscription
 from spanguard.queue.database import DatabaseFile
 from spanguard.queue.disk import BALLAST_FROM, room_in_reserve, room_on_disk
 from spanguard.queue.embedded_reader import Cursor, EmbeddedReader, StreamState, stored_size
@@ -26,6 +26,7 @@ _TIDY_INTERVAL = 0.25
 _BUSY_SHRINK_INTERVAL = 30.0
 _DELETE_AT_ONCE = 1 << 20  # on a full disk, so that the log fits the room of the ballast
 _REPAIR_AGAIN_SECONDS = 10
+_WAIT_FOR_LANES_SECONDS = 2
 _IN_THE_WAY = 0.3  # the share of a full queue from which a reader is a cause
 
 
@@ -43,7 +44,7 @@ class EmbeddedQueue:
         self._folder = folder
         self._path = folder / FILE_NAME
         self._kept_elsewhere = kept_elsewhere
-        self._lock = threading.RLock()
+        self._lock = threading.Condition()
         self._last_arrival_ns = 0
         self._repair_from = 0.0
         self._closed = threading.Event()
@@ -151,27 +152,29 @@ class EmbeddedQueue:
         return [reader for stream in self._streams.values() for reader in stream.readers.values()]
 
     def _make_room(self, wanted: int) -> None:
-        if self._has_room(wanted):
-            return
-        for reader in self._readers():
-            if reader.subscription.best_effort and reader.pressure() > (0.1 if wanted <= self._disk_room else 0.001):
-                reader.skip_backlog("best_effort")
-        if not self._has_room(wanted):
-            in_the_way = [reader.subscription.is_lane for reader in self._readers() if reader.pressure() > _IN_THE_WAY]
-            error = GuardsBehindError if in_the_way and all(in_the_way) else QueueUnavailableError
-            raise error("the queue's disk is full" if wanted > self._disk_room else "the queue is full")
+        """Best-effort readers give way at once. Lanes get a moment to shed their work, if only they are in the way."""
+        patient_until = time.monotonic() + _WAIT_FOR_LANES_SECONDS
+        while not self._has_room(wanted):
+            disk_is_full = wanted > self._disk_room
+            for reader in self._readers():
+                if reader.subscription.best_effort and reader.pressure() > (0.001 if disk_is_full else 0.1):
+                    reader.skip_backlog("best_effort")
+            in_the_way = [reader for reader in self._readers() if reader.pressure() > _IN_THE_WAY]
+            if self._has_room(wanted):
+                return
+            if not in_the_way or not all(reader.subscription.is_lane for reader in in_the_way):
+                raise QueueUnavailableError("the queue's disk is full" if disk_is_full else "the queue is full")
+            if time.monotonic() < patient_until:
+                self._lock.wait(0.02)
+                continue
+            for reader in in_the_way:
+                log.error("%s fills the queue, so its backlog goes unchecked", reader.subscription.consumer)
+                reader.skip_backlog("unchecked")
 
     def _has_room(self, wanted: int) -> bool:
         # An empty queue takes any request, or one larger than the cap would be retried for ever.
         size = self.size()
         return wanted <= self._disk_room and (size + self._kept_elsewhere() + wanted <= self.capacity or not size)
-
-    def pass_over_lanes(self) -> None:
-        with self._lock:
-            for reader in self._readers():
-                if reader.subscription.is_lane and reader.pressure() > _IN_THE_WAY:
-                    log.error("%s fills the queue, so its backlog goes unchecked", reader.subscription.consumer)
-                    reader.skip_backlog("unchecked")
 
     def _needs_ballast(self) -> bool:
         return self.size() + self._kept_elsewhere() > BALLAST_FROM

@@ -16,6 +16,7 @@ class Consumer(threading.Thread, ABC):
 
     def __init__(self, queue: Queue, subscription: Subscription) -> None:
         super().__init__(name=subscription.consumer, daemon=True)
+        self.subscription = subscription
         self.reader = queue.subscribe(subscription)
         self.draining = threading.Event()
         self.problem = ""  # why it is not moving, in words that are safe to show

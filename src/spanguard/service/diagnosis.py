@@ -20,7 +20,7 @@ from spanguard.otlp.senders import open_sender
 from spanguard.queue.base import QueueUnavailableError
 from spanguard.service.delivery.answers import NO_ROUTE, TAKEN, UNREACHABLE, handling_of
 from spanguard.service.delivery.destination import cause_of
-from spanguard.service.queues import reach_kafka
+from spanguard.service.queues import open_queue
 from spanguard.service.startup import check_transport
 
 _TIMEOUT_SECONDS = 10.0
@@ -62,7 +62,7 @@ def _folder(subject: str, folder: Path, cap: ByteSize) -> Diagnosis:
 
 def _kafka(settings: Settings) -> Diagnosis:
     try:
-        reach_kafka(settings)
+        open_queue(settings, needs_brokers=True)
     except (QueueUnavailableError, UsageError) as error:
         return Diagnosis("FAILED", "queue", str(error))
     return Diagnosis("ok", "queue", "the brokers answer, and the topics are in place")

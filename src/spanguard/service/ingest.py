@@ -10,7 +10,7 @@ from collections import Counter
 from spanguard import metrics
 from spanguard.otlp.errors import RefusalError
 from spanguard.otlp.record import Record
-from spanguard.queue.base import GuardsBehindError, Queue, QueueUnavailableError
+from spanguard.queue.base import Queue, QueueUnavailableError
 from spanguard.service.delivery.allowance import Allowance
 
 log = logging.getLogger(__name__)
@@ -18,12 +18,13 @@ log = logging.getLogger(__name__)
 _GROUP_BYTES = 4 << 20
 _GATHER_SECONDS = 0.003
 _MAX_PENDING_BYTES = 128 << 20
-_WAIT_FOR_GUARDS_SECONDS = 2
 
 _Pending = tuple[Record, asyncio.Future[str | None]]
 
 
 class Ingest:
+    """The thread that writes senders' requests to the queue."""
+
     def __init__(self, queue: Queue, allowance: Allowance) -> None:
         self._allowance = allowance
         self._queue = queue
@@ -62,22 +63,15 @@ class Ingest:
             self._loop.call_soon_threadsafe(self._answer, group, size, problem)
 
     def _write(self, records: list[Record]) -> str | None:
-        deadline = time.monotonic() + _WAIT_FOR_GUARDS_SECONDS
-        while True:
-            try:
-                self._queue.append([("inbound", record) for record in records])
-                return None
-            except QueueUnavailableError as error:
-                overdue = time.monotonic() - deadline
-                if not isinstance(error, GuardsBehindError) or overdue > _WAIT_FOR_GUARDS_SECONDS:
-                    log.warning("senders are asked to retry: %s", error)
-                    return str(error)
-                if overdue > 0:
-                    self._queue.pass_over_lanes()
-                time.sleep(0.02)
-            except Exception:
-                log.exception("the queue failed")
-                return "the queue failed"
+        try:
+            self._queue.append([("inbound", record) for record in records])
+        except QueueUnavailableError as error:
+            log.warning("senders are asked to retry: %s", error)
+            return str(error)
+        except Exception:
+            log.exception("the queue failed")
+            return "the queue failed"
+        return None
 
     def _answer(self, group: list[_Pending], size: int, problem: str | None) -> None:
         self._pending_bytes -= size

@@ -123,7 +123,7 @@ class Pipeline:
 
     def drain(self, deadline: float) -> bool:
         """Finishes the backlog, lanes before what they feed. Returns whether that was done by the deadline."""
-        followers = [*(export for export in self._exports if export.stream == "results"), *self._feeds]
+        followers = [*(each for each in self._exports if each.subscription.stream == "results"), *self._feeds]
         leaders = [consumer for consumer in self._consumers() if consumer not in followers]
         for consumer in leaders:
             consumer.draining.set()

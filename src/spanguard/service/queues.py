@@ -12,23 +12,18 @@ from spanguard.queue.embedded import EmbeddedQueue
 log = logging.getLogger(__name__)
 
 
-def open_queue(settings: Settings, kept_elsewhere: Callable[[], int] = int) -> Queue:
+def open_queue(settings: Settings, kept_elsewhere: Callable[[], int] = int, *, needs_brokers: bool = False) -> Queue:
     if settings.queue.kafka is None:
         return EmbeddedQueue(settings.data_dir, settings.queue.max_size, kept_elsewhere)
-    try:
-        return reach_kafka(settings)
-    except QueueUnavailableError as error:
-        log.warning("starting without the brokers, so senders are asked to retry: %s", error)
-        return reach_kafka(settings, now=False)
-
-
-def reach_kafka(settings: Settings, *, now: bool = True) -> Queue:
     try:
         from spanguard.queue.kafka.engine import KafkaQueue
     except ModuleNotFoundError:
         raise UsageError("queue.kafka needs the kafka extra: pip install '.[kafka]'") from None
-    assert settings.queue.kafka is not None
     queue = KafkaQueue(settings.queue.kafka, settings.tenant_headers, may_concern_window)
-    if now:
+    try:
         queue.cluster.layout()
+    except QueueUnavailableError as error:
+        if needs_brokers:
+            raise
+        log.warning("starting without the brokers, so senders are asked to retry: %s", error)
     return queue

@@ -42,8 +42,5 @@ class KafkaQueue:
     def size(self) -> int:
         return 0
 
-    def pass_over_lanes(self) -> None:
-        """No reader can fill a topic."""
-
     def close(self) -> None:
         """Every write has already been waited for."""

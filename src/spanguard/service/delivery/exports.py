@@ -38,7 +38,6 @@ class Export(Consumer):
         self, queue: Queue, subscription: Subscription, destination: Destination, allowance: Allowance
     ) -> None:
         super().__init__(queue, subscription)
-        self.stream = subscription.stream
         self.destination = destination
         self._allowance = allowance
         self._buffer = SendBuffer(destination)
@@ -113,8 +112,7 @@ class RemovedExport(Consumer):
 
     def __init__(self, queue: EmbeddedQueue, left: Subscription, store: SideStore) -> None:
         signals = tuple(signal for signal in SIGNALS if signal == left.part)
-        self._subscription = Subscription(left.consumer, left.stream, left.part, signals, linger=0)
-        super().__init__(queue, self._subscription)
+        super().__init__(queue, Subscription(left.consumer, left.stream, left.part, signals, linger=0))
         self._queue = queue
         self._store = store
         self._started_ns = time.time_ns()
@@ -125,9 +123,9 @@ class RemovedExport(Consumer):
         backlog = [record for record in records if record.arrival_ns < self._started_ns]
         cause = "the destination was not in the config"
         if entries := [Entry(record, cause) for record in backlog if not record.concluded]:
-            self._store.store(self._subscription.owner, entries)
+            self._store.store(self.subscription.owner, entries)
         self.reader.release()
         return bool(backlog)
 
     def finish(self) -> None:
-        self._queue.unsubscribe(self._subscription)
+        self._queue.unsubscribe(self.subscription)
