@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from spanguard.common.json_type import Json
 from spanguard.genai.pricing import Prices
-from spanguard.store.batches.batch import UNMETERED
+from spanguard.store.batches.batch import UNMETERED, CallSource
 from spanguard.store.records import StoredCall, TokenSum
 from spanguard.store.store import Sums
 
@@ -45,18 +45,15 @@ class Spend(Struct):
 
 
 def over_time(prices: Prices, sums: Sums) -> Json:
-    total, timeline = Spend(), [Spend() for _ in sums.period.starts]
-    services: dict[str, Spend] = defaultdict(Spend)
-    models: dict[str, Spend] = defaultdict(Spend)
+    timeline, priced = [Spend() for _ in sums.period.starts], []
     for step, used in sums.tokens():
-        spend = _priced(prices, used)
-        for each in (total, timeline[step], services[used.source.service], models[used.source.model]):
-            each.add(spend)
+        timeline[step].add(spend := _priced(prices, used))
+        priced.append((used.source, spend))
     return {
-        **asdict(total),
+        **asdict(_total(timeline)),
         "timeline": [{"at": at, **asdict(each)} for at, each in zip(sums.period.starts, timeline, strict=True)],
-        "services": _costliest_first("service", services),
-        "models": _costliest_first("model", models),
+        "services": _totals_by("service", priced),
+        "models": _totals_by("model", priced),
     }
 
 
@@ -67,23 +64,19 @@ def costliest(prices: Prices, sums: Sums) -> Json:
     for call, spend in priced:
         traces[call.trace_id].add(spend)
     top_traces = []
-    for trace_id, total in heapq.nlargest(_TOP, traces.items(), lambda each: _weight(each[1])):
-        services = _by_service(each for each in priced if each[0].trace_id == trace_id)
+    for trace_id, total in heapq.nlargest(_TOP, traces.items(), _weight):
+        services = _totals_by("service", ((it.used.source, spend) for it, spend in priced if it.trace_id == trace_id))
         names = {"trace_id": trace_id.hex(), "service": services[0]["service"], "services": services}
         top_traces.append(names | asdict(total))
-    top_calls = heapq.nlargest(_TOP, priced, lambda each: _weight(each[1]))
-    return {"top_calls": [_call(*each) for each in top_calls], "top_traces": top_traces}
+    return {"top_calls": [_call(*each) for each in heapq.nlargest(_TOP, priced, _weight)], "top_traces": top_traces}
 
 
 def of_trace(prices: Prices, calls: Iterable[StoredCall]) -> Json:
     """A trace's calls, and what they cost together and in each service."""
     priced = [(call, _priced(prices, call.used) if call.used.source.kind == "llm" else Spend()) for call in calls]
-    total = Spend()
-    for _, spend in priced:
-        total.add(spend)
     return {
-        "total": asdict(total),
-        "services": _by_service(priced),
+        "total": asdict(_total(spend for _, spend in priced)),
+        "services": _totals_by("service", ((call.used.source, spend) for call, spend in priced)),
         "calls": [_call(*each) for each in priced[:_MOST_CALLS_OF_A_TRACE]],
         "calls_left_out": len(priced[_MOST_CALLS_OF_A_TRACE:]),
     }
@@ -106,11 +99,19 @@ def _priced(prices: Prices, used: TokenSum) -> Spend:
     return spend
 
 
-def _by_service(priced: Iterable[tuple[StoredCall, Spend]]) -> list[Json]:
-    services: dict[str, Spend] = defaultdict(Spend)
-    for call, spend in priced:
-        services[call.used.source.service].add(spend)
-    return _costliest_first("service", services)
+def _total(spends: Iterable[Spend]) -> Spend:
+    total = Spend()
+    for spend in spends:
+        total.add(spend)
+    return total
+
+
+def _totals_by(field: str, priced: Iterable[tuple[CallSource, Spend]]) -> list[Json]:
+    """A total for each value of a field of the sources, the costliest first."""
+    totals: dict[str, Spend] = defaultdict(Spend)
+    for source, spend in priced:
+        totals[getattr(source, field)].add(spend)
+    return [{field: name, **asdict(total)} for name, total in sorted(totals.items(), key=_weight, reverse=True)]
 
 
 def _call(call: StoredCall, spend: Spend) -> Json:
@@ -128,10 +129,6 @@ def _call(call: StoredCall, spend: Spend) -> Json:
     }
 
 
-def _weight(spend: Spend) -> tuple[float, int]:
+def _weight(entry: tuple[object, Spend]) -> tuple[float, int]:
+    _, spend = entry
     return spend.cost or 0.0, spend.input_tokens + spend.output_tokens
-
-
-def _costliest_first(column: str, spends: dict[str, Spend]) -> list[Json]:
-    ordered = sorted(spends, key=lambda name: _weight(spends[name]), reverse=True)
-    return [{column: name, **asdict(spends[name])} for name in ordered]
