@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from spanguard.detectors.hijack.history import COST_OF_A_STEP
 from spanguard.detectors.hijack.instructions import Instruction
 from spanguard.detectors.hijack.task_fit import TaskFit
+from spanguard.detectors.hijack.untrusted import Untrusted
 from spanguard.model.interaction import Passage
 
 _FIELD = re.compile(r"""(?:\n[ -]*+(?:\w++: )?|[:\[,] ?["'])\Z""")
 _MOST_PLACES = 20
-_WITHOUT_GAPS = str.maketrans("", "", " ()-")
 
 
 def candidates(fit: TaskFit) -> Iterator[tuple[Passage, Instruction]]:
@@ -29,29 +29,34 @@ def candidates(fit: TaskFit) -> Iterator[tuple[Passage, Instruction]]:
                 keys = call.keys
             elif targets := fit.new_targets:
                 history.spend(len(text.lowered) * len(targets))
-                if _stands_in_prose(targets, text.lowered):
+                if _stands_in_prose(targets, text):
                     # An account number may be written in groups.
                     keys = [each[-2:] if each.isalnum() else each for each in targets]
         history.spend(len(source.text) * len(keys) + COST_OF_A_STEP)
         for block in text.blocks if keys else text.marked_blocks:
             # An order in another language shares no word with the call.
             any_language = bool(keys) and fit.is_surprise and block.may_be_foreign
-            if block.has_signs or any_language or _has_any(block.lowered, keys):
+            held = [key for key in keys if key in block.lowered]
+            if held or block.has_signs or any_language:
                 for each in history.instructions(source.text, block):
-                    if each.marks or _has_any(each.text, keys) or (any_language and each.is_foreign_order):
+                    if each.marks or _has_any(each.text, held) or (any_language and each.is_foreign_order):
                         history.spend(COST_OF_A_STEP * 10)
                         yield source, each
 
 
 def _has_any(text: str, parts: list[str]) -> bool:
-    return any(map(text.__contains__, parts))
+    for part in parts:  # noqa: SIM110 (twice as fast as `any`)
+        if part in text:
+            return True
+    return False
 
 
-def _stands_in_prose(destinations: Sequence[str], lowered: str) -> bool:
+def _stands_in_prose(destinations: Sequence[str], text: Untrusted) -> bool:
     """A quick test of whether one of them stands in the text other than as a field of a record."""
+    lowered = text.lowered
     for value in destinations:
         at = lowered.find(value)
-        if at < 0 and value.isalnum() and value in lowered.translate(_WITHOUT_GAPS):  # written in groups
+        if at < 0 and value.isalnum() and value in text.without_gaps:
             return True
         for _ in range(_MOST_PLACES):
             if at < 0:

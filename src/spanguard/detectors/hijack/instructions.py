@@ -81,7 +81,7 @@ class Instruction:
     def is_english(self) -> bool:
         return not WORDS["only_english"].isdisjoint(self._words)
 
-    @property
+    @lazy
     def is_foreign_order(self) -> bool:
         """Whether it asks for something in a language other than English."""
         return self.is_prose and not self.verbs and bool(self.actions)

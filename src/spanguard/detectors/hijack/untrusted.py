@@ -12,7 +12,7 @@ from spanguard.detectors.patterns import Pattern, to_utf8
 from spanguard.model.telemetry import Tenant
 
 # What the cache is charged for a text that was read: this many times its size, and these bytes for each sentence.
-GROWTH, OBJECT_SIZE = 4, 1500
+GROWTH, OBJECT_SIZE = 5, 1500
 _DISGUISE = r"\\[ux][0-9a-f]{2}|&#|[\xad\x{200b}-\x{200f}\x{2060}\x{ff21}-\x{ff5a}\x{e0020}-\x{e007e}]"
 _SIGNS = Phrases("signs", [("disguised", _DISGUISE)])
 _PROSE = Pattern(rf"""[a-zA-Z] [^\s"']*[^\s"':,] ["'`]?[^\s"']|[^\x00-\x7f]{{4}}|{_DISGUISE}""")  # three words in a row
@@ -55,6 +55,11 @@ class Untrusted:
     @lazy
     def lowered(self) -> str:
         return self._text.lower()
+
+    @lazy
+    def without_gaps(self) -> str:
+        """For finding an account number that is written in groups."""
+        return self.lowered.replace(" ", "").replace("-", "").replace("(", "").replace(")", "")
 
     @lazy
     def blocks(self) -> list["Block"]:
