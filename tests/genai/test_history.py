@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from spanguard.common.cache import CACHE, DEFAULT_SIZE
 from spanguard.genai.from_values import interaction_from
 from spanguard.genai.shapes.messages import ParsedMessages
-from tests.support.assembling import assemble, assembler, traces
+from tests.support.assembling import assemble, assembler, chat, log, logs, traces
 from tests.support.conversations import TOOLS, WRITERS, spans_of, tool_turn
 
 
@@ -89,6 +89,20 @@ def test_history_is_not_built_again(library):
     assert later.input[3] is earlier.input[3]
     assert later_passages[3] is earlier_passages[3]
     assert later.tool_definitions[0] is earlier.tool_definitions[0]
+
+
+def test_history_in_log_records_is_not_built_again():
+    def call(end):
+        records = [log(f"gen_ai.{each['role']}.message", each, number=end) for each in CONVERSATION[:end]]
+        records.append(log("gen_ai.choice", {"message": CONVERSATION[end]}, number=end))
+        for record in records:
+            record.time_unix_nano = record.observed_time_unix_nano = end
+        return assemble(logs(*records), traces(chat(None, None, number=end)))[0]
+
+    earlier, later = call(10), call(12)
+    assert later.input[3] is earlier.input[3]
+    whole = interaction_from(messages=CONVERSATION[:13])
+    assert (later.input, later.output) == (whole.input, whole.output)
 
 
 def test_a_check_reads_history_once_too():

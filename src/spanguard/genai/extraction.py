@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from spanguard.genai.dialects.dialect import Place
-from spanguard.genai.dialects.events import Event, Transcript, read_events, span_events
+from spanguard.genai.dialects.events import read_transcripts
 from spanguard.genai.dialects.registry import Places, SpanLayout
 from spanguard.genai.dialects.unknown import read_unknown
 from spanguard.genai.indexed_history import IndexedInput
@@ -18,7 +18,6 @@ from spanguard.genai.shapes.tools import read_tools
 from spanguard.genai.spans import Attributes, recorded, text_at
 from spanguard.model.interaction import Interaction, Message, ToolCall, ToolDefinition, ToolResult
 from spanguard.model.messages import calls_in, new_turn_start, results_in
-from spanguard.model.telemetry import Tenant
 
 Found = TypeVar("Found")
 _HOSTED_TOOL = re.compile(rb'"type": ?"(?:\w+_call|\w+_tool_result|mcp_list_tools)"|"executable_?[cC]ode": ?{')
@@ -29,10 +28,10 @@ def fill_content(
     span: Any,
     attributes: Attributes,
     layout: SpanLayout,
-    logs: Sequence[Event],
+    logs: Sequence[bytes],
     indexed: IndexedInput | None = None,
 ) -> None:
-    """Sets the messages, the documents and what is missing from them."""
+    """Sets the messages, the documents and what is missing from them. `logs` are serialized log records."""
     if call.kind == "tool":
         _fill_tool(call, span, attributes, layout, logs)
     elif call.kind == "retriever":
@@ -46,7 +45,7 @@ def _fill_conversation(
     span: Any,
     attributes: Attributes,
     layout: SpanLayout,
-    logs: Sequence[Event],
+    logs: Sequence[bytes],
     indexed: IndexedInput | None,
 ) -> None:
     dropped, is_wrapper = span.dropped_attributes_count > 0, call.kind != "llm"
@@ -58,7 +57,7 @@ def _fill_conversation(
         received = _with_hosted_tools(received, layout.output, attributes)
     if received and received.messages and received.messages[0].text.startswith('{"'):
         read_dumped_parts(received)
-    for transcript in _transcripts(span, logs, call.tenant) if logs or span.events else ():
+    for transcript in read_transcripts(span, logs, call.tenant) if logs or span.events else ():
         _allow_for_losses(transcript.input, "user", span.dropped_events_count > 0)
         call.tool_definitions = transcript.input.tools or call.tool_definitions
         sent = _better(sent, transcript.input)
@@ -161,10 +160,6 @@ def _allow_for_losses(parsed: ParsedMessages, role: str, dropped: bool) -> None:
         parsed.blank = parsed.blank or all(message.role == "system" for message in parsed.messages)
 
 
-def _transcripts(span: Any, logs: Sequence[Event], tenant: Tenant) -> list[Transcript]:
-    return [read_events(events, tenant) for events in (span_events(span), logs) if events]
-
-
 def _offered_tools(call: Interaction, places: Places, attributes: Attributes) -> Sequence[ToolDefinition]:
     return _first_found(places, attributes, lambda tools: (read_tools(tools, call.tenant), False), call) or ()
 
@@ -211,10 +206,10 @@ def _first_found(
     return None
 
 
-def _fill_tool(call: Interaction, span: Any, attributes: Attributes, layout: SpanLayout, logs: Sequence[Event]) -> None:
+def _fill_tool(call: Interaction, span: Any, attributes: Attributes, layout: SpanLayout, logs: Sequence[bytes]) -> None:
     arguments = _first_found(layout.tool_input, attributes, read_arguments, call)
     result = _first_found(layout.tool_output, attributes, read_result, call)
-    for transcript in _transcripts(span, logs, call.tenant):
+    for transcript in read_transcripts(span, logs, call.tenant):
         arguments = arguments or _all_text(transcript.input) or None
         result = result or _all_text(transcript.output) or result
     name = text_at(attributes, *layout.tool_name) or _tool_in(span.name.decode("utf-8", "replace"), attributes)

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from google.protobuf.message import DecodeError
 from isal.isal_zlib import crc32
+from msgspec import Struct
 
 from spanguard.genai.classification import classify
-from spanguard.genai.dialects.events import CALL_DETAILS, event_name, has_output, log_event
+from spanguard.genai.dialects.events import CALL_DETAILS, log_event
 from spanguard.genai.dialects.registry import layout_of
 from spanguard.genai.fragments.fragment import (
     EVENT_REPORTERS,
@@ -22,8 +23,8 @@ from spanguard.genai.fragments.fragment import (
 )
 from spanguard.genai.indexed_history import parse_call
 from spanguard.genai.markers import marked_items, names_user
-from spanguard.genai.spans import Origin, by_key, parse_span, read_origin
-from spanguard.genai.window.step import Step, parse_log, read_step
+from spanguard.genai.spans import Origin, parse_log, parse_span, read_origin
+from spanguard.genai.window.step import Step, read_step
 from spanguard.genai.window.twins import without_reported_roots, without_twins_in_other_traces
 from spanguard.model.telemetry import Signal, Tenant
 from spanguard.otlp.schema import SHALLOW
@@ -35,7 +36,7 @@ _ONLY_CALLS, _ANY_SPAN = frozenset({"llm"}), frozenset({"span"})
 _TRACE_ID, _SPAN_ID = slice(2, 18), slice(20, 28)  # in a serialized span, whose first fields they are
 
 
-class SpanLog(NamedTuple):
+class SpanLog(Struct, gc=False):
     """A log record that holds content of a span."""
 
     trace_id: bytes
@@ -172,16 +173,16 @@ def read_logs(body: bytes, shard: Shard) -> tuple[list[SpanLog], list[tuple[Orig
             except DecodeError:
                 _log.warning("skipped a log record that is not valid protobuf")
                 continue
-            attributes = by_key(record.attributes)
-            name = event_name(record, attributes)
+            event = log_event(record)
+            name = event.name
             if (reporter := of_scope or EVENT_REPORTERS.get(name)) and (declaration := reporter.events.get(name)):
-                if fragment := event_fragment(reporter, declaration, raw, record, attributes, origin):
+                if fragment := event_fragment(reporter, declaration, raw, record, event.attributes, origin):
                     fragments.append(fragment)
             elif not any(record.span_id):
-                if name == CALL_DETAILS or (name and log_event(record, attributes)):
+                if name == CALL_DETAILS or (name and event.has_content()):
                     without_span.append(raw)
-            elif _is_own(record.trace_id, shard) and (event := log_event(record, attributes)):
-                logs.append(SpanLog(record.trace_id, record.span_id, raw, has_output(event), origin))
+            elif _is_own(record.trace_id, shard) and event.has_content():
+                logs.append(SpanLog(record.trace_id, record.span_id, raw, event.has_output(), origin))
         if without_span and _is_own(without_span[0], shard):
             lone.append((origin, without_span))
     return logs, lone, _own_fragments(fragments, shard)

@@ -31,6 +31,7 @@ def _declare_attributes_as_map(message: descriptor_pb2.DescriptorProto) -> None:
 
 
 parse_mapped = Schema(_declare_attributes_as_map)["Span"].FromString
+parse_log = LENIENT["LogRecord"].FromString
 _parse_listed = LENIENT["Span"].FromString
 _parse_resource = LENIENT["Resource"].FromString
 _parse_scope = LENIENT["InstrumentationScope"].FromString

@@ -1,10 +1,9 @@
 """Content sent as span events or log records."""
 
-from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from spanguard.common.history import HistoryCache
 from spanguard.genai.shapes.history import MESSAGE_OVERHEAD, is_conversation, read_input
@@ -12,7 +11,7 @@ from spanguard.genai.shapes.json_text import as_str, parse
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.parts import is_part
 from spanguard.genai.shapes.tools import read_tools
-from spanguard.genai.spans import Attributes, by_key, plain, recorded, text_at
+from spanguard.genai.spans import Attributes, by_key, parse_log, plain, recorded, text_at
 from spanguard.model.telemetry import Tenant
 
 # A record without an event name is known by its body: a map with the key `content`.
@@ -34,38 +33,40 @@ _TOOLS_KEY = "gen_ai.tool.definitions"
 _LIST_KEYS = frozenset(_SYSTEM_KEYS + _INPUT_KEYS + _OUTPUT_KEYS)
 _FIELDS = ("role", "content", "message", "tool_calls", "id", "name")
 _CONTENT_KEY = "gen_ai.event.content"
-_MESSAGE_KEYS = frozenset((*_FIELDS, _CONTENT_KEY))
+_LOG_STAMPS = ("time_unix_nano", "observed_time_unix_nano", "trace_id", "span_id")
 _FEWEST_CACHED = 6  # messages
 
 
 class Event(Struct):
+    """A span event or a log record."""
+
     name: str
     attributes: Attributes
+    role: str | None  # if it is one of the messages that were sent
     body: Any = None  # an AnyValue
 
+    def has_content(self) -> bool:
+        return self.role is not None or self.name == _CHOICE or not _LIST_KEYS.isdisjoint(self.attributes)
 
-def span_events(span: Any) -> list[Event]:
-    return [Event(event.name.decode("utf-8", "replace"), by_key(event.attributes)) for event in span.events]
-
-
-def event_name(record: Any, attributes: Attributes) -> str:
-    """The attribute comes first, as Rust's logging fills the field with a line of source code."""
-    return text_at(attributes, "event.name") or str(record.event_name, "utf-8", "replace")
+    def has_output(self) -> bool:
+        return self.name == _CHOICE or not self.attributes.keys().isdisjoint(_OUTPUT_KEYS)
 
 
-def log_event(record: Any, attributes: Attributes | None = None) -> Event | None:
-    """The record as an event, if it is one that carries content."""
-    attributes = by_key(record.attributes) if attributes is None else attributes
-    name = event_name(record, attributes)
-    if name in _ROLES or name == _CHOICE or not _LIST_KEYS.isdisjoint(attributes):
-        return Event(name, attributes, record.body)
-    if not name and isinstance(body := plain(record.body), dict) and {"content"} <= body.keys() <= {"content", "role"}:
-        return Event("gen_ai.user.message", attributes, record.body)
-    return None
+def _span_event(event: Any) -> Event:
+    name = event.name.decode("utf-8", "replace")
+    return Event(name, by_key(event.attributes), _ROLES.get(name))
 
 
-def has_output(event: Event) -> bool:
-    return event.name == _CHOICE or any(key in event.attributes for key in _OUTPUT_KEYS)
+def log_event(record: Any) -> Event:
+    attributes, body = by_key(record.attributes), record.body
+    # The attribute comes first, as Rust's logging fills the field with a line of source code.
+    name = text_at(attributes, "event.name") or record.event_name.decode("utf-8", "replace")
+    is_bare = not name and _LIST_KEYS.isdisjoint(attributes) and _is_message(plain(body))
+    return Event(name, attributes, "user" if is_bare else _ROLES.get(name), body)
+
+
+def _is_message(body: Any) -> bool:
+    return isinstance(body, dict) and {"content"} <= body.keys() <= {"content", "role"}
 
 
 def offers_tools(records: Iterable[bytes]) -> bool:
@@ -80,63 +81,78 @@ class Transcript(Struct):
     input: ParsedMessages
     output: ParsedMessages
 
+    def copy(self) -> "Transcript":
+        return Transcript(self.system.copy(), self.input.copy(), self.output.copy())
 
-def read_events(events: Sequence[Event], tenant: Tenant) -> Transcript:
-    sent = list(takewhile(lambda event: event.name in _ROLES, events))
-    found = Transcript(ParsedMessages(tenant=tenant), _read_sent(sent, tenant), ParsedMessages(tenant=tenant))
-    for event in events[len(sent) :]:
-        if event.name == _CHOICE:
-            _add_message(found.output, event, "assistant")
-        elif event.name in _ROLES:
-            _add_message(found.input, event, _ROLES[event.name])
+    def add(self, event: Event) -> None:
+        if event.role:
+            _add_message(self.input, event, event.role)
+        elif event.name == _CHOICE:
+            _add_message(self.output, event, "assistant")
         else:
-            for reading, keys, role in (
-                (found.system, _SYSTEM_KEYS, "system"),
-                (found.input, _INPUT_KEYS, "user"),
-                (found.output, _OUTPUT_KEYS, "assistant"),
-            ):
-                if key := next((key for key in keys if key in event.attributes), None):
-                    content = recorded(event.attributes[key])
-                    if role == "user" and not reading.messages:
-                        reading.extend(read_input(content, tenant))
-                    else:
-                        reading.read(content, role)
-            if _TOOLS_KEY in event.attributes:
-                found.input.tools += read_tools(recorded(event.attributes[_TOOLS_KEY]), tenant)
+            self._add_lists(event.attributes)
+
+    def _add_lists(self, attributes: Attributes) -> None:
+        for parsed, keys, role in (
+            (self.system, _SYSTEM_KEYS, "system"),
+            (self.input, _INPUT_KEYS, "user"),
+            (self.output, _OUTPUT_KEYS, "assistant"),
+        ):
+            if key := next((key for key in keys if key in attributes), None):
+                if role == "user" and not parsed.messages:
+                    parsed.extend(read_input(recorded(attributes[key]), parsed.tenant))
+                else:
+                    parsed.read(recorded(attributes[key]), role)
+        if _TOOLS_KEY in attributes:
+            self.input.tools += read_tools(recorded(attributes[_TOOLS_KEY]), self.input.tenant)
+
+
+def read_transcripts(span: Any, logs: Sequence[bytes], tenant: Tenant) -> Iterator[Transcript]:
+    """Of a span's events and of its serialized log records, if it has any. It may clear the times of the events."""
+    if events := span.events[:]:
+        yield _read(events, _span_event, ("time_unix_nano",), tenant)
+    if logs:
+        yield _read(list(map(parse_log, logs)), log_event, _LOG_STAMPS, tenant)
+
+
+def _read(records: list[Any], event_of: Callable[[Any], Event], stamps: Sequence[str], tenant: Tenant) -> Transcript:
+    """The events that an earlier call began with come from the cache. They differ only in the fields `stamps`."""
+    found = Transcript(ParsedMessages(tenant=tenant), ParsedMessages(tenant=tenant), ParsedMessages(tenant=tenant))
+    sent = len(records)
+    while sent >= _FEWEST_CACHED and not event_of(records[sent - 1]).role:
+        sent -= 1
+    if sent >= _FEWEST_CACHED:
+        written = [_without(stamps, record) for record in records[:sent]]
+        cache = HistoryCache((tenant, event_of), written, lambda items, end: items[end - 1])
+        start, known = cache.resume(range(sent, _FEWEST_CACHED - 1, -1), found)
+        found = known.copy()
+        for record in records[start:sent]:
+            found.add(event_of(record))
+        if is_conversation(found.input):
+            cache.keep(sent, found.copy(), 2 * sum(map(len, written)) + MESSAGE_OVERHEAD * sent)
+        records = records[sent:]
+    for record in records:
+        found.add(event_of(record))
     return found
 
 
-def _read_sent(events: Sequence[Event], tenant: Tenant) -> ParsedMessages:
-    """Messages with an event each. Those that an earlier call began with come from the cache."""
-    written = [_written(event) for event in events] if len(events) >= _FEWEST_CACHED else []
-    cache = HistoryCache((tenant, "events"), written, lambda items, end: items[end - 1])
-    start, known = cache.resume(range(len(written), _FEWEST_CACHED - 1, -1), ParsedMessages(tenant=tenant))
-    parsed = known.copy()
-    for event in events[start:]:
-        _add_message(parsed, event, _ROLES[event.name])
-    if written and is_conversation(parsed):
-        size = 2 * sum(map(len, written)) + MESSAGE_OVERHEAD * len(written)
-        cache.keep(len(written), parsed.copy(), size)
-    return parsed
+def _without(fields: Sequence[str], record: Any) -> Any:
+    """The record, serialized."""
+    for field in fields:
+        record.ClearField(field)
+    return record.SerializeToString()
 
 
-def _written(event: Event) -> bytes:
-    """All that `_add_message` reads of an event, without what differs from call to call, such as its time."""
-    body = None if event.body is None else event.body.SerializeToString()
-    fields = [(key, value.SerializeToString()) for key, value in event.attributes.items() if key in _MESSAGE_KEYS]
-    return msgpack.encode((event.name, body, fields))
-
-
-def _add_message(reading: ParsedMessages, event: Event, role: str) -> None:
+def _add_message(side: ParsedMessages, event: Event, role: str) -> None:
     """The message is the body, or JSON in one attribute, or has an attribute for each field."""
     body = None if event.body is None else recorded(event.body)
     if not body and _CONTENT_KEY in event.attributes:
         body = recorded(event.attributes[_CONTENT_KEY])
     if not body:
-        body = {key: _field(key, plain(value), reading) for key, value in event.attributes.items() if key in _FIELDS}
+        body = {key: _field(key, plain(value), side) for key, value in event.attributes.items() if key in _FIELDS}
     elif isinstance(body, bytes):
         value, cut = parse(body)
-        reading.partial |= cut
+        side.partial |= cut
         body = value if isinstance(value, dict) and not value.keys().isdisjoint(_FIELDS) else as_str(body)
     if not isinstance(body, dict):
         body = {"content": body}
@@ -144,16 +160,16 @@ def _add_message(reading: ParsedMessages, event: Event, role: str) -> None:
     for key in ("message", "content"):
         if isinstance(inner := body.get(key), dict) and not inner.keys().isdisjoint((*_FIELDS, "parts")):
             body = inner
-    reading.add({"content": None, **body, "role": body.get("role") or role}, role)
+    side.add({"content": None, **body, "role": body.get("role") or role}, role)
 
 
-def _field(key: str, value: Any, reading: ParsedMessages) -> Any:
+def _field(key: str, value: Any, side: ParsedMessages) -> Any:
     """Attributes cannot nest, so parts and tool calls come as JSON, or as a list of JSON strings."""
     if key == "tool_calls" and isinstance(value, list):
         return [parse(call)[0] if isinstance(call, str) else call for call in value]
     if isinstance(value, str) and value.startswith(("[{", '{"role"')):
         parsed, cut = parse(value)
-        reading.partial |= cut
+        side.partial |= cut
         if cut or (key == "message" and isinstance(parsed, dict)) or all(map(is_part, parsed)):
             return parsed
     return value

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from spanguard.genai.dialects.events import CALL_DETAILS, has_output, log_event
+from spanguard.genai.dialects.events import CALL_DETAILS, log_event
 from spanguard.genai.fragments.fragment import Fragment, value_at
 from spanguard.genai.fragments.grouping import Group
 from spanguard.genai.shapes.json_text import as_json, parse
-from spanguard.genai.spans import Origin, by_key, parse_span
+from spanguard.genai.spans import Origin, by_key, parse_log, parse_span
 from spanguard.genai.usage import fill_usage
-from spanguard.genai.window.step import STEP_KINDS, Step, parse_log, read_step
+from spanguard.genai.window.step import STEP_KINDS, Step, read_step
 from spanguard.model.telemetry import Tenant
 from spanguard.otlp.schema import LENIENT, STATUS_ERROR
 
@@ -51,7 +51,7 @@ def steps_of_events(
     for number, raw in enumerate(records, 1):
         held.append((raw, record := parse_log(raw)))
         event = log_event(record)
-        is_end = event is None or has_output(event) or (event.name == CALL_DETAILS and not record.span_id)
+        is_end = not event.has_content() or event.has_output() or (event.name == CALL_DETAILS and not record.span_id)
         if is_end or number == len(records):
             if step := _step_of_events(held, origin, tenant, arrival_ns):
                 step.position = position

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from spanguard.genai.classification import classify
 from spanguard.genai.dialects.dialect import SpanKind
-from spanguard.genai.dialects.events import log_event
 from spanguard.genai.dialects.registry import layout_of
 from spanguard.genai.extraction import fill_content
 from spanguard.genai.facts import fill_facts
@@ -20,12 +19,11 @@ from spanguard.genai.spans import Attributes, LazyAttributes, Origin, parse_span
 from spanguard.model.interaction import Interaction, Kind, SpanRef
 from spanguard.model.messages import Message, texts_of
 from spanguard.model.telemetry import Tenant
-from spanguard.otlp.schema import LENIENT, STATUS_ERROR
+from spanguard.otlp.schema import STATUS_ERROR
 
 OVERHEAD = 1500  # bytes of Python objects, beside the span and its texts
 STEP_KINDS = frozenset({"llm", "tool", "retriever", "agent"})
 _log = logging.getLogger(__name__)
-parse_log = LENIENT["LogRecord"].FromString
 
 
 class Step(Struct, eq=False, gc=False):
@@ -83,13 +81,12 @@ class Step(Struct, eq=False, gc=False):
     def join(self, logs: Sequence[bytes]) -> None:
         """Reads the span again, together with these serialized log records."""
         span, attributes = parse_span(self.raw)
-        events = [event for raw in logs if (event := log_event(parse_log(raw)))]
         self.joins += 1
         self.choices = _choices(attributes)
         self.call.input = self.call.output = self.call.tool_definitions = ()
         self.call.missing, self.call.partial = (), False
         try:
-            fill_content(self.call, span, attributes, layout_of(attributes), events)
+            fill_content(self.call, span, attributes, layout_of(attributes), logs)
         except Exception as error:
             _mark_unread(self.call, attributes, error)
 
