@@ -68,7 +68,7 @@ def encode_rows(outcomes: Sequence[Outcome], *, lane: Lane | None, key: bytes) -
         if call.kind == "trace" or call.is_supplement:
             call, shift = _counted_towards(judged)
         span = call.span or SpanRef(os.urandom(16), os.urandom(8), end_ns=time.time_ns())
-        tokens = tokens_of(call)
+        tokens = tokens_of(call)  # the first two, input and output, include the others
         if call.kind != "llm" or call.is_inline or not 0 < tokens[0] + tokens[1] < _MOST_TOKENS:
             size, tokens = UNMETERED, _NO_TOKENS
         else:
