@@ -44,9 +44,8 @@ def complete(step: Step, trace: Trace, kinds: Collection[Kind], now_ns: int) -> 
 def is_single_call(step: Step) -> bool:
     """Whether the first step of a trace is a whole call, after which no other is expected."""
     call = step.call
-    if step.kind != "llm" or call.missing or _is_from_judge(call):
-        return False
-    return not (call.output and call.output[-1].tool_calls)
+    asks_for_tools = call.output and call.output[-1].tool_calls
+    return step.kind == "llm" and not (asks_for_tools or call.missing or _is_from_judge(call))
 
 
 def _bill_of(call: Interaction) -> Interaction:

@@ -38,11 +38,11 @@ class ToolRuns:
             # A library that calls functions by itself shows only the first request and the last answer.
             call.output = [*(message for tool in inside for message in tool.call.output), *call.output]
         self.awaits_results = bool(call.output and call.output[-1].tool_calls)
-        requests = [tool for tool in inside if tool.call.missing == ("output",)]
-        if requests and "output" in call.missing:
+        if not inside or "output" not in call.missing:
+            return []
+        if requests := [tool for tool in inside if tool.call.missing == ("output",)]:
             call.missing = tuple(side for side in call.missing if side != "output")
-            return requests
-        return []
+        return requests
 
     def _take_inside(self, step: Step, call_around: Callable[[Step], Step | None]) -> list[Step]:
         """The runs that are part of the call. Those that it carries are dropped, and those meant for it are added."""

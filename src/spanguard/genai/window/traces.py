@@ -42,9 +42,11 @@ class Traces:
         return key in self.open.entries or key in self.finished.entries
 
     def find(self, key: TraceKey) -> Trace | None:
-        entry = self.open.entries.get(key) or self.finished.entries.get(key)
-        found = entry.item if entry else None
-        return Trace.of_call(key, found) if isinstance(found, Step) else found
+        if entry := self.open.entries.get(key):
+            return entry.item
+        if finished := self.finished.entries.get(key):
+            return Trace.of_call(key, finished.item) if isinstance(finished.item, Step) else finished.item
+        return None
 
     def holds_records(self, trace: Trace) -> bool:
         return bool(trace.waiting) or trace in self.needed.holders or trace in self.unreturned.holders
@@ -62,14 +64,14 @@ class Traces:
                 self.close(alone)
         judges_runs = self._needs.judges_runs()
         for key, group in by_trace.items():
-            step = group[0]
-            is_alone = len(group) == 1 and key not in self and (key, step.span.span_id) not in self.logs.entries
+            trace, step = self.find(key), group[0]
+            is_alone = trace is None and len(group) == 1 and (key, step.span.span_id) not in self.logs.entries
             if is_alone and not judges_runs and is_single_call(step):
                 step.state = "returned"
                 self.done.append(step.interaction(steps=(step.call,)))
                 self._finish(key, step, self.now_ns)
             else:
-                self._add_to_trace(self.find(key) or Trace(key), group, judges_runs)
+                self._add_to_trace(trace or Trace(key), group, judges_runs)
 
     def _add_to_trace(self, trace: Trace, steps: list[Step], judges_runs: bool) -> None:
         if not self.holds_records(trace):
@@ -131,7 +133,8 @@ class Traces:
         if not (is_open or self._needs.judges_runs()):
             self.needed.release(trace)  # its run is over, so it must not crowd out others
         if is_open or trace.outlined is not None or self.holds_records(trace):
-            self.finished.remove(trace.key)
+            if trace.key not in self.open.entries:
+                self.finished.remove(trace.key)
             self.open.put(trace.key, trace, "active", self.now_ns, trace.size)
         else:
             self.open.remove(trace.key)
