@@ -80,6 +80,12 @@ def test_a_resend_adds_nothing_but_a_repeated_message_does():
     assert texts(call) == [("input", "yes"), ("input", "yes"), ("output", "a")]
 
 
+def test_logs_are_read_though_they_and_their_span_have_no_trace_id():
+    question = logs(log("gen_ai.user.message", {"content": "q"}, trace=0, number=1))
+    [call] = assemble(question, traces(chat(None, "a", trace=0, number=1)))
+    assert texts(call) == [("input", "q"), ("output", "a")]
+
+
 def test_other_text_under_the_same_span_id_is_evaluated():
     assert len(assemble(traces(chat("one", number=1)), traces(chat("two", number=1)))) == 2
 

@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import islice
 from statistics import median_low
+from typing import Any
 
 from spanguard.config.assembly import AssemblySettings
 from spanguard.genai.fragments.stand_ins import steps_of_events
 from spanguard.genai.requests import Shard, SpanLog, read_logs, read_spans
-from spanguard.genai.window.expiring_map import Entry
+from spanguard.genai.window.expiring_map import Entry, ExpiringMap
 from spanguard.genai.window.logs import Logs, SpanKey
 from spanguard.genai.window.needs import Needs
 from spanguard.genai.window.sessions import Sessions
@@ -36,7 +37,13 @@ class Assembler:
         self._traces = traces = Traces(settings, needs)
         self._logs = traces.logs
         self._sessions = Sessions(settings, traces.unreturned)
-        self._maps = traces.waiting, traces.open, traces.finished, self._logs, self._sessions
+        self._maps: list[ExpiringMap[Any, Any]] = [
+            traces.waiting,
+            traces.open,
+            traces.finished,
+            traces.logs,
+            self._sessions,
+        ]
         self._queues = [queue.values() for each in self._maps for queue in each.queues.values()]
 
     def add(
@@ -142,8 +149,9 @@ class Assembler:
                 self._traces.add_late_logs(step, trace, [record.raw for record in records])
                 continue
             kept = self._logs.add(key, records, self._traces.now_ns, position)
-            is_answer = any(record.has_output for record in records)
-            if trace and step and (is_answer or step.call.failed) and step.joins < _EARLY_JOINS:
+            if not (trace and step) or step.joins >= _EARLY_JOINS:
+                continue
+            if step.call.failed or any(record.has_output for record in records):
                 step.join(kept.records)
                 if step.is_complete():
                     self._traces.end_wait(step, trace)

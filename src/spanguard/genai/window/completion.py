@@ -45,7 +45,7 @@ def is_single_call(step: Step) -> bool:
     """Whether the first step of a trace is a whole call, after which no other is expected."""
     call = step.call
     asks_for_tools = call.output and call.output[-1].tool_calls
-    return step.kind == "llm" and not (asks_for_tools or call.missing or _is_from_judge(call))
+    return step.kind == "llm" and not asks_for_tools and step.is_complete() and not _is_from_judge(call)
 
 
 def _bill_of(call: Interaction) -> Interaction:

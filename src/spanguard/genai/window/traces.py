@@ -54,24 +54,30 @@ class Traces:
     def add(self, steps: Iterable[Step]) -> None:
         by_trace: dict[TraceKey, list[Step]] = defaultdict(list)
         for step in steps:
-            trace_id = step.turn_id or step.span.trace_id
+            key = step.call.tenant, (trace_id := step.turn_id or step.span.trace_id)
+            if self.logs.entries and (logs := self.logs.get((key, step.span.span_id))) and _may_add(logs.records, step):
+                step.join(logs.records)
             if len(trace_id) == len(_NO_TRACE_ID) and trace_id != _NO_TRACE_ID:
-                by_trace[step.call.tenant, trace_id].append(step)
-            else:  # nothing can be joined to it
-                alone = Trace((step.call.tenant, trace_id))
+                by_trace[key].append(step)
+            else:  # no other span can be joined to it
+                alone = Trace(key)
                 alone.add(step)
                 self._complete(step, alone)
                 self.close(alone)
         judges_runs = self._needs.judges_runs()
         for key, group in by_trace.items():
-            trace, step = self.find(key), group[0]
-            is_alone = trace is None and len(group) == 1 and (key, step.span.span_id) not in self.logs.entries
-            if is_alone and not judges_runs and is_single_call(step):
-                step.state = "returned"
-                self.done.append(step.interaction(steps=(step.call,)))
-                self._finish(key, step, self.now_ns)
+            trace = self.find(key)
+            if trace is None and len(group) == 1 and not judges_runs and is_single_call(group[0]):
+                self._add_single_call(key, group[0])
             else:
                 self._add_to_trace(trace or Trace(key), group, judges_runs)
+
+    def _add_single_call(self, key: TraceKey, step: Step) -> None:
+        if self.logs.entries:
+            self.logs.hand_over((key, step.span.span_id), step.position)
+        step.state = "returned"
+        self.done.append(step.interaction(steps=(step.call,)))
+        self._finish(key, step, self.now_ns)
 
     def _add_to_trace(self, trace: Trace, steps: list[Step], judges_runs: bool) -> None:
         if not self.holds_records(trace):
@@ -79,11 +85,7 @@ class Traces:
         if len(steps) > 1:
             steps.sort(key=_completion_order)
         # All are added before any is completed, so that the better of two twins can win.
-        new = list(filter(trace.add, steps))
-        for step in new if self.logs.entries else ():
-            if (logs := self.logs.get((trace.key, step.span.span_id))) and _may_add(logs.records, step):
-                step.join(logs.records)
-        for step in new:
+        for step in list(filter(trace.add, steps)):
             if judges_runs and step.kind != "span":
                 self.needed.hold(trace, step.position)
                 self.unreturned.hold(trace, step.position)
