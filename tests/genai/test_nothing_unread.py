@@ -96,6 +96,31 @@ def test_what_two_fields_of_a_message_both_hold_is_read_once():
     assert texts(call)[1:] == [("output", "One. Two."), ("tool_call", "{}")]
 
 
+def with_events(*events):
+    """The answer to a question, in log records with these among them."""
+    sent = [("gen_ai.user.message", {"content": "Go"}), *events, ("gen_ai.choice", {"message": {"content": "Done."}})]
+    return logs(*(log(*event, number=1) for event in sent)), traces(chat(None, None, number=1))
+
+
+def test_tool_calls_beside_a_choice_s_message_are_read():
+    choice = {"index": 0, "message": {"role": "assistant"}, "tool_calls": [{"id": "1", "function": SEND}]}
+    assert results(*with_events(("gen_ai.choice", choice))) == [("FAILED", "tool_call")]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"id": "1", "content": {"name": TOKEN, "age": 3}},
+        {"id": "1", "content": {"message": "ok", "status": TOKEN}},
+        {"id": "1", "content": {"role": "system", "content": TOKEN}},
+        {"content": {"role": "user", "parts": [{"function_response": {"name": "f", "response": {"name": TOKEN}}}]}},
+        json.dumps({"id": "7", "name": TOKEN}),
+    ],
+)
+def test_a_tool_s_record_in_an_event_is_its_result_though_it_resembles_a_message(body):
+    assert results(*with_events(("gen_ai.tool.message", body))) == [("FAILED", "tool_result")]
+
+
 def test_a_truncation_marker_is_no_turn_of_the_user():
     call = only(sending(says("user", "Hi"), says("assistant", "Hello"), "[…3 more items]"))
     assert (len(call.input), call.missing) == (2, ("input",))

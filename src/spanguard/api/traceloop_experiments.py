@@ -18,7 +18,8 @@ from spanguard.experiments import versions
 from spanguard.experiments.database import ConflictError, Database, TooLargeError
 from spanguard.experiments.datasets import Column, ColumnChange, Contents, Datasets, NewDataset, NewRows, RowChange
 from spanguard.experiments.runs import Name, NewRun, NewTask, Result, Runs
-from spanguard.genai.from_values import as_text, interaction_from
+from spanguard.genai.from_values import interaction_from
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.masking.redactor import Redactor, masked_text
 from spanguard.model.interaction import Interaction
 from spanguard.model.parts import PART_OF_NAME

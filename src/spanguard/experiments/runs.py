@@ -16,7 +16,8 @@ from spanguard.common.json_type import Json
 from spanguard.experiments import versions
 from spanguard.experiments.database import Database, TooLargeError, now
 from spanguard.experiments.datasets import Datasets
-from spanguard.genai.from_values import as_text, interaction_from
+from spanguard.genai.from_values import interaction_from
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.masking.redactor import Redactor
 from spanguard.model.verdict import STATUS_ORDER, Status
 

@@ -12,7 +12,7 @@ from spanguard.common.errors import StoreError, UsageError
 from spanguard.common.json_type import Json
 from spanguard.common.text import well_formed
 from spanguard.experiments.database import VERSIONS_FOLDER
-from spanguard.genai.from_values import as_text
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.model.markers import DATASET_FORMAT
 
 SLUG = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"

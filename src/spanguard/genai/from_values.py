@@ -6,8 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from spanguard.genai.shapes.history import read_input
-from spanguard.genai.shapes.json_text import as_json, first_of, parse
-from spanguard.genai.shapes.json_text import as_text as as_text
+from spanguard.genai.shapes.json_text import as_json, as_text, first_of, parse
 from spanguard.genai.shapes.messages import ParsedMessages, document_text
 from spanguard.genai.shapes.parts import read_tool_call
 from spanguard.genai.shapes.roles import ROLES

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from spanguard.genai.from_values import as_text, interaction_from
+from spanguard.genai.from_values import interaction_from
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.model.interaction import Interaction, Message
 from spanguard.offline.cells import CellError, holds_messages, is_blank, parsed, read_messages, tool_outputs

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from spanguard.genai.from_values import as_text
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.masking.masker import is_sensitive
 from spanguard.model.parts import TEXT_NAMES
 from spanguard.offline.cells import texts_in

@@ -16,7 +16,7 @@ from spanguard.common.user_code import import_callable, wait_for
 from spanguard.config.judges import ServiceSettings
 from spanguard.config.transport import Url
 from spanguard.config.validation import validated
-from spanguard.genai.from_values import as_text
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.guards.pool import Job, Pool
 from spanguard.masking.masker import error_line, mask_text
 from spanguard.offline.names import field_named, plain_name, words_of

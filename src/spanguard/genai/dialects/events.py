@@ -32,6 +32,7 @@ _OUTPUT_KEYS = ("gen_ai.output.messages", "gen_ai.completion")
 _TOOLS_KEY = "gen_ai.tool.definitions"
 _LIST_KEYS = frozenset(_SYSTEM_KEYS + _INPUT_KEYS + _OUTPUT_KEYS)
 _FIELDS = ("role", "content", "message", "tool_calls", "id", "name")
+_MESSAGE_SIGNS = frozenset({"role", "content", "parts", "message", "tool_calls"})
 _CONTENT_KEY = "gen_ai.event.content"
 _LOG_STAMPS = ("time_unix_nano", "observed_time_unix_nano", "trace_id", "span_id")
 _FEWEST_CACHED = 6  # messages
@@ -153,13 +154,18 @@ def _add_message(side: ParsedMessages, event: Event, role: str) -> None:
     elif isinstance(body, bytes):
         value, cut = parse(body)
         side.partial |= cut
-        body = value if isinstance(value, dict) and not value.keys().isdisjoint(_FIELDS) else as_str(body)
+        is_message = isinstance(value, dict) and (value.keys() == {"id"} or not _MESSAGE_SIGNS.isdisjoint(value))
+        body = value if is_message else as_str(body)
     if not isinstance(body, dict):
         body = {"content": body}
-    # A choice holds its message, and Gemini's content is a message too.
+    # A choice holds its message, and Gemini's content is a message too. Any other object from a tool is its result.
     for key in ("message", "content"):
-        if isinstance(inner := body.get(key), dict) and not inner.keys().isdisjoint((*_FIELDS, "parts")):
-            body = inner
+        if not isinstance(inner := body.get(key), dict):
+            continue
+        if role != "tool" and not _MESSAGE_SIGNS.isdisjoint(inner):
+            body = {"tool_calls": body["tool_calls"], **inner} if "tool_calls" in body else inner
+        elif {"parts"} <= inner.keys() <= {"parts", "role"}:
+            body = body | {key: inner["parts"]}
     side.add({"content": None, **body, "role": body.get("role") or role}, role)
 
 
