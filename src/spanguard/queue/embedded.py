@@ -38,7 +38,7 @@ class EmbeddedQueue:
 
     shared = False
 
-    def __init__(self, folder: Path, capacity: int, kept_elsewhere: Callable[[], int] = int) -> None:
+    def __init__(self, folder: Path, capacity: int, kept_elsewhere: Callable[[], int] = lambda: 0) -> None:
         """`kept_elsewhere` gives the bytes that wait in another file, which count against the capacity too."""
         self.capacity = capacity
         self._folder = folder

@@ -178,10 +178,10 @@ class EmbeddedReader:
         if not first:
             return Backlog()
         ((start, oldest_ns),) = first
-        end = min(head, start + _COUNTED_BYTES)
-        counted = self._query(f"SELECT sum(items), max(next_position) {self._wanted}", start, end)
-        items = [items * (head - start) / (max(end, reached) - start) for items, reached in counted if items]
-        return Backlog(head - start, oldest_ns, round(sum(items)))
+        backlog, end = Backlog(head - start, oldest_ns), min(head, start + _COUNTED_BYTES)
+        for items, reached in self._query(f"SELECT sum(items), max(next_position) {self._wanted}", start, end):
+            backlog.items = round(items * backlog.size / (max(end, reached) - start)) if items else 0
+        return backlog
 
     def pressure(self) -> float:
         return (self._stream.head - self.cursor.kept_from) / self._stream.room

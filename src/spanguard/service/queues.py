@@ -12,7 +12,9 @@ from spanguard.queue.embedded import EmbeddedQueue
 log = logging.getLogger(__name__)
 
 
-def open_queue(settings: Settings, kept_elsewhere: Callable[[], int] = int, *, needs_brokers: bool = False) -> Queue:
+def open_queue(
+    settings: Settings, kept_elsewhere: Callable[[], int] = lambda: 0, *, needs_brokers: bool = False
+) -> Queue:
     if settings.queue.kafka is None:
         return EmbeddedQueue(settings.data_dir, settings.queue.max_size, kept_elsewhere)
     try:

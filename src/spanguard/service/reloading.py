@@ -14,7 +14,7 @@ _POLL_SECONDS = 0.5
 
 
 class Reloader(threading.Thread):
-    """Compares the file's content, since a ConfigMap update swaps a link and leaves times alone."""
+    """The thread that watches the file. It compares content, since a ConfigMap update leaves times alone."""
 
     def __init__(self, overrides: Overrides) -> None:
         super().__init__(name="reload", daemon=True)

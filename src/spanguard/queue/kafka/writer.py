@@ -30,7 +30,7 @@ class KafkaMessage(NamedTuple):
 
 
 class Writer:
-    """Thread-safe."""
+    """The producer. Thread-safe."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster

@@ -30,7 +30,7 @@ class _Excess:
 
 
 class Allowance:
-    """Shares the queue's capacity among the flows that wait in the side store. Thread-safe.
+    """The quota of each flow that waits in the side store, out of the queue's capacity. Thread-safe.
 
     A flow may hold half of what is still free, so no number of failing tenants takes all from the others.
     """

@@ -120,7 +120,7 @@ class Destination:
         """What the side store keeps of a request, or a part of it, that has now failed by itself."""
         handling, flow = result.handling, self.state.flow(record.signal, record.tenant)
         is_strike = self.is_strike(before, result)
-        strikes = before.strikes + is_strike
+        strikes = before.strikes + 1 if is_strike else before.strikes
         state: State = "suspect"
         if is_strike and strikes >= handling.strikes_to_refuse and (handling.blames_data or not flow.is_erratic):
             state = "refused"

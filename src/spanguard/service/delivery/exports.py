@@ -32,7 +32,7 @@ _FILLING_FROM = 0.05  # of the queue's capacity
 
 
 class Export(Consumer):
-    """Reads one signal of one stream for a destination. Its position passes only what is delivered or stored aside."""
+    """A destination's consumer of one signal of one stream. It releases only what is delivered or stored aside."""
 
     def __init__(
         self, queue: Queue, subscription: Subscription, destination: Destination, allowance: Allowance
@@ -108,7 +108,7 @@ def exports_to(destination: Destination, queue: Queue, allowance: Allowance) -> 
 
 
 class RemovedExport(Consumer):
-    """Moves the backlog of a destination that has left the config to the side store, to wait for its return."""
+    """The consumer for a destination that has left the config. It moves the backlog to the side store, to wait."""
 
     def __init__(self, queue: EmbeddedQueue, left: Subscription, store: SideStore) -> None:
         signals = tuple(signal for signal in SIGNALS if signal == left.part)

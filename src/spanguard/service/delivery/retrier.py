@@ -26,6 +26,8 @@ _MAX_APART = 16
 
 @dataclass
 class _Pace:
+    """How fast one flow's entries are sent."""
+
     backoff: Backoff = field(default_factory=Backoff)
     merged: int = 1  # entries in the next request
     apart: int = 1  # or, while that is 1, entries that are sent at once as requests of their own
@@ -34,7 +36,7 @@ class _Pace:
 
 
 class Retrier(threading.Thread):
-    """Works through one destination's entries, merged while they are taken and side by side while they are at fault."""
+    """The thread for one destination's entries: merged while they are taken, side by side while at fault."""
 
     def __init__(self, destination: Destination, store: SideStore) -> None:
         super().__init__(name=f"retry-{destination.name}", daemon=True)
