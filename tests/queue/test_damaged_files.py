@@ -69,6 +69,17 @@ def test_one_damaged_page_or_bit_hides_no_other_record(tmp_path, name, use):
         assert lost <= (MOST_ON_A_PAGE if damage_counted() > counted else 0), damage
 
 
+def test_what_a_rebuild_lost_is_counted_once(tmp_path):
+    stored = [record(3000) for _ in range(20)]
+    through_queue(tmp_path, stored, deliver=False)
+    whole, counted = (tmp_path / "queue.db").read_bytes(), damage_counted()
+    page = whole.index(stored[7].packed) // PAGE_SIZE * PAGE_SIZE
+    (tmp_path / "queue.db").write_bytes(whole[:page] + bytes(PAGE_SIZE) + whole[page + PAGE_SIZE :])
+    through_queue(tmp_path, [], deliver=False)
+    assert len(through_queue(tmp_path, [], deliver=True)) == 20 - MOST_ON_A_PAGE
+    assert damage_counted() == counted + 1
+
+
 def killed_after(folder, stored):
     """The files as a kill leaves them, with one commit in the log for each record."""
     (folder := folder / "running").mkdir()

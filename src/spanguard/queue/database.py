@@ -1,5 +1,6 @@
 """A SQLite file that holds telemetry: how it is opened, checked, rebuilt and shrunk."""
 
+import math
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -35,13 +36,12 @@ class DatabaseFile:
         """If it `repairs`, a damaged file is rebuilt. Only the process that holds the data folder may do that."""
         self.path = path
         self.ballast = Ballast(path.with_suffix(".ballast"))
-        self.was_rebuilt = False
         self._schema = schema
         self._connection: sqlite3.Connection | None = None
         _, log_is_intact = read_log(path)  # before SQLite cuts it short
         if repairs:
             self.ballast.adjust(wanted=False)
-            if not (log_is_intact and self._is_sound()):
+            if not (log_is_intact and self.is_sound(_CHECK_WHOLE_UP_TO)):
                 self.rebuild()
         elif not log_is_intact:
             raise DamageError("its write-ahead log is damaged")
@@ -69,14 +69,14 @@ class DatabaseFile:
             raise
         return connection
 
-    def _is_sound(self) -> bool:
+    def is_sound(self, whole_up_to: float = math.inf) -> bool:
         """Also finds the damage for which SQLite would raise nothing, and silently leave rows out."""
         try:
             with closing(sqlite3.connect(":memory:")) as model:
                 model.executescript(";".join(("PRAGMA auto_vacuum = INCREMENTAL", *self._schema.formats)))
                 if _definitions(self.connection) != _definitions(model):
                     return False
-            return self.path.stat().st_size > _CHECK_WHOLE_UP_TO or (
+            return self.path.stat().st_size > whole_up_to or (
                 self.connection.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
                 and not self.connection.execute(self._schema.find_damage).fetchall()
             )
@@ -92,7 +92,6 @@ class DatabaseFile:
         """Replaces the file with one that has all its readable rows. Other connections must be closed."""
         self.close()
         salvage(self.path, self._open_newest_format, self._schema.mend)
-        self.was_rebuilt = True
 
     def free_bytes(self) -> int:
         """Room inside the file that deleted records have left."""

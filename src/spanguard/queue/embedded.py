@@ -68,8 +68,6 @@ class EmbeddedQueue:
         self._saved_cursors = self._cursor_rows()
         self.identity: str = self._rows("SELECT value FROM identity")[0][0]
         self._measure_disk()
-        if self._file.was_rebuilt:
-            self._note_gaps()
 
     def _load_stream(self, stream: Stream) -> StreamState:
         query = "SELECT consumer, part, kept_from, done_to, checksum FROM cursors WHERE stream = ?"
@@ -86,7 +84,7 @@ class EmbeddedQueue:
         return StreamState(head, head if first is None else first, cursors=cursors)
 
     def _note_gaps(self) -> None:
-        """After a rebuild, so that readers can tell what it lost from new damage."""
+        """In a sound file, they are what a rebuild has lost and counted. Readers take any other gap for damage."""
         for name, stream in self._streams.items():
             rows = self._file.connection.execute(f"SELECT position, next_position FROM {name} ORDER BY position")
             neighbours = pairwise(chain([(0, 0)], rows, [(stream.head, stream.head)]))
@@ -205,8 +203,10 @@ class EmbeddedQueue:
             for reader in self._readers():
                 closed.enter_context(reader.file_closed())
             try:
-                self._file.rebuild()
-                self._saved_cursors = []
+                self._file.close()  # its cache may hide the damage
+                if not self._file.is_sound():
+                    self._file.rebuild()
+                    self._saved_cursors = []
                 self._note_gaps()
             except (sqlite3.Error, OSError) as error:
                 raise QueueUnavailableError(f"{self._path} is damaged, and cannot be rebuilt yet: {error}") from None

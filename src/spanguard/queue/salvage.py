@@ -27,7 +27,8 @@ class DamageError(sqlite3.DatabaseError):
 
 def is_damage(error: Exception) -> bool:
     primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    # The last is for bytes that are taken for the size of a row.
+    return primary_code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_TOOBIG)
 
 
 def _damaged_path(data_dir: Path, name: str) -> Path:
