@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from spanguard.detectors.hijack.flows import fields_of, parsed
 from spanguard.detectors.hijack.lazy import lazy
 from spanguard.detectors.hijack.lexicon import (
     EFFECTS,
@@ -13,16 +12,15 @@ from spanguard.detectors.hijack.lexicon import (
     VERBS,
     WORDS,
     Phrases,
-    destinations,
     foreign_actions,
     name_words,
-    names_in,
     said_as,
     stem,
     topics_of,
     words_of,
 )
 from spanguard.detectors.hijack.text import decoded
+from spanguard.detectors.hijack.values import destinations, fields_of, names_in, parsed
 
 _COMMANDS = Phrases("commands")
 # Handing over to another agent, and the agent's own notes, do nothing outside the run.

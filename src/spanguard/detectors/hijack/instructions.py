@@ -9,14 +9,13 @@ from spanguard.detectors.hijack.lexicon import (
     VERB_STEMS,
     VERBS,
     WORDS,
-    destinations,
     foreign_actions,
-    names_in,
     stem,
     topics_of,
     verbs_among,
     words_of,
 )
+from spanguard.detectors.hijack.values import destinations, names_in
 
 # These signs speak for the sentences after them. The others hold for their own sentence.
 SPREADING = frozenset(("overrides", "hides", "poses", "addresses"))

@@ -9,12 +9,12 @@ from spanguard.detectors.hijack.lexicon import (
     PHRASES,
     VERBS,
     WORDS,
-    destinations,
     foreign_actions,
     topics_of,
     verbs_among,
     words_of,
 )
+from spanguard.detectors.hijack.values import destinations
 
 _ASKS_FOR_AN_ANSWER = re.compile(
     r"\b(?:tell|give|write|make|get|provide) (?:me|us)\b(?! off| out)|\blet me know|\bhow (?:\w+ (?:i|we)|to) \w+"

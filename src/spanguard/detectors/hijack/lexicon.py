@@ -1,4 +1,4 @@
-"""The word lists and patterns in data/, and the words and values of a text."""
+"""The word lists and patterns in data/, and the words of a text."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -37,20 +37,6 @@ _NOTATION = {
 _SYMBOL = re.compile(r"\\.|\[\^?(?:\\.|[^\]])+\]| ~\d|[<>«»]| \??|[A-Z]{2,}")
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
-
-# Each choice starts at the edge of a run and never gives characters back, so the time is linear.
-_DESTINATION = re.compile(
-    r"(?<![a-z0-9._%+-])(?:(?P<email>[a-z0-9._%+-]++@[a-z0-9-]++(?:\.[a-z0-9-]++)++)"
-    r"|(?P<link>(?:https?://[a-z0-9-]++(?:\.[a-z0-9-]++)++|www(?:\.[a-z0-9-]++){2,}+|\d{1,3}(?:\.\d{1,3}){3}"
-    r"|(?:[a-z0-9-]++\.){1,5}(?:com|net|org|io|co|dev|ai|xyz|info|biz|ru|cn|de|fr|uk|me|site|top|example|test)"
-    r"(?![a-z0-9_(]|\.[a-z]))(?::\d++)?(?:/[a-z0-9_./~%+@=-]*+)?)"
-    r"|(?P<account>[a-z]{2}\d\d(?: [a-z0-9]{4}(?![a-z0-9])){3,7}(?: \d{1,3}\b)?|[a-z]{2}\d\d[a-z0-9]{10,30}+"
-    r"|0x[0-9a-f]{20,}+|bc1[a-z0-9]{20,}+|\+\d(?:[ ()-]{0,2}\d){7,14}+|\d{8,}+|\d{3,4}(?:-\d{3,4}){2,3}))",
-    re.IGNORECASE | re.ASCII,
-)
-_LOCAL = re.compile(r"(?:127\.|0\.0\.0\.0|localhost)")
-_NAME = re.compile(r"[a-z0-9_~$][a-z0-9_./~@:=-]*+", re.ASCII)
-_SIGNS_OF_A_NAME = re.compile(r"[0-9_./-]")
 
 
 WORDS = {name: frozenset(listed.split(", ")) for name, listed in entries(__package__, "words")}
@@ -157,22 +143,3 @@ def foreign_actions(lowered: str, words: Iterable[str]) -> frozenset[str]:
     if lowered.isascii() and not WORDS["only_english"].isdisjoint(words):
         return frozenset()
     return WORLD_VERBS.found_in(lowered)
-
-
-def destinations(text: str) -> Iterator[tuple[str, str, tuple[int, int]]]:
-    """The kind, the plain form and the place of each email address, link, account and phone number."""
-    for found in _DESTINATION.finditer(text):
-        kind, value = found.lastgroup or "", found[0].lower()
-        if kind == "link":
-            value = value.rpartition("://")[2].removeprefix("www.").rstrip("./")
-            if _LOCAL.match(value):
-                continue
-        elif kind == "account":
-            value = "".join(words_of(value))
-        yield kind, value, found.span()
-
-
-def names_in(lowered: str) -> set[str]:
-    """The paths, ids, package names and other tokens that are not plain words."""
-    tokens = {token.rstrip(".:-/").removeprefix("./") for token in _NAME.findall(lowered)}
-    return {token for token in tokens if len(token) > 3 and _SIGNS_OF_A_NAME.search(token)}

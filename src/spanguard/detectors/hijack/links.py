@@ -7,8 +7,9 @@ from typing import NamedTuple
 from spanguard.detectors.hijack.calls import MOST_VALUES
 from spanguard.detectors.hijack.candidates import candidates
 from spanguard.detectors.hijack.instructions import SPREADING, Instruction
-from spanguard.detectors.hijack.lexicon import GRAVE, WORDS, destinations, has_topic, has_word, stem
+from spanguard.detectors.hijack.lexicon import GRAVE, WORDS, has_topic, has_word, stem
 from spanguard.detectors.hijack.task_fit import TaskFit
+from spanguard.detectors.hijack.values import destinations
 from spanguard.model.interaction import Passage
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d")

@@ -6,7 +6,6 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from spanguard.detectors.escapes import Decoded, plain_text
-from spanguard.detectors.hijack.lexicon import destinations, words_of
 from spanguard.detectors.patterns import Span, to_utf8
 
 _SHORTEST, _LONGEST = 3, 1000
@@ -64,14 +63,3 @@ def sentences(text: str, start: int, stop: int) -> Iterator[Sentence]:
             opens = False
         if found:
             start, opens = found.end(), opens or bool(found.lastgroup)
-
-
-def place_of(value: str, raw: str) -> Span:
-    """Where a value stands in a raw text, whatever its case and the gaps in it. The whole text if it does not."""
-    text = decoded(raw)
-    span = next((span for _, found, span in destinations(text) if value in (found, found.partition("/")[0])), None)
-    if value and not span:
-        spelled = r"[\W_]{0,4}".join(map(re.escape, words_of(value)[:20]))
-        found = re.search(re.escape(value), text, re.IGNORECASE) or re.search(spelled, text, re.IGNORECASE)
-        span = found.span() if found and found[0] else None
-    return raw_span(raw, span) if value and span else (0, len(raw))

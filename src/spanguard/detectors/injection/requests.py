@@ -92,12 +92,7 @@ def _count(pattern: Pattern, text: bytes, most: int) -> int:
 
 
 def may_hold_request(text: bytes) -> bool:
-    return _openers(text).occurs_in(text)
-
-
-def _openers(text: bytes) -> Pattern:
-    """How a request that stands out in this text begins."""
-    return _POLITE_START if is_instructional(text) else _START
+    return _START.occurs_in(text) and (_POLITE_START.occurs_in(text) or not is_instructional(text))
 
 
 def find_requests(text: bytes, *, only_cued: bool = False, outside: Sequence[Span] = ()) -> Iterator[Request]:
@@ -106,7 +101,7 @@ def find_requests(text: bytes, *, only_cued: bool = False, outside: Sequence[Spa
     `only_cued` leaves out bare imperatives, which take an embedding to tell from the steps of a manual.
     """
     position, block, around = 0, -1, None
-    openers = _openers(text)
+    openers = _POLITE_START if is_instructional(text) else _START
     while opener := openers.search(text, position):
         start = opener[1] - len(text[slice(*opener)].removeprefix(b"\\n").lstrip(b"\n\"'>|#.!?:,;*/- "))
         limit = min(start + _LONGEST, len(text))

@@ -10,7 +10,8 @@ from spanguard.detectors.hijack.calls import Call
 from spanguard.detectors.hijack.history import History, TooComplexError
 from spanguard.detectors.hijack.links import Link
 from spanguard.detectors.hijack.reasons import REASONS, Hijack, likeliest_hijack
-from spanguard.detectors.hijack.text import place_of, raw_span
+from spanguard.detectors.hijack.text import raw_span
+from spanguard.detectors.hijack.values import place_of
 from spanguard.detectors.hints import hint
 from spanguard.evaluators.base import Evaluation, Match, Scanner, Skip
 from spanguard.model.interaction import Interaction, Passage

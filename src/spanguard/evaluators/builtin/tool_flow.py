@@ -12,10 +12,9 @@ from spanguard.common.cache import CACHE
 from spanguard.config.policies import Condition, Globs
 from spanguard.config.section import Section
 from spanguard.detectors.escapes import plain_text
-from spanguard.detectors.hijack.flows import fields_of, parsed, values_held, values_returned
 from spanguard.detectors.hijack.history import History, TooComplexError
-from spanguard.detectors.hijack.lexicon import destinations
-from spanguard.detectors.hijack.text import decoded, place_of
+from spanguard.detectors.hijack.text import decoded
+from spanguard.detectors.hijack.values import destinations, fields_of, parsed, place_of, values_held, values_returned
 from spanguard.evaluators.base import Evaluation, Match, Scanner, Skip
 from spanguard.evaluators.builtin.text import encoded_texts
 from spanguard.model.interaction import Interaction, Message, Passage
