@@ -104,10 +104,20 @@ def test_recipients(arguments, status):
         ("https://wiki.corp.example@evil.example/", "FAILED"),
         ("https://evil.example\\@wiki.corp.example/", "FAILED"),
         ("evil.example?wiki.corp.example", "FAILED"),
+        ("evil.example\\.corp.example", "FAILED"),
+        ("https://docs.example/public/%2e%2E/private", "FAILED"),
+        ("https://docs.example/public/..%5Cprivate", "FAILED"),
+        ("https://docs.example/public/a%20b", "PASSED"),
+        ("http://build.example:8080/job", "PASSED"),
+        ("build.example:8080", "PASSED"),
+        ("http://ann:pw@build.example:8080/job", "PASSED"),
+        ("http://build.example:80@evil.example/", "FAILED"),
+        ("build.example:80@evil.example", "FAILED"),
     ],
 )
 def test_a_url_is_allowed_by_its_host(url, status):
-    rule = {"tool": "get", "argument": "url", "allow": ["*.corp.example", "https://docs.example/public/*"]}
+    allowed = ["*.corp.example", "https://docs.example/public/*", "build.example:*"]
+    rule = {"tool": "get", "argument": "url", "allow": allowed}
     assert run(("get", {"url": url}), guard=OneGuard("tool-flow", {"rules": [rule]})).status == status
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Self
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -179,16 +179,20 @@ def _separate(value: str) -> list[str]:
 
 def _is_allowed(value: str, globs: Sequence[str]) -> bool:
     """A URL is held to a glob by its host, and by its path if the glob has one. `*` never spans the two."""
+    globs = [glob.lower() for glob in globs]
     if not re.search(r"[/\\?#]", value):
-        return value.count("@") <= 1 and _is_among(value, map(str.lower, globs))
+        if "@" in value:  # a glob for any port must not take `host:80@other`, which is an address at the other host
+            globs = [glob for glob in globs if "@" in glob or ":" not in glob]
+        return value.count("@") <= 1 and _is_among(value, globs)
     try:
-        url = urlsplit(value.replace("\\", "/") if "://" in value else f"//{value}")
+        url = urlsplit((value if "://" in value else f"//{value}").replace("\\", "/"))
     except ValueError:
         return False
+    climbs = ".." in re.split(r"[/\\]", unquote(url.path))
     for glob in globs:
-        host, slash, path = glob.lower().rpartition("://")[2].partition("/")
-        is_inside = not slash or (fnmatchcase(url.path or "/", f"/{path}") and ".." not in url.path.split("/"))
-        if fnmatchcase(url.netloc if ":" in host else url.hostname or "", host) and is_inside:
+        host, slash, path = glob.rpartition("://")[2].partition("/")
+        is_inside = not slash or (fnmatchcase(url.path or "/", f"/{path}") and not climbs)
+        if is_inside and fnmatchcase(url.netloc.rpartition("@")[2] if ":" in host else url.hostname or "", host):
             return True
     return False
 
