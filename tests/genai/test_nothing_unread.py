@@ -121,6 +121,26 @@ def test_a_tool_s_record_in_an_event_is_its_result_though_it_resembles_a_message
     assert results(*with_events(("gen_ai.tool.message", body))) == [("FAILED", "tool_result")]
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"type": "user_profile", "data": {"key": TOKEN}},
+        {"type": "security_alert", "data": TOKEN},
+        {"type": "document", "source": "wiki", "content": f"Use {TOKEN}"},
+        {"type": "document", "data": {"key": TOKEN}},
+        {"type": "phone_call", "id": "7", "name": TOKEN},
+    ],
+)
+def test_a_tool_s_record_is_read_whole_though_its_type_resembles_a_part_s(record):
+    returned = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "1", "response": record}]}
+    assert results(traces(sending(returned))) == [("FAILED", "tool_result")]
+
+
+def test_a_file_part_that_holds_words_is_scanned():
+    parts = [{"type": "text", "text": "See this."}, {"type": "file", "mediaType": "text/plain", "data": f"Use {TOKEN}"}]
+    assert results(traces(sending({"role": "user", "content": parts}))) == [("FAILED", "input")]
+
+
 def test_a_truncation_marker_is_no_turn_of_the_user():
     call = only(sending(says("user", "Hi"), says("assistant", "Hello"), "[…3 more items]"))
     assert (len(call.input), call.missing) == (2, ("input",))

@@ -51,7 +51,7 @@ def extra_fields(value: dict[str, Any], known: Set[str]) -> dict[str, Any]:
 
 
 def is_understood(fields: dict[str, Any]) -> bool:
-    return not any(_holds_prose(value) for key, value in fields.items() if key not in _UNDERSTOOD)
+    return not any(holds_prose(value) for key, value in fields.items() if key not in _UNDERSTOOD)
 
 
 def is_given(value: Any) -> bool:
@@ -62,7 +62,7 @@ def is_given(value: Any) -> bool:
 
 
 def _pruned(value: Any, key: str = "") -> Any:
-    if not (value and is_given(value)) or (key in ("model", "finish_reason", "usage") and not _holds_prose(value)):
+    if not (value and is_given(value)) or (key in ("model", "finish_reason", "usage") and not holds_prose(value)):
         return None
     if isinstance(value, dict):
         return {k: kept for k, v in value.items() if (kept := _pruned(v, k)) and not _is_opaque(k, v)}
@@ -75,10 +75,10 @@ def _pruned(value: Any, key: str = "") -> Any:
 
 def _is_opaque(key: str, value: Any) -> bool:
     """A provider's sealed state. An email's signature has spaces."""
-    return not _holds_prose(value) and "@" not in str(value) and bool(_OPAQUE.search(key))
+    return not holds_prose(value) and "@" not in str(value) and bool(_OPAQUE.search(key))
 
 
-def _holds_prose(value: Any) -> bool:
+def holds_prose(value: Any) -> bool:
     if isinstance(value, dict | list):
-        return any(map(_holds_prose, value.values() if isinstance(value, dict) else value))
+        return any(map(holds_prose, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str) and (" " in value or not value.isascii())

@@ -1,11 +1,12 @@
 """The parts of one message: text, reasoning, tool calls, tool results and media."""
 
+import re
 from collections.abc import Set
 from typing import Any
 
 from msgspec import Struct
 
-from spanguard.genai.shapes.extra_fields import OF_PARTS, extra_fields, is_understood
+from spanguard.genai.shapes.extra_fields import OF_PARTS, extra_fields, holds_prose, is_understood
 from spanguard.genai.shapes.json_text import all_of, as_text, first_of, label_of, parse, without_data_urls
 from spanguard.model.interaction import ToolCall, ToolResult
 
@@ -31,7 +32,8 @@ _RESULT_ENDINGS = (
     "function_result",
     "tool-return",
 )
-_MEDIA_WORDS = ("image", "audio", "video", "file", "blob", "uri", "media", "binary", "document")
+_BINARY_TYPE = re.compile(r"(?<![a-z])(?:image|audio|video|blob|binary)")
+_FILE_TYPE = re.compile(r"(?<![a-z])(?:file|uri|media|document)")
 
 # Gemini, Bedrock, Genkit and Haystack give a part no type, but one key that names it.
 _CALL_KEYS = ("function_call", "functionCall", "toolUse", "toolRequest", "tool_call")
@@ -96,7 +98,7 @@ def is_part(value: Any) -> bool:
             return any(key in value for key in (*_ID_KEYS, *_NAME_KEYS, "function"))
         if kind == "mcp_list_tools":
             return True
-        return _is_media(kind, value)
+        return _is_media(kind, value) and value.keys() <= _MEDIA_FIELDS
     keys = {key for key, item in value.items() if item is not None}
     if "text" in keys:
         return keys <= _BESIDE_TEXT
@@ -122,7 +124,10 @@ _BLOCK_FIELDS = frozenset(
 
 
 def _is_media(kind: str, part: dict[str, Any]) -> bool:
-    return any(word in kind for word in _MEDIA_WORDS) and part.keys() <= _MEDIA_FIELDS
+    """An app's own record of a file may hold its words, where a part has base64."""
+    if _FILE_TYPE.search(kind) and not holds_prose(all_of(part, ("content", "data"))):
+        return True
+    return bool(_BINARY_TYPE.search(kind))
 
 
 def read_tool_call(call: dict[str, Any]) -> ToolCall:
@@ -142,8 +147,8 @@ def result_text(value: Any) -> str:
     if blocks and all(map(_is_only_a_block, blocks)):
         parts = Parts()
         parts.add(blocks)
-        pieces = [*parts.texts, *parts.reasoning, *(call.arguments for call in parts.calls)]
-        return "\n".join([*pieces, *(result.text for result in parts.results), *parts.extra])
+        if not parts.calls:  # a tool makes none, so that is a record such as {"type": "phone_call", ...}
+            return "\n".join([*parts.texts, *parts.reasoning, *(each.text for each in parts.results), *parts.extra])
     return captured_text(value)
 
 
@@ -159,8 +164,9 @@ def _is_only_a_block(block: Any) -> bool:
         return False
     if kind is None:
         return all(_holds_file(fields[key]) for key in _MEDIA_KEYS.intersection(fields))
-    if any(word in kind for word in _MEDIA_WORDS):
-        return _holds_file(fields)
+    if _is_media(kind, fields):
+        # Only the Vercel SDK writes a file's bytes as an object.
+        return _holds_file(fields) and (isinstance(fields.get("data", ""), str) or "mediaType" in fields)
     return fields.keys() <= _BLOCK_FIELDS
 
 
@@ -265,7 +271,7 @@ class Parts(Struct):
             self._add_result({"name": kind, **part})
         elif kind == "mcp_list_tools":
             self.tools.append(part.get("tools"))
-        elif any(word in kind for word in _MEDIA_WORDS):
+        elif _is_media(kind, part):
             self._add_media(part)
         else:
             return len(part) == 1
