@@ -23,15 +23,22 @@ class Overdue(BaseException):
 class Job(Generic[Result]):
     """One piece of work, and its result or why it has none."""
 
+    result: Result
+
     def __init__(self, work: Callable[[], Result]) -> None:
         self.work = work
         self.settled = threading.Event()
         self.started = 0.0
-        self.result: Result | None = None
-        self.problem = ""
+        self.error: BaseException | None = None
+
+    def run(self) -> None:
+        try:
+            self.result = self.work()
+        except BaseException as error:
+            self.error = self.error or error  # its time may have run out meanwhile
 
     def fail(self, problem: str) -> None:
-        self.problem = problem
+        self.error = TimeoutError(problem)
         self.settled.set()
 
 
@@ -39,7 +46,7 @@ class Pool(Generic[Result]):
     """A thread pool with a time limit on each job.
 
     Python cannot kill a thread. So these are daemons, and one that hangs is left behind and counted.
-    The limit runs from when a job starts, not from when it is queued. Work must not raise.
+    The limit runs from when a job starts, not from when it is queued.
     """
 
     def __init__(self, name: str, size: int, timeout: float, *, interrupt: bool = False) -> None:
@@ -68,14 +75,14 @@ class Pool(Generic[Result]):
         return job
 
     def wait(self, job: Job[Result]) -> Result:
-        """Raises TimeoutError."""
+        """Raises what the work raised, or TimeoutError."""
         while not job.settled.is_set():
             with self._lock:
                 patience = self._abandon_overdue()
                 self._staff()
             job.settled.wait(patience)
-        if job.result is None:
-            raise TimeoutError(job.problem)
+        if job.error:
+            raise job.error
         return job.result
 
     @property
@@ -121,14 +128,13 @@ class Pool(Generic[Result]):
         thread = threading.current_thread()
         with suppress(Overdue):
             while job := self._take(thread):
-                result = job.work()
+                job.run()
                 with self._lock:
                     if self._running.pop(thread, None) is None:
                         return
                     if time.monotonic() - job.started > self.timeout:
                         job.fail(self._late)
                     else:
-                        job.result = result
                         job.settled.set()
 
     def _take(self, thread: threading.Thread) -> Job[Result] | None:

@@ -25,7 +25,7 @@ from spanguard.offline.rows import RowGrader
 from spanguard.offline.runner import Config, RowRunner, settings_from
 from spanguard.offline.state import State, key_of
 from spanguard.offline.summary import ExperimentTotals, Report
-from spanguard.offline.tasks import App, Task, in_order
+from spanguard.offline.tasks import App, Task, in_order, task_for
 
 _ROWS_AT_ONCE = 250
 
@@ -69,7 +69,7 @@ class Experiment:
             if other:
                 named = policy if len(other.policies) > 1 else None
                 self._runners.append(stack.enter_context(closing(RowRunner(other, named, placeholders=placeholders))))
-            self._task = None if task is None else stack.enter_context(closing(Task(task, concurrency, timeout)))
+            self._task = None if task is None else stack.enter_context(closing(task_for(task, concurrency, timeout)))
             guards = [guard for runner in self._runners for guard in runner.guards.values()]
             columns = self._columns = Columns(
                 guards, mapping or {}, task_takes=self._task.takes if self._task else None
@@ -100,8 +100,6 @@ class Experiment:
         names = {*columns.seen, *(str(column).partition(".")[0] for column in columns.seen)}
         if field := task.lacking([*names, *fields, *(["input"] if "text" in fields else [])]):
             raise missing(field, "the task", columns)
-        if task.takes_input(names) and fields.isdisjoint(("input", "text", "messages")):
-            raise missing("input", "the task", columns)
 
     def __iter__(self) -> Iterator[RowResult]:
         for results in self._batches():

@@ -1,13 +1,15 @@
 """The user's app, as a Python callable or an HTTP endpoint."""
 
 import asyncio
-import inspect
 import json
 import re
 import threading
-from collections.abc import AsyncIterator, Callable, Collection, Generator, Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from inspect import Parameter, isasyncgen, isawaitable, signature
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +29,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _SENT = ("input", "system", "context", "messages")  # never the reference or the label
+_INPUTS = ("input", "text", "messages")  # each gives a row an input
 _WHOLE_ROW = ("row", "example", "record", "sample")
 _SLOT = re.compile(r"\{(\w+)\}")
 _NO_LIMIT = 365 * 86400.0
@@ -50,50 +53,49 @@ class _EndpointSettings(ServiceSettings):
     url: Url
 
 
-class Task:
-    """The app, called within a time limit. `identity` tells which app it is, not which version of it."""
+class Task(ABC):
+    """The user's app, called within a time limit."""
 
-    def __init__(self, app: App, concurrency: int, timeout: float) -> None:
-        if not 1 <= concurrency <= _MOST_AT_ONCE or not timeout > 0:
-            raise UsageError(f"the concurrency is from 1 to {_MOST_AT_ONCE}, and the timeout above 0")
-        if isinstance(app, str):
-            app = Endpoint(app) if "://" in app else _imported(app)
-        limit = timeout + 1 if isinstance(app, Endpoint) else timeout  # its own timeout has a better message
-        self._pool: Pool[tuple[Any, str]] = Pool("task", concurrency, limit, interrupt=True)
-        self._app = _Posted(app, concurrency, timeout) if isinstance(app, Endpoint) else _Called(app)
-        self.name, self.identity = self._app.name, self._app.identity
+    name: str
+    identity: str  # tells which app it is, not which version of it
+    _needs: dict[str, Sequence[str]]  # what it cannot be called without, each with the plain names that can give it
 
-    def lacking(self, names: Collection[object]) -> str | None:
-        """A field that the app takes and that is not among these fields and columns."""
-        present = {plain_name(name) for name in names}
-        return next((name for name in self._app.needs if present.isdisjoint(_spellings(name))), None)
+    def __init__(self, concurrency: int, timeout: float) -> None:
+        self._pool: Pool[dict[str, Any]] = Pool("task", concurrency, timeout, interrupt=True)
 
+    def lacking(self, names: Iterable[object]) -> str | None:
+        """A field that the app needs and that is not among these fields and columns."""
+        present = set(map(plain_name, names))
+        return next((name for name, spellings in self._needs.items() if present.isdisjoint(spellings)), None)
+
+    @abstractmethod
     def takes(self, field: str) -> bool:
-        """Whether the app would be given this field."""
-        return self._app.takes(plain_name(field))
+        """Whether the app would be given this field or column."""
 
-    def takes_input(self, columns: Collection[object]) -> bool:
-        return self._app.takes_input({plain_name(column) for column in columns})
+    @abstractmethod
+    def _answer(self, values: Values, row: Values) -> dict[str, Any]: ...
 
     def __call__(self, values: Values, row: Values) -> dict[str, Any]:
-        """The fields that the app returned. Raises TaskError."""
+        """The fields that the app returns for a row, which is given by field and by column. Raises TaskError."""
         try:
-            returned, problem = self._pool.wait(self._pool.submit(partial(self._attempt, values, row)))
-        except TimeoutError as error:
-            raise TaskError(str(error)) from None
-        if problem:
-            raise TaskError(problem)
-        return dict(returned)
-
-    def _attempt(self, values: Values, row: Values) -> tuple[Any, str]:
-        try:
-            return self._app(values, row), ""
+            return self._pool.wait(self._pool.submit(partial(self._answer, values, row)))
+        except TaskError:
+            raise
         except (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
-            return None, f"{type(error).__name__}: {error}"
+            raise TaskError(f"{type(error).__name__}: {error}") from None
 
     def close(self) -> None:
         self._pool.close()
-        self._app.close()
+
+
+def task_for(app: App, concurrency: int, timeout: float) -> Task:
+    if not 1 <= concurrency <= _MOST_AT_ONCE or not timeout > 0:
+        raise UsageError(f"the concurrency is from 1 to {_MOST_AT_ONCE}, and the timeout above 0")
+    if isinstance(app, str):
+        app = Endpoint(app) if "://" in app else _imported(app)
+    return (
+        _HttpTask(app, concurrency, timeout) if isinstance(app, Endpoint) else _FunctionTask(app, concurrency, timeout)
+    )
 
 
 def _spellings(name: str) -> tuple[str, str]:
@@ -101,7 +103,7 @@ def _spellings(name: str) -> tuple[str, str]:
     return plain_name(name), plain_name(name if "history" in words_of(name) else field_named(name))
 
 
-def _value(spellings: tuple[str, str], values: Values, row: Values) -> Any:
+def _value(spellings: Sequence[str], values: Values, row: Values) -> Any:
     named = {plain_name(name): value for name, value in {**row, **values}.items()}
     return next((named[name] for name in spellings if name in named), None)
 
@@ -115,68 +117,69 @@ def _imported(path: str) -> Callable[..., Any]:
         raise UsageError(f"cannot load {path}: {error_line(error)}") from None
 
 
-class _Called:
-    """Parameters are filled by name. `row` gets the whole row, and a first parameter of another name the input."""
+class _FunctionTask(Task):
+    """A function whose parameters are filled by name.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    `row` gets the whole row, and a first parameter of another name the input.
+    """
+
+    def __init__(self, function: Callable[..., Any], concurrency: int, timeout: float) -> None:
         if not callable(function):
             raise UsageError(f"the app must be a function, not a {type(function).__name__}")
+        super().__init__(concurrency, timeout)
         self._function = function
         self.name = getattr(function, "__qualname__", type(function).__name__)
+        self.identity = f"{getattr(function, '__module__', '')}:{self.name}"
         try:
-            parameters = list(inspect.signature(function).parameters.values())
+            parameters = list(signature(function).parameters.values())
         except ValueError:  # some built-in functions have no signature
             parameters = []
+        self._takes_keywords = [each.kind for each in parameters] == [Parameter.VAR_KEYWORD]
         named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-        self._takes_keywords = [each.kind for each in parameters] == [inspect.Parameter.VAR_KEYWORD]
-        self._first = _spellings(named[0].name if named else "input")
-        self._is_first_named = bool(named) and named[0].kind is named[0].KEYWORD_ONLY and named[0].name
-        self._others = {each.name: _spellings(each.name) for each in named[1:]}
-        self.needs = [each.name for each in named[1:] if each.default is each.empty and each.name != "row"]
-        self.identity = f"{getattr(function, '__module__', '')}:{self.name}"
+        self._first, *others = named or [Parameter("input", Parameter.POSITIONAL_ONLY)]
+        self._spellings = {each.name: _spellings(each.name) for each in (self._first, *others)}
+        required = [each.name for each in others if each.default is each.empty and each.name != "row"]
+        self._needs = {name: self._spellings[name] for name in required}
+        if not (self._takes_keywords or self._first.name in _WHOLE_ROW):
+            self._needs.setdefault("input", (*self._spellings[self._first.name], *_INPUTS))
 
-    def __call__(self, values: Values, row: Values) -> dict[str, Any]:
-        row = {**values, **row}
-        if self._takes_keywords:
-            return self._finished(self._function(**{str(name): value for name, value in row.items()}))
-        named = {name: row if name == "row" else _value(it, values, row) for name, it in self._others.items()}
-        named = {name: value for name, value in named.items() if value is not None}
-        first = _value(self._first, values, row)
-        if self._first[0] == "row" or (first is None and self._first[0] in _WHOLE_ROW):
-            first = row
-        if first is None and (first := values.get("input", values.get("text"))) is None:
-            raise TaskError("the row has no input")
-        if isinstance(self._is_first_named, str):
-            return self._finished(self._function(**named, **{self._is_first_named: first}))
-        return self._finished(self._function(first, **named))
+    def takes(self, field: str) -> bool:
+        takes_all = self._takes_keywords or "row" in self._spellings
+        return takes_all or any(plain_name(field) in each for each in self._spellings.values())
 
-    @staticmethod
-    def _finished(returned: Any) -> dict[str, Any]:
-        if inspect.isawaitable(returned) or inspect.isasyncgen(returned):
+    def _answer(self, values: Values, row: Values) -> dict[str, Any]:
+        returned = self._call(values, {**values, **row})
+        if isawaitable(returned) or isasyncgen(returned):
             returned = wait_for(_awaited(returned))
         return returned_fields("".join(returned) if isinstance(returned, Generator) else returned)
 
-    def takes(self, field: str) -> bool:
-        named = (self._first, *self._others.values())
-        return self._takes_keywords or any(field in each or each[0] == "row" for each in named)
-
-    def takes_input(self, columns: set[str]) -> bool:
-        return not self._takes_keywords and self._first[0] not in _WHOLE_ROW and columns.isdisjoint(self._first)
-
-    def close(self) -> None:
-        """A function holds nothing of ours."""
+    def _call(self, values: Values, row: Values) -> Any:
+        if self._takes_keywords:
+            return self._function(**{str(name): value for name, value in row.items()})
+        found = {name: row if name == "row" else _value(it, values, row) for name, it in self._spellings.items()}
+        arguments = {name: value for name, value in found.items() if value is not None}
+        stand_in = row if self._first.name in _WHOLE_ROW else values.get("input", values.get("text"))
+        if arguments.setdefault(self._first.name, stand_in) is None:
+            raise TaskError("the row has no input")
+        if self._first.kind is Parameter.KEYWORD_ONLY:
+            return self._function(**arguments)
+        first = arguments.pop(self._first.name)
+        return self._function(first, **arguments)
 
 
 async def _awaited(pending: Any) -> Any:
     return "".join([piece async for piece in pending]) if isinstance(pending, AsyncIterator) else await pending
 
 
-class _Posted:
+class _HttpTask(Task):
+    """An endpoint, which is posted each row."""
+
     def __init__(self, endpoint: Endpoint, concurrency: int, timeout: float) -> None:
         import httpx
 
         from spanguard.evaluators.http_client import Service
 
+        super().__init__(concurrency, timeout + 1)  # the client's own timeout has a better message
         # A few bad rows in a row must not pause the good ones.
         limits = {"timeout": timeout, "max_concurrency": concurrency, "breaker_failures": 50}
         settings = validated(_EndpointSettings, {"url": endpoint.url, "headers": endpoint.headers, **limits})
@@ -186,11 +189,11 @@ class _Posted:
         self.name = mask_text(str(url.copy_with(query=None, userinfo=b"")))
         self.identity = repr(endpoint)
         self._slots = {name: _spellings(name) for name in _SLOT.findall(json.dumps(endpoint.body))}
-        self.needs = list(self._slots)
+        self._needs = {**self._slots} or {"input": _INPUTS}
         if endpoint.body is not None and not self._slots:
             raise UsageError("the body has no place for the row; put {input} in one of its strings")
 
-    def __call__(self, values: Values, row: Values) -> dict[str, Any]:
+    def _answer(self, values: Values, row: Values) -> dict[str, Any]:
         values = {"input": values["text"], **values} if "text" in values else values
         if self._endpoint.body is None:
             body = {name: values[name] for name in _SENT if values.get(name) not in (None, "", [])}
@@ -211,12 +214,10 @@ class _Posted:
         return answered({"output": returned})
 
     def takes(self, field: str) -> bool:
-        return any(field in each for each in self._slots.values()) if self._slots else field in _SENT
-
-    def takes_input(self, columns: set[str]) -> bool:
-        return self._endpoint.body is None
+        return any(plain_name(field) in each for each in self._slots.values() or [_SENT])
 
     def close(self) -> None:
+        super().close()
         self._service.close()
 
 
@@ -236,29 +237,19 @@ def in_order(
     work: Callable[[_Item], _Result], items: Iterable[_Item], concurrency: int
 ) -> Generator[_Result, None, None]:
     """Works on several items at once, reads only a little ahead, and starts nothing once it is closed."""
-    pool: Pool[tuple[Any, BaseException | None]] = Pool("rows", concurrency, _NO_LIMIT)
-    pending: list[Job[tuple[Any, BaseException | None]]] = []
+    pool: Pool[Any] = Pool("rows", concurrency, _NO_LIMIT)  # unlike an executor's, its threads do not delay Ctrl-C
+    pending: deque[Job[_Result]] = deque()
     closed = threading.Event()
 
-    def attempt(item: _Item) -> tuple[Any, BaseException | None]:
-        try:
-            return None if closed.is_set() else work(item), None
-        except BaseException as error:
-            return None, error
-
-    def oldest() -> Any:
-        result, error = pool.wait(pending.pop(0))
-        if error:
-            raise error
-        return result
+    def unless_closed(item: _Item) -> _Result | None:
+        return None if closed.is_set() else work(item)
 
     try:
         for item in items:
-            pending.append(pool.submit(partial(attempt, item)))
+            pending.append(pool.submit(partial(unless_closed, item)))
             while pending and (len(pending) > 16 * concurrency or pending[0].settled.is_set()):
-                yield oldest()
-        while pending:
-            yield oldest()
+                yield pool.wait(pending.popleft())
+        yield from map(pool.wait, pending)
     finally:
         closed.set()
         pool.close()
