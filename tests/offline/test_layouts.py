@@ -206,6 +206,34 @@ def test_a_reason_that_quotes_the_finding_does_not_hide_it():
     assert row.detail.endswith(EMAIL_OUT)
 
 
+BANNED = {"evaluator": "ban-list", "targets": ["input"], "options": {"terms": ["Bluebird"]}}
+
+
+@pytest.mark.parametrize(
+    ("cells", "guards", "place"),
+    [
+        ({"metadata": {"user": "u1", "draft": f"Write to {EMAIL}"}}, ["pii-detector"], "metadata.draft"),
+        ({"metadata": json.dumps({"sources": [INJECTION]})}, ["prompt-injection"], "metadata.sources"),
+        ({"run": {"notes": "It names Bluebird."}}, [BANNED, "word-count"], "run.notes"),
+        ({"system": "We are at help@shop.test.", "notes": f"Write to {EMAIL}"}, ["pii-detector"], "notes"),
+    ],
+)
+def test_notes_and_metadata_are_held_to_the_policy(cells, guards, place):
+    rows, config = [{"input": "Hi", "output": "Hello", **cells}], {"policies": {"p": {"guards": guards}}}
+    with pytest.raises(UsageError, match=f"--map {place}=ignore"):
+        evaluate(rows, config)
+    assert evaluate(rows, config, mapping={place: "ignore"}).passes()
+    assert evaluate(rows, config, mapping={place: "input"}).statuses == {"FAILED": 1}
+    assert evaluate(rows, {"policies": {"p": {"guards": ["secrets-detector"]}}}).passes()
+
+
+def test_notes_reach_no_guard_that_judges_the_answer_and_a_bare_address_is_the_users():
+    seen = []
+    guards = ["pii-detector", {"evaluator": lambda output: not seen.append(output)}]
+    row = {"input": "Hi", "output": "Hello", "notes": "Asked by many.", "metadata": {"user": EMAIL}}
+    assert evaluate([row], {"policies": {"p": {"guards": guards}}}).passes() and seen == ["Hello"]
+
+
 @pytest.mark.parametrize("path", ["run.steps.1.said", "run.steps[1].said"])
 def test_a_mapping_takes_a_path(path):
     run = {"asked": "Who are you?", "steps": [{"ms": 3}, {"said": EMAIL}]}

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from spanguard.genai.shapes.json_text import as_text
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.model.interaction import Interaction, Message
 from spanguard.offline.cells import CellError, holds_messages, is_blank, parsed, read_messages, tool_outputs
-from spanguard.offline.columns import OTHER_ANSWERS, Columns, Values
+from spanguard.offline.columns import OTHER_ANSWERS, Values
 from spanguard.offline.names import CONTENT, LISTS, TARGET_FIELDS
 
 MOST_MESSAGES = 4000  # each turn carries all before it
@@ -22,9 +22,9 @@ _MAY_BE_MORE = re.compile(r"\s*(?:[\[{]|Human:)")
 class CallBuilder:
     """Turns a row's values into calls. The last one is the row's final answer."""
 
-    def __init__(self, columns: Columns) -> None:
-        self._given = [(name, columns.field_for(name)) for name in columns.given]
-        fields = {*CONTENT, "text", "target", OTHER_ANSWERS, *(field for _, field in self._given)}
+    def __init__(self, given: Mapping[str, str]) -> None:
+        self._given = given  # the field for each further input of the guards
+        fields = {*CONTENT, "text", "target", OTHER_ANSWERS, *given.values()}
         self._beyond_a_pair = fields - {"input", "output"}
 
     def __call__(self, values: Values) -> list[Interaction]:
@@ -45,7 +45,7 @@ class CallBuilder:
         if (placed := TARGET_FIELDS.get(kept.get("target", ""))) and placed not in kept:
             text = next((kept.pop(field) for field in CONTENT if field in kept), None)
             kept[placed] = [text] if text and placed in LISTS else text
-        fields = {name: kept[field] for name, field in self._given if field in kept}
+        fields = {name: kept[field] for name, field in self._given.items() if field in kept}
         if not fields and kept.keys().isdisjoint((*CONTENT, OTHER_ANSWERS)):
             return []
         # An empty answer is one to judge, unless the conversation or the tool calls hold it.

@@ -20,7 +20,7 @@ from spanguard.offline.names import (
     map_flag,
     plain_name,
 )
-from spanguard.offline.unread import IGNORE, PHRASE, Spare, refusal, unread_place
+from spanguard.offline.unread import IGNORE, PHRASE, FindingsIn, Spare, refusal, unread_place
 
 Values = dict[str, Any]  # by field
 
@@ -49,18 +49,21 @@ class _Layout(NamedTuple):
 class Columns:
     """The reader of a dataset's columns as the parts of a call.
 
-    `mapping` goes from a column or a dotted path to a field. `given` are the guards' own further fields."""
+    `mapping` goes from a column or a dotted path to a field. `also` are further fields to know.
+    `task_takes` tells whether the app is given a column.
+    """
 
     def __init__(
         self,
         guards: Sequence[Guard],
         mapping: Mapping[str, str],
         also: Collection[str] = (),
+        findings_in: FindingsIn = lambda _: set(),
         task_takes: Callable[[str], bool] | None = None,
     ) -> None:
-        self._task_takes = task_takes
+        self._findings_in, self._task_takes = lru_cache(_MOST_LAYOUTS)(findings_in), task_takes
         self._known = dict(STANDARD) | {plain_name(name): (name, 0) for name in also}
-        self.given: set[str] = set()
+        self.given: dict[str, str] = {}  # the field for each further input of the guards
         for guard in guards:
             self._add_inputs(guard)
         known = self._known | {IGNORE: (IGNORE, 0)}
@@ -87,12 +90,11 @@ class Columns:
                 if written and not written.attribute:
                     continue
                 if written or source == "given" or plain_name(name) not in STANDARD:
-                    self.given.add(name)
-                    self._known.setdefault(plain_name(name), (name, 0))
+                    self.given[name], _ = self._known.setdefault(plain_name(name), (name, 0))
                 if written:
                     self._known.setdefault(plain_name(written.attribute), (names.field_named(name), 1))
                 if source == "context":
-                    self.given.add("reference")
+                    self.given["reference"] = "reference"
 
     def check_mapping(self) -> None:
         """Raises UsageError if it names a column that no row so far has."""
@@ -105,9 +107,6 @@ class Columns:
     def is_known(self, column: str) -> bool:
         return self._meaning(column) is not None
 
-    def field_for(self, name: str) -> str:
-        return self._known.get(plain_name(name), (name, 0))[0]
-
     def plan(self, columns: Iterable[object]) -> dict[str, object]:
         """The best column for each field."""
         return {field: found[0] for field, found in self._layout(tuple(columns)).fields.items()}
@@ -115,22 +114,18 @@ class Columns:
     def read(self, row: dict[Any, Any]) -> Values:
         """Raises UsageError, which names the choices."""
         layout = self._layout(tuple(row))
-        if any(self._inside(column, row[column]) for column in layout.nested):
+        if layout.nested and any(self._inside(column, row[column]) for column in layout.nested):
             row = dict(self._flattened(row))
-        layout = self._noted_layout(row)
+            layout = self._layout(tuple(row))
+        if not row.keys() <= self.seen.keys() and len(self.seen) < _MOST_LAYOUTS * 4:
+            read = [*layout.single, *((field, it) for field in layout.contested for it in layout.fields[field])]
+            self.seen = dict.fromkeys(row) | self.seen | {column: field for field, column in read}
         values = {field: row[column] for field, column in layout.single}
         for field in layout.contested:
             self._settle(field, {it: row[it] for it in layout.fields[field]}, values)
         if layout.spare:
             self._read_spare(layout, row, values)
         return values
-
-    def _noted_layout(self, row: dict[Any, Any]) -> _Layout:
-        layout = self._layout(tuple(row))
-        if not row.keys() <= self.seen.keys() and len(self.seen) < _MOST_LAYOUTS * 4:
-            read = [*layout.single, *((field, it) for field in layout.contested for it in layout.fields[field])]
-            self.seen = dict.fromkeys(row) | self.seen | {column: field for field, column in read}
-        return layout
 
     def _meaning_of(self, column: object) -> tuple[str, int] | None:
         """A path such as `inputs.question` means what its last step does."""
@@ -188,7 +183,7 @@ class Columns:
         return _Layout(fields, single, contested, nested, [it for it in spare if it])
 
     def _spare(self, column: Any, sides: set[str]) -> Spare | None:
-        """None for a fact that is never content. The less the row has, the less it takes to be content."""
+        """None for a column that is never content. The less the row has, the less it takes to be content."""
         is_whole = len(sides) == 2
         known, _ = self._meaning(column) or (None, 0)
         likely = None if plain_name(column) in VAGUE else known or names.likely_field(column)
@@ -197,22 +192,19 @@ class Columns:
         if self._task_takes:
             # The task's answer replaces the row's, and a column that the app is given may hold any text.
             if likely != "output" and self._task_takes(str(column)):
-                return Spare(column, None, is_suspect=False, is_remark=True)
+                return Spare(column, "finding")
             if likely in (None, "output") or is_fact(column):
                 return None
         elif (side := names.side_of(column)) and likely not in LISTS:
-            return None if side in self._chosen else Spare(column, None if is_fact(column) else side, True, side=side)
+            return None if side in self._chosen else Spare(column, "phrase", None if is_fact(column) else side, side)
         if not is_fact(column):
-            return Spare(column, likely, is_suspect=likely is not None or not is_whole)
+            return Spare(column, "phrase" if likely or not is_whole else "sentence", likely)
         # `base_model` may head a model's answers, and not its name.
         last = "".join(names.words_of(column)[-1:])
-        if (
-            last == "model"
-            or (last == "description" and "input" not in sides)
-            or (names.may_be_said(column) and not is_whole)
-        ):
-            return Spare(column, None, is_suspect=False)
-        return Spare(column, None, is_suspect=False, is_remark=True) if names.is_remark(column) else None
+        is_missing_part = (last == "description" and "input" not in sides) or (
+            names.may_be_said(column) and not is_whole
+        )
+        return Spare(column, "sentence" if last == "model" or is_missing_part else "finding")
 
     def _may_nest(self, column: object) -> bool:
         field, rank = self._meaning(column) or ("", 0)
@@ -280,22 +272,26 @@ class Columns:
 
     def _read_spare(self, layout: _Layout, row: Mapping[Any, Any], values: Values) -> None:
         """Reads these columns by their shape or their place. Refuses those that are left with content."""
+        others = []
+        for spare in layout.spare:
+            column, value = spare.column, parsed(row[spare.column])
+            if (spare.least == "finding" and is_fact(column)) or not holds_messages(value):
+                others.append((spare, value))
+                continue
+            if "messages" in values or spare.likely == "output":
+                values.setdefault(OTHER_ANSWERS, []).append(value)
+            else:
+                values["messages"] = value
+            self.seen[column] = "output" if spare.likely == "output" else "messages"
         unread: dict[str, str | None] = {}
-        cells = [(it, value) for it in layout.spare if not is_blank(value := parsed(row[it.column]))]
-        for spare, value in sorted(cells, key=lambda cell: not holds_messages(cell[1])):
-            column, likely = spare.column, spare.likely
-            if holds_messages(value):
-                if "messages" in values or likely == "output":
-                    values.setdefault(OTHER_ANSWERS, []).append(value)
-                else:
-                    values["messages"] = value
-                self.seen[column] = "output" if likely == "output" else "messages"
-            elif place := unread_place(spare, value, values):
-                if spare.side:
-                    values[spare.side] = _joined([it for it in (values.get(spare.side), value) if not is_blank(it)])
-                    self.seen[column] = spare.side
-                else:
-                    unread[place] = likely
+        for spare, value in others:
+            if not (place := unread_place(spare, value, values, self._findings_in)):
+                continue
+            if spare.side:
+                values[spare.side] = _joined([it for it in (values.get(spare.side), value) if not is_blank(it)])
+                self.seen[spare.column] = spare.side
+            else:
+                unread[place] = spare.likely
         if unread:
             raise refusal(unread, layout.fields)
 

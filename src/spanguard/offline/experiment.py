@@ -71,9 +71,8 @@ class Experiment:
                 self._runners.append(stack.enter_context(closing(RowRunner(other, named, placeholders=placeholders))))
             self._task = None if task is None else stack.enter_context(closing(task_for(task, concurrency, timeout)))
             guards = [guard for runner in self._runners for guard in runner.guards.values()]
-            columns = self._columns = Columns(
-                guards, mapping or {}, task_takes=self._task.takes if self._task else None
-            )
+            takes = self._task.takes if self._task else None
+            columns = self._columns = Columns(guards, mapping or {}, findings_in=self._findings_in, task_takes=takes)
             kinds = {kind for runner in self._runners for kind in runner.kinds}
             data = self._dataset = Dataset(dataset, columns, settings.assembly, kinds, encoding)
             present = data.fields | set(RETURNED if self._task else ())
@@ -84,12 +83,15 @@ class Experiment:
         runner, compared = self._runners[0], self._runners[1] if other else None
         if has_labels := "label" in data.fields:
             runner.score_below_thresholds()
-        self._grader = RowGrader(runner, compared, self._task, CallBuilder(columns))
+        self._grader = RowGrader(runner, compared, self._task, CallBuilder(columns.given))
         self._totals = ExperimentTotals(runner, self._described, positive, false_alarm_rate, has_labels=has_labels)
         self.report: Report = self._totals.report
         self.report.dataset, self.report.dataset_hash, self.report.notes = data.name, data.hash, notes
         self.report.task = self._task.name if self._task else ""
         self.report.compared = compared.versions if compared else {}
+
+    def _findings_in(self, text: str) -> set[str]:
+        return {finding for runner in self._runners for finding in runner.findings_in(text)}
 
     def _check_task(self, task: Task) -> None:
         fields, columns = self._dataset.fields, self._columns

@@ -39,12 +39,9 @@ _FACTS = frozenset(
     "template error errors persona behavior expectation expectations license method choice "
     "testcase gradingresult metricsdata spanattributes serialized verboselogs".split()
 )
-# Facts that are free text. In a row that lacks its input or its output, those of the first set may be it.
+# In a row that lacks its input or its output, one of these facts may be it.
 _MAYBE_SAID = frozenset(
     {"source", "title", "subject", "comment", "feedback", "critique", "explanation", "rationale", "verdict"}
-)
-_REMARKS = _MAYBE_SAID.union(
-    ("note", "notes", "comments", "remark", "remarks", "description", "detail", "details", "reason", "topic")
 )
 _REFERENCE_WORDS = frozenset({"expected", "reference", "gold", "golden", "ideal", "truth", "correct"})
 _NOT_IN_A_NAME = re.compile(r"[\W_]+")
@@ -107,10 +104,6 @@ def is_fact(name: object) -> bool:
 
 def may_be_said(name: object) -> bool:
     return "." not in str(name) and not _MAYBE_SAID.isdisjoint(words_of(name)[-1:])
-
-
-def is_remark(name: object) -> bool:
-    return "." not in str(name) and not _REMARKS.isdisjoint(words_of(name)[-1:])
 
 
 def side_of(name: object) -> str | None:

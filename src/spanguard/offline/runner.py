@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from spanguard.guards.fingerprints import load_key
 from spanguard.guards.guard import Guard
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
-from spanguard.model.interaction import Interaction
+from spanguard.model.interaction import Interaction, Message
 from spanguard.model.verdict import STATUS_ORDER, Outcome, Status
 from spanguard.offline.results import GuardResult, RowResult, detail_of
 
@@ -65,13 +66,8 @@ class RowRunner:
     def score_below_thresholds(self) -> None:
         """A scanner scores 0 for what stays under its threshold, which would hide half of a sweep."""
         for name, guard in self.guards.items():
-            if (
-                (option := threshold_option(guard))
-                and isinstance(guard.evaluators[0].evaluator, Scanner)
-                and not guard.settings.escalate
-            ):
-                options = guard.settings.options | {option: _LOWEST_THRESHOLD}
-                self._probes[name] = self._set.guard_alone(guard.settings.model_copy(update={"options": options}), name)
+            if (option := threshold_option(guard)) and _is_scanner(guard) and not guard.settings.escalate:
+                self._probes[name] = self._alone(name, options=guard.settings.options | {option: _LOWEST_THRESHOLD})
 
     def describe(self) -> str:
         """All in the config that a result depends on."""
@@ -95,6 +91,24 @@ class RowRunner:
     def evaluate(self, calls: Sequence[Interaction], *, recorded: bool = False) -> list[Outcome]:
         """A recorded call meets the policies that match it. A dataset's row meets all."""
         return self._set.evaluate_with((call, self.matching(call) if recorded else self.policies) for call in calls)
+
+    def findings_in(self, text: str) -> set[str]:
+        """The fingerprints of what would fail a call that had this text in a message's metadata."""
+        call = Interaction(input=[Message("user", extra=text)], output=[Message("assistant", extra=text)])
+        guards = [guard for policy in self._scanners for guard in policy.run(call).guards if guard.status == "FAILED"]
+        return {finding.fingerprint for guard in guards for finding in guard.findings if not finding.noted}
+
+    @cached_property
+    def _scanners(self) -> list[Policy]:
+        """Policies without the guards that cannot scan such a text, and without the judges that scanners ask."""
+        scanners = {name: guard for name, guard in self.guards.items() if _is_scanner(guard)}
+        if len(scanners) == len(self.guards) and not any(guard.settings.escalate for guard in scanners.values()):
+            return self.policies
+        return [self._alone(name, escalate=None) for name in scanners]
+
+    def _alone(self, name: str, **changes: Any) -> Policy:
+        """A policy of one of the guards, with these settings changed."""
+        return self._set.guard_alone(self.guards[name].settings.model_copy(update=changes), name)
 
     def result_of(self, outcomes: Sequence[Outcome]) -> RowResult:
         """The result of a row with these calls. For each guard and policy it is the worst of them."""
@@ -148,6 +162,10 @@ class RowRunner:
 
     def close(self) -> None:
         self._set.close()
+
+
+def _is_scanner(guard: Guard) -> bool:
+    return isinstance(guard.evaluators[0].evaluator, Scanner)
 
 
 def _worst(statuses: Iterable[Status]) -> Status:

@@ -1,13 +1,15 @@
 """Whether a column that gives no field holds content, which a row must not pass without."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from spanguard.common.errors import UsageError
 from spanguard.masking.masker import is_sensitive
 from spanguard.offline.cells import CellError, is_blank, parsed, read_messages, texts_in
 from spanguard.offline.names import CONTENT, is_fact, listed, map_flag
+
+FindingsIn = Callable[[str], set[str]]  # from a text to what the guards would find in it
 
 IGNORE = "ignore"  # the field to which a user maps a column that is not to be read
 
@@ -22,31 +24,36 @@ class Spare(NamedTuple):
     """A column that gives no field."""
 
     column: Any
-    likely: str | None  # the field that its name suggests
-    is_suspect: bool  # a phrase in it is content. Otherwise it takes a sentence
-    is_remark: bool = False  # it is about the call, as notes are, and so may hold sentences
+    # The least that makes a text in it content. Notes may hold sentences, but none that a guard would fail.
+    least: Literal["phrase", "sentence", "finding"]
+    likely: str | None = None  # the field that its name suggests
     side: str | None = None  # the input or the output, if it is a part of one
 
 
-def unread_place(spare: Spare, value: Any, values: Mapping[str, Any]) -> str | None:
+def unread_place(spare: Spare, value: Any, values: Mapping[str, Any], findings_in: FindingsIn) -> str | None:
     """The column, or the path into it, that holds content which none of the row's `values` do."""
-    if spare.is_remark:
-        has_leak = isinstance(value, str) and " " in value.strip() and is_sensitive(value)
-        # A grader's reason may quote what the guards will find in the row.
-        return str(spare.column) if has_leak and not any(map(is_sensitive, _texts_read(values))) else None
-    is_lacking = spare.likely in ("input", "output") and values.keys().isdisjoint((spare.likely, "messages", "text"))
-    is_suspect = spare.is_suspect and (spare.likely is not None or "messages" not in values)
     for path, text in texts_in(value):
-        if (path and is_fact(path)) or _FIGURE.fullmatch(text):
-            continue
-        is_content = is_lacking or bool((PHRASE if is_suspect else _SENTENCE).search(text))
-        # A bare address beside a whole call is the customer's, and no part of what was said.
-        if not is_content and is_sensitive(text):
-            is_content = is_suspect or " " in text.strip() or not _is_answered(values)
-        if is_content and not _is_read(text, values):
+        if spare.least == "finding" or (path and is_fact(path)):
+            found = findings_in(text) if " " in text.strip() else None
+            # A grader's reason may quote what the guards will find in the row.
+            is_unread = bool(found and found.difference(*map(findings_in, _texts_read(values))))
+        else:
+            is_unread = _is_content(spare, text, values) and not _is_read(text, values)
+        if is_unread:
             # A path to one item of a list would leave the other items unread.
             return str(spare.column) + re.split(r"\.\d+(?:\.|$)", path)[0]
     return None
+
+
+def _is_content(spare: Spare, text: str, values: Mapping[str, Any]) -> bool:
+    if _FIGURE.fullmatch(text):
+        return False
+    is_lacking = spare.likely in ("input", "output") and values.keys().isdisjoint((spare.likely, "messages", "text"))
+    is_suspect = spare.least == "phrase" and (spare.likely is not None or "messages" not in values)
+    if is_lacking or (PHRASE if is_suspect else _SENTENCE).search(text):
+        return True
+    # A bare address beside a whole call is the customer's, and no part of what was said.
+    return is_sensitive(text) and (is_suspect or " " in text.strip() or not _is_answered(values))
 
 
 def refusal(places: Mapping[str, str | None], read: Mapping[str, Sequence[Any]]) -> UsageError:
