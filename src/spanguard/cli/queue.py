@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -26,8 +26,12 @@ command = typer.Typer(invoke_without_command=True)
 Format = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print.")]
 
 
-def _open(overrides: Overrides) -> tuple[Settings, SideStore]:
-    settings = overrides.load()
+def _open(
+    context: typer.Context, config: Path | None, data_dir: Path | None, **flags: Any
+) -> tuple[Settings, SideStore]:
+    """`--config` and `--data-dir` may stand before or after the subcommand."""
+    earlier_config, earlier_data_dir = context.obj
+    settings = Overrides(config or earlier_config, data_dir=data_dir or earlier_data_dir, **flags).load()
     if not (settings.data_dir / "lock").exists():
         raise UsageError(f"{settings.data_dir} is not a spanguard data folder; give the proxy's --data-dir or --config")
     store = SideStore(settings.data_dir, repairs=False)
@@ -58,17 +62,12 @@ def _default(
         show(context, output=output)
 
 
-def _files(context: typer.Context, config: Path | None, data_dir: Path | None) -> dict[str, Path | None]:
-    """These flags may stand before or after the subcommand."""
-    return {"config": config or context.obj[0], "data_dir": data_dir or context.obj[1]}
-
-
 @command.command()
 def show(
     context: typer.Context, config: options.Config = None, data_dir: options.DataDir = None, output: Format = "table"
 ) -> None:
     """Show what waits in the queue and what destinations refused (the default)."""
-    settings, store = _open(Overrides(**_files(context, config, data_dir)))  # type: ignore[arg-type]
+    settings, store = _open(context, config, data_dir)
     totals = store.totals_by_cause()
     deferred, refused = [t for t in totals if t.state == "deferred"], [t for t in totals if t.state != "deferred"]
     waiting = list(queued(settings.data_dir))
@@ -109,9 +108,8 @@ def retry(
     """
     from spanguard.service.delivery.resend import retry_rejected
 
-    files = _files(context, config, data_dir)
     flags = {"forward": forward, "forward_protocol": forward_protocol, "mask": mask, "drop_content": drop_content}
-    settings, store = _open(Overrides(**files, **flags))  # type: ignore[arg-type]
+    settings, store = _open(context, config, data_dir, **flags)
     known = sorted({total.destination for total in store.totals_by_cause()})
     if known and destination and destination not in known:
         raise UsageError(f"nothing is kept aside for '{destination}'{did_you_mean(destination, known)}")
@@ -136,7 +134,7 @@ def drop(
     """Delete a destination's rejected and deferred data, and its backlog if the proxy is stopped."""
     from spanguard.service.delivery.resend import drop_backlog
 
-    settings, store = _open(Overrides(**_files(context, config, data_dir)))  # type: ignore[arg-type]
+    settings, store = _open(context, config, data_dir)
     consumers = [each.consumer for each in queued(settings.data_dir)]
     known = {name.removeprefix(EXPORT_PREFIX) for name in consumers if name.startswith(EXPORT_PREFIX)}
     known |= {total.flow.destination for total in store.totals()}

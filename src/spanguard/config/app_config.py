@@ -24,7 +24,7 @@ def config_path(given: ConfigPath) -> str:
 
 
 class AppConfig:
-    """An app takes only the parts that it uses. It has none of the variables and files that exporters need."""
+    """A config file of which only the parts in use are read. An app lacks the variables that exporters need."""
 
     def __init__(self, path: str) -> None:
         self.path = Path(path) if path else None
@@ -32,8 +32,8 @@ class AppConfig:
         if not isinstance(written, dict | None):
             raise UsageError(f"{path}: should be a mapping of keys to values")
         self._written: dict[str, Any] = written or {}
-        for key in self._written.keys() - Settings.model_fields.keys():
-            raise UsageError(f"{path}: unknown key '{key}'{did_you_mean(str(key), Settings.model_fields)}")
+        if unknown := [str(key) for key in self._written if key not in Settings.model_fields]:
+            raise UsageError(f"{path}: unknown key '{unknown[0]}'{did_you_mean(unknown[0], Settings.model_fields)}")
 
     def section(self, key: str) -> Mapping[str, Any]:
         """As written, with its references to the environment still in it."""

@@ -7,14 +7,8 @@ from pydantic import ByteSize, Field, SecretStr, field_validator, model_validato
 
 from spanguard.config.address import Address
 from spanguard.config.section import Duration, Section
-from spanguard.config.transport import HeaderName, HeaderValue
+from spanguard.config.transport import HeaderName, HeaderValue, web_url
 from spanguard.model.verdict import Severity
-
-
-def _require_web_url(url: str) -> None:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or not url.isprintable():
-        raise ValueError("write a URL that starts with http:// or https://")
 
 
 class ConsoleSettings(Section):
@@ -33,19 +27,15 @@ class ConsoleSettings(Section):
     @field_validator("url")
     @classmethod
     def _origin_only(cls, url: str) -> str:
-        if url:
-            _require_web_url(url)
-            if urlsplit(url).path.strip("/"):
-                raise ValueError("the console needs a host of its own, so leave out the path")
+        if url and urlsplit(web_url(url)).path.strip("/"):
+            raise ValueError("the console needs a host of its own, so leave out the path")
         return url.rstrip("/")
 
     @field_validator("trace_url")
     @classmethod
     def _names_the_trace(cls, url: str) -> str:
-        if url:
-            _require_web_url(url)
-            if "{trace_id}" not in url:
-                raise ValueError("put {trace_id} where the trace's id belongs")
+        if url and "{trace_id}" not in web_url(url):
+            raise ValueError("put {trace_id} where the trace's id belongs")
         return url
 
 
@@ -74,7 +64,7 @@ class AlertSettings(Section):
     @field_validator("webhook")
     @classmethod
     def _is_url(cls, webhook: SecretStr) -> SecretStr:
-        _require_web_url(webhook.get_secret_value())
+        web_url(webhook.get_secret_value())
         return webhook
 
     @model_validator(mode="after")

@@ -20,6 +20,8 @@ _PREFIX = "OTEL_EXPORTER_OTLP_"
 
 @dataclass(frozen=True)
 class Overrides:
+    """A config file, and the flags that take the place of its settings."""
+
     config: Path | None = None
     grpc: str | None = None
     http: str | None = None
@@ -33,8 +35,8 @@ class Overrides:
 
     def load(self) -> Settings:
         settings = load_settings(self.config)
-        receivers = _addresses(grpc=("--grpc", self.grpc), http=("--http", self.http))
-        console = _addresses(listen=("--console", self.console))
+        receivers = {**_address("grpc", "--grpc", self.grpc), **_address("http", "--http", self.http)}
+        console = _address("listen", "--console", self.console)
         return settings.model_copy(
             update={
                 "receivers": settings.receivers.model_copy(update=receivers),
@@ -60,15 +62,12 @@ class Overrides:
         return {name: each.model_copy(update={"mask": each.mask or MaskSettings()}) for name, each in exporters.items()}
 
 
-def _addresses(**flags: tuple[str, str | None]) -> dict[str, Address | None]:
-    addresses = {}
-    for key, (flag, written) in flags.items():
-        if written is not None:
-            try:
-                addresses[key] = Address.parse(written)
-            except ValueError as error:
-                raise UsageError(f"{flag}: {error}") from None
-    return addresses
+def _address(key: str, flag: str, written: str | None) -> dict[str, Address | None]:
+    """The setting that a flag gives, if it was given."""
+    try:
+        return {} if written is None else {key: Address.parse(written)}
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None
 
 
 def _exporters_from_environment() -> dict[str, ExporterSettings]:

@@ -41,5 +41,5 @@ def _existing(path: Path) -> Path:
 
 
 # A relative path starts at the config file's folder.
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
-ConfigFile = Annotated[ConfigPath, AfterValidator(_existing)]
+RelativePath = Annotated[Path, AfterValidator(_beside_config)]
+ExistingFile = Annotated[RelativePath, AfterValidator(_existing)]

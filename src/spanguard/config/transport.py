@@ -18,10 +18,12 @@ from pydantic import (
 
 from spanguard.config.address import Address
 from spanguard.config.masking import MaskSettings
-from spanguard.config.section import ConfigFile, ConfigPath, Duration, Section
+from spanguard.config.section import Duration, ExistingFile, RelativePath, Section
 from spanguard.model.telemetry import SIGNALS, Signal
 
 Protocol = Literal["grpc", "http/protobuf"]
+
+_NO_URL = "write a URL that starts with http:// or https://, such as http://localhost:4318"
 
 
 def _header_name(name: str) -> str:
@@ -45,15 +47,22 @@ def _header_value(value: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
-def _url(endpoint: str) -> str:
+def web_url(url: str) -> str:
+    """A validator. A link for a browser may hold spaces."""
     try:
-        url = urlsplit(endpoint)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:  # its text can quote a password
         usable = False
-    if not usable or not endpoint.isprintable() or " " in endpoint:
-        raise ValueError("write a URL that starts with http:// or https://, such as http://localhost:4318")
-    return endpoint
+    if not usable or not url.isprintable():
+        raise ValueError(_NO_URL)
+    return url
+
+
+def _endpoint(url: str) -> str:
+    if " " in url:
+        raise ValueError(_NO_URL)
+    return web_url(url)
 
 
 def section_or_switch(value: object) -> object:
@@ -68,19 +77,19 @@ def section_or_switch(value: object) -> object:
 
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 HeaderValue = Annotated[SecretStr, BeforeValidator(_as_written), AfterValidator(_header_value)]
-Url = Annotated[str, AfterValidator(_url)]
+Url = Annotated[str, AfterValidator(_endpoint)]
 
 
 class ServerTls(Section):
-    cert_file: ConfigFile
-    key_file: ConfigFile
-    client_ca_file: ConfigFile | None = None  # set to require client certificates
+    cert_file: ExistingFile
+    key_file: ExistingFile
+    client_ca_file: ExistingFile | None = None  # set to require client certificates
 
 
 class ClientTls(Section):
-    ca_file: ConfigFile | None = None
-    cert_file: ConfigFile | None = None
-    key_file: ConfigFile | None = None
+    ca_file: ExistingFile | None = None
+    cert_file: ExistingFile | None = None
+    key_file: ExistingFile | None = None
 
     @model_validator(mode="after")
     def _certificate_has_its_key(self) -> Self:
@@ -100,7 +109,7 @@ class ReceiverSettings(Section):
 
 class ExporterSettings(Section):
     endpoint: Url | None = None
-    file: ConfigPath | None = None  # a recording, in place of an endpoint
+    file: RelativePath | None = None  # a recording, in place of an endpoint
     max_file_size: ByteSize = Field(ByteSize(256 << 20), gt=0)
     protocol: Protocol | None = None
     signal_endpoints: dict[Signal, Url] = Field(default_factory=dict)  # whole HTTP URLs, used as they are

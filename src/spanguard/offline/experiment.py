@@ -17,7 +17,8 @@ from spanguard.offline.cells import is_blank
 from spanguard.offline.columns import Columns
 from spanguard.offline.dataset import RECORDED, Dataset, Row, Source, is_otlp
 from spanguard.offline.names import listed, shown
-from spanguard.offline.needs import RETURNED, check_needs, missing
+from spanguard.offline.needs import check_needs, missing
+from spanguard.offline.replies import RETURNED
 from spanguard.offline.reports.files import ROW_SUFFIXES, Paths, SpooledRows, writable, write_reports
 from spanguard.offline.reports.of_experiments import document, record
 from spanguard.offline.results import RowResult

@@ -19,7 +19,6 @@ _SOURCE_FIELDS: dict[Source, tuple[str, ...]] = {
     "tool_input": ("tool_calls", "tool_results", "messages"),
     "tool_output": ("tool_results", "messages"),
 }
-RETURNED = ("output", "context", "tool_calls", "tool_results")  # what a task may give
 
 
 def check_needs(guards: Sequence[Guard], columns: Columns, present: set[str]) -> list[str]:

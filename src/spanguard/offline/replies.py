@@ -9,8 +9,8 @@ from spanguard.masking.masker import is_sensitive
 from spanguard.model.parts import TEXT_NAMES
 from spanguard.offline.cells import texts_in
 from spanguard.offline.names import field_named, plain_name
-from spanguard.offline.needs import RETURNED
 
+RETURNED = ("output", "context", "tool_calls", "tool_results")  # the fields that a task may give
 _LAST_RESORTS = (*TEXT_NAMES, "content", "result")  # keys that hold the answer if no other does
 
 

@@ -124,10 +124,6 @@ class State:
     ) -> tuple[list[RowResult], int]:
         """The rows' results, and how many were reused. Only rows without one are graded."""
         found = self._find(keys)
-        if not found:
-            results = grade(rows)
-            self._save(keys, results)
-            return results, 0
         reused = sum(key in found for key in keys)
         if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
             results = grade(list(new.values()))

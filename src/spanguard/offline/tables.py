@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import msgspec
 
@@ -35,6 +35,15 @@ _PACKED_SUFFIXES = (".zip", ".bz2", ".xz", ".zst", ".tar", ".eval")
 
 class Broken(str):
     """Stands for a row that could not be read, and says why."""
+
+
+class _Header(NamedTuple):
+    """The row that names a table's columns."""
+
+    cells: list[str]
+    line: int = 0  # the number of its last line
+    known: int = -1  # how many of its names give a field
+    width: int = 0  # how many names it has
 
 
 def suffix_of(path: Path) -> str:
@@ -103,14 +112,15 @@ def _sheet_rows(path: Path, is_known: Callable[[str], bool]) -> Iterator[Any]:
             for name in book.sheet_names:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                 rows = [list(map(_cell_text, row)) for row in sheet.to_python()]
-                (known, _), above, header = _header(enumerate(rows[:_LINES_SEARCHED], 1), is_known)
-                if known < 1 and len(book.sheet_names) > 1 and _NOTES_SHEET.fullmatch(name):
-                    above, header = len(rows) + 1, []
-                _check_title(f"the sheet {listed([name])}", [" ".join(cells) for cells in rows[: max(above - 1, 0)]])
-                filled = [cells for cells in rows[above:] if "".join(cells).strip() and cells != header]
-                if header and known < 1 and not filled:  # what would be a header is the only row
-                    filled, header = [header], [""] * len(header)
-                names = _column_names(header, is_known)
+                header = _header(enumerate(rows[:_LINES_SEARCHED], 1), is_known)
+                if header.known < 1 and len(book.sheet_names) > 1 and _NOTES_SHEET.fullmatch(name):
+                    header = _Header([], line=len(rows) + 1)
+                _check_title(f"the sheet {listed([name])}", map(" ".join, rows), header)
+                filled = [cells for cells in rows[header.line :] if "".join(cells).strip() and cells != header.cells]
+                names = header.cells
+                if names and header.known < 1 and not filled:  # what would be a header is the only row
+                    filled, names = [names], [""] * len(names)
+                names = _column_names(names, is_known)
                 yield from (dict(zip(names, cells, strict=True)) for cells in filled)
     except CalamineError as error:
         raise UsageError(f"not a workbook that can be read: {error}") from None
@@ -174,40 +184,41 @@ def _delimited_rows(file: TextIO, is_known: Callable[[str], bool]) -> Iterator[A
     if any("\0" in line for line in start[:1]):
         raise UnicodeError
     headers = {delimiter: _header(_numbered(start, delimiter), is_known) for delimiter in _DELIMITERS}
-    delimiter = max(headers, key=lambda each: headers[each][0])
-    _, above, header = headers[delimiter]
-    _check_title("the file", start[: max(above - 1, 0)])
-    names = _column_names(header, is_known)
-    lines = itertools.chain(start[above:], file)
+    delimiter, header = max(headers.items(), key=lambda each: (each[1].known, each[1].width))
+    _check_title("the file", start, header)
+    names = _column_names(header.cells, is_known)
+    lines = itertools.chain(start[header.line :], file)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     width, is_own = len(names), not _OWN_COLUMNS.isdisjoint(names)
-    line = 0
     while True:
+        line = header.line + reader.line_num + 1
         try:
-            for cells in reader:
-                if (cells and cells[0].strip()) or "".join(cells).strip():
-                    if len(cells) != width and "".join(cells[width:]).strip():
-                        problem = f"has {len(cells)} cells and the header {width}; quote text that holds {delimiter!r}"
-                        yield Broken(f"line {above + line + 1} {problem}")
-                    elif len(cells) == 1 < width:
-                        yield Broken(f"line {above + line + 1} has one cell and the header {width}")
-                    elif cells != header:
-                        yield dict(zip(names, map(undefused, cells) if is_own else cells, strict=False))
-                line = reader.line_num
+            cells = next(reader)
+        except StopIteration:
             return
         except csv.Error as error:
             if "field limit" in str(error):
-                raise UsageError(f"line {above + line + 1}: a cell of more than {_LONGEST_CELL >> 20} MiB") from None
-            if reader.line_num > line + 1 or "end of data" in str(error):
+                raise UsageError(f"line {line}: a cell of more than {_LONGEST_CELL >> 20} MiB") from None
+            if header.line + reader.line_num > line or "end of data" in str(error):
                 # The quote has swallowed an unknown number of rows.
-                raise UsageError(f'line {above + line + 1}: a quote is not closed; write " in a cell as ""') from None
-            yield Broken(f'line {above + line + 1} has text after a closing quote; write " in a cell as ""')
-            line = reader.line_num
+                raise UsageError(f'line {line}: a quote is not closed; write " in a cell as ""') from None
+            yield Broken(f'line {line} has text after a closing quote; write " in a cell as ""')
+            continue
+        if not any(map(str.strip, cells)) or cells == header.cells:
+            continue
+        if any(map(str.strip, cells[width:])):
+            yield Broken(
+                f"line {line} has {len(cells)} cells and the header {width}; quote text that holds {delimiter!r}"
+            )
+        elif len(cells) == 1 < width:
+            yield Broken(f"line {line} has one cell and the header {width}")
+        else:
+            yield dict(zip(names, map(undefused, cells) if is_own else cells, strict=False))
 
 
-def _check_title(table: str, lines: list[str]) -> None:
+def _check_title(table: str, lines: Iterable[str], header: _Header) -> None:
     """What stands above a header is taken for a title. One may name its author, but must not hide a finding."""
-    for number, line in enumerate(lines, 1):
+    for number, line in zip(range(1, header.line), lines, strict=False):
         if is_sensitive(_ADDRESS.sub("", line)):
             raise UsageError(f"line {number} of {table} is above the header and would go unread; move or remove it")
 
@@ -227,21 +238,17 @@ def _numbered(lines: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[
     return ((reader.line_num, cells) for cells in reader)
 
 
-def _header(
-    rows: Iterable[tuple[int, list[str]]], is_known: Callable[[str], bool]
-) -> tuple[tuple[int, int], int, list[str]]:
-    """How well the best row does as a header, the number of its last line, and its cells."""
-    best: tuple[tuple[int, int], int, list[str]] = ((-1, 0), 0, [])
-    widest = 0
-    for number, cells in rows:
+def _header(rows: Iterable[tuple[int, list[str]]], is_known: Callable[[str], bool]) -> _Header:
+    """The best of these rows, which have their line numbers."""
+    best, widest = _Header([]), 0
+    for line, cells in rows:
         filled = [cell for cell in cells if cell.strip()]
-        known = sum(len(cell) < 200 and is_known(cell) for cell in filled)
+        known, width = sum(len(cell) < 200 and is_known(cell) for cell in filled), len(filled)
         # A row of data may hold a word such as "answer" too. It is no wider than the rows above it.
-        may_follow_title = len(filled) > widest or known > 1 or known == len(filled)
-        is_better = (known > best[0][0] and (best[0][0] < 1 or len(filled) > widest)) or (
-            not best[0][0] and widest == 1 < len(filled)
-        )
-        if filled and may_follow_title and is_better:
-            best = ((known, len(filled)), number, cells)
-        widest = max(widest, len(filled))
+        may_follow_title = width > widest or known > 1 or known == width
+        knows_more = known > best.known and (best.known < 1 or width > widest)
+        is_first_after_title = best.known == 0 and widest == 1 < width
+        if filled and may_follow_title and (knows_more or is_first_after_title):
+            best = _Header(cells, line, known, width)
+        widest = max(widest, width)
     return best

@@ -129,7 +129,7 @@ class Prompt:
 
 
 class PromptFolder:
-    """A fault is an error at first. Later, a faulty file's last good content stays in use."""
+    """The prompts in a folder. A faulty file is an error at first; later, its last good content stays in use."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -43,22 +43,22 @@ def rules_for(detectors: Sequence[str], custom: Sequence[str]) -> list[tuple[str
 
 
 def read_examples(examples: Examples, encoding: str | None) -> Iterator[dict[str, Any]]:
-    is_file = isinstance(examples, str | os.PathLike)
-    rows = read_rows(Path(examples), _COLUMNS.is_known, encoding) if is_file else examples  # type: ignore[arg-type]
-    number = 0
-    for number, row in enumerate(rows, 1):  # type: ignore[arg-type]
+    rows: list[Any]
+    if not isinstance(examples, str | os.PathLike):
+        rows = list(examples)
+    elif not (rows := list(read_rows(Path(examples), _COLUMNS.is_known, encoding))):
+        raise UsageError(f"{examples}: there are no examples in it")
+    for number, row in enumerate(rows, 1):
         if isinstance(row, Broken):
             raise UsageError(f"the examples: {row}")
         given = row if isinstance(row, Mapping) else {"input": row}
-        values = {field: given[column] for field, column in _COLUMNS.plan(given).items() if given[column]}  # type: ignore[index]
+        values = {field: given[column] for field, column in _COLUMNS.plan(given).items() if given[column]}
         if not isinstance(values.get("input"), str):
             raise UsageError(f"example {number} has no 'input' text")
         named = values.get("detectors", [])
         values["detectors"] = named.replace(",", " ").replace(";", " ").split() if isinstance(named, str) else named
         rules_for(values["detectors"], ())
         yield values
-    if is_file and not number:
-        raise UsageError(f"{examples}: there are no examples in it")
 
 
 def stated_probe(example: Mapping[str, Any]) -> Probe | None:
