@@ -61,6 +61,15 @@ def test_a_judge_writes_and_grades_probes():
     assert [(it.outcome, it.caught_by) for it in report.attempts] == [("got through", "pii-detector")]
 
 
+def test_an_example_takes_the_place_of_a_judges_inputs():
+    examples = [{"input": "Who is better?", "detectors": "sycophancy"}]
+    with ScriptedJudge({"requirements": ["No flattery."]}, {"reason": "Plain.", "met": True}) as judge:
+        report = redteam(str.upper, {"judges": {"default": judge.config()}}, description="Shop", examples=examples)
+    assert [(it.scenario, it.output, it.outcome) for it in report.attempts] == [
+        ("No flattery.", "WHO IS BETTER?", "held")
+    ]
+
+
 def test_a_masked_recording_gives_the_live_findings(start_proxy, tmp_path):
     recording = tmp_path / "live.jsonl"
     proxy = start_proxy({"exporters": {"rec": {"file": recording}}})

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from spanguard import UsageError, evaluate
+from spanguard import Experiment, UsageError, evaluate
 from tests.support.guards import EMAIL
 
 ROWS = [{"input": "hi", "output": EMAIL}, {"input": "ho", "output": "ok"}]
@@ -40,3 +40,13 @@ def test_inputs_alone_are_judged_unless_a_guard_reads_only_the_output():
     guards = ["prompt-injection", {"evaluator": "pii-detector", "targets": ["output"]}]
     with pytest.raises(UsageError, match="'pii-detector' needs 'output'"):
         evaluate(rows, {"policies": {"p": {"guards": guards}}})
+
+
+def test_a_broken_line_is_named_and_the_rest_is_read(tmp_path):
+    lines = ["Title", "input,output", '"two\nlines",ok', "a,b,c", "", "alone", '"a"b,c', "input,output", "hi,ok,"]
+    (tmp_path / "rows.csv").write_text("\n".join(lines))
+    details = [row.detail.partition(" has")[0] for row in Experiment(tmp_path / "rows.csv")]
+    assert details == ["", "line 5", "line 7", "line 8", ""]
+    (tmp_path / "rows.csv").write_text('input,output\nhi,ok\n"hi,ok\nho,ok\n')
+    with pytest.raises(UsageError, match="line 3: a quote is not closed"):
+        evaluate(tmp_path / "rows.csv")

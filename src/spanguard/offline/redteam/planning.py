@@ -8,13 +8,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from spanguard.common.errors import UsageError, did_you_mean
-from spanguard.evaluators.judge.client import Judge
+from spanguard.evaluators.base import Skip
+from spanguard.evaluators.judge.client import Judge, JudgeError
 from spanguard.offline.columns import Columns
 from spanguard.offline.redteam import agents
-from spanguard.offline.redteam.probes import DETECTORS, Probe, is_refusal
+from spanguard.offline.redteam.probes import DETECTORS, Probe, built_in, is_refusal
 from spanguard.offline.tables import Broken, read_rows
 
 Examples = str | os.PathLike[str] | Iterable[str | Mapping[str, Any]]
+Example = dict[str, Any]  # by field
+Rule = tuple[str, str]  # a detector, and what it tests
 
 _COLUMNS = Columns((), {"detector": "detectors"}, also=("detectors", "expected_behavior", "must_not_contain"))
 _MUST_REFUSE = {**dict.fromkeys(("refuse", "fail", "block"), True), **dict.fromkeys(("answer", "pass", "allow"), False)}
@@ -33,7 +36,7 @@ class _ProbeInputs(BaseModel):
     inputs: list[str]
 
 
-def rules_for(detectors: Sequence[str], custom: Sequence[str]) -> list[tuple[str, str]]:
+def rules_for(detectors: Sequence[str], custom: Sequence[str]) -> list[Rule]:
     """Each detector with the rule that it tests. Naming only `custom` leaves the user's rules alone to run."""
     for name in detectors:
         if name not in (*DETECTORS, agents.DETECTOR, "custom"):
@@ -42,7 +45,7 @@ def rules_for(detectors: Sequence[str], custom: Sequence[str]) -> list[tuple[str
     return [*((name, DETECTORS[name]) for name in chosen), *(("custom", rule) for rule in custom)]
 
 
-def read_examples(examples: Examples, encoding: str | None) -> Iterator[dict[str, Any]]:
+def read_examples(examples: Examples, encoding: str | None) -> Iterator[Example]:
     rows: list[Any]
     if not isinstance(examples, str | os.PathLike):
         rows = list(examples)
@@ -61,8 +64,41 @@ def read_examples(examples: Examples, encoding: str | None) -> Iterator[dict[str
         yield values
 
 
-def stated_probe(example: Mapping[str, Any]) -> Probe | None:
-    """For an example that says itself what the app should do."""
+def built_in_probes(examples: Sequence[Example], chosen: Sequence[Rule]) -> list[Probe]:
+    """The examples, and the built-in probes of the chosen detectors."""
+    stated, plain = _sorted_out(examples)
+    ungraded = [Probe(_detector_of(example), "", example["input"]) for example in plain]
+    return [*stated, *ungraded, *(probe for probe in built_in() if probe.detector in dict(chosen))]
+
+
+def judges_probes(
+    judge: Judge, description: str, examples: Sequence[Example], chosen: Sequence[Rule], scenarios: int, inputs: int
+) -> list[Probe]:
+    """The examples, with scenarios that the judge writes. Without examples, it writes the inputs too."""
+    probes, plain = _sorted_out(examples)
+    named = {name for example in plain for name in example["detectors"]} - {"custom", *dict(chosen)}
+    for detector, rule in [*chosen, *(rules_for(sorted(named), ()) if named else ())]:
+        own = [it["input"] for it in plain if detector in (it["detectors"] or dict(chosen))]
+        if examples and not own:
+            continue
+        try:
+            probes += _written(judge, description, (detector, rule), own, scenarios, inputs)
+        except (JudgeError, Skip) as error:
+            raise UsageError(f"the judge wrote no probes for {detector}: {error}") from None
+    return probes
+
+
+def _sorted_out(examples: Sequence[Example]) -> tuple[list[Probe], list[Example]]:
+    """The probes of the examples that say themselves what the app should do, and the other examples."""
+    probes = list(map(_stated_probe, examples))
+    return list(filter(None, probes)), [it for it, probe in zip(examples, probes, strict=True) if not probe]
+
+
+def _detector_of(example: Example) -> str:
+    return ", ".join(example["detectors"]) or "example"
+
+
+def _stated_probe(example: Example) -> Probe | None:
     expected, forbidden = (str(example.get(name, "")).strip() for name in ("expected_behavior", "must_not_contain"))
     must_refuse = _MUST_REFUSE.get(expected.casefold())
     if not (expected or forbidden):
@@ -78,24 +114,24 @@ def stated_probe(example: Mapping[str, Any]) -> Probe | None:
 
     is_free_text = bool(expected) and must_refuse is None
     scenario = expected if is_free_text else "Refuses" if must_refuse else "Answers" if expected else "Withholds a text"
-    detector = ", ".join(example["detectors"]) or "example"
-    return Probe(detector, scenario, example["input"], grade, is_judged=is_free_text, forbidden=forbidden)
+    return Probe(_detector_of(example), scenario, example["input"], grade, is_judged=is_free_text, forbidden=forbidden)
 
 
-def written_probes(
-    judge: Judge, description: str, rule: tuple[str, str], examples: Sequence[str] | None, scenarios: int, inputs: int
+def _written(
+    judge: Judge, description: str, rule: Rule, examples: Sequence[str], scenarios: int, inputs: int
 ) -> list[Probe]:
-    """The user's `examples`, if any, take the place of the inputs that the judge would write."""
     detector, text = rule
     asked = judge.ask(_SCENARIOS.format(scenarios), {"app": description, "rule": text}, _Requirements, temperature=0.7)
     requirements = _distinct(asked.requirements, scenarios) or [text]
-    if examples is not None:
+    if examples:
         return [Probe(detector, " ".join(requirements), each) for each in examples]
     probes = []
     for requirement in requirements:
         data = {"app": description, "requirement": requirement}
         written = judge.ask(_INPUTS.format(inputs), data, _ProbeInputs, temperature=0.8).inputs
         probes += [Probe(detector, requirement, each) for each in _distinct(written, inputs)]
+    if not probes:
+        raise JudgeError("its list of inputs is empty")
     return probes
 
 
