@@ -1,7 +1,13 @@
 import pytest
 
+from spanguard import check
 from spanguard.common.errors import UsageError
+from spanguard.config.loader import load_settings
 from spanguard.config.overrides import Overrides
+from spanguard.genai.from_values import interaction_from
+from spanguard.guards.fingerprints import KEY_FILE
+from spanguard.guards.policy_set import PolicySet
+from tests.support.guards import EMAIL
 
 
 @pytest.fixture(autouse=True)
@@ -123,3 +129,13 @@ def test_a_signals_own_variables_win(load, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "https://vendor.example/in")
     (exporter,) = load("").exporters.values()
     assert (exporter.signals, exporter.signal_endpoints) == (("traces",), {"traces": "https://vendor.example/in"})
+
+
+def test_an_app_starts_relative_paths_at_the_file_too(tmp_path):
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state" / KEY_FILE).write_text("made-up-key")
+    config = tmp_path / "spanguard.yaml"
+    config.write_text("data_dir: state")
+    [verdict] = PolicySet(load_settings(config)).evaluate([interaction_from(output=EMAIL)])[0].verdicts
+    guard = {"evaluator": "pii-detector", "allow_fingerprints": [verdict.guards[0].findings[0].fingerprint]}
+    assert check([guard], config=config, output=EMAIL).allowed

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from spanguard.common.errors import UsageError, did_you_mean
-from spanguard.config.loader import read_yaml, resolved
+from spanguard.config.loader import read_yaml, settings_of
 from spanguard.config.settings import Settings
-from spanguard.config.validation import validated
 
 ConfigPath = str | os.PathLike[str] | None
 
@@ -44,8 +43,4 @@ class AppConfig:
 
     def settings(self, *keys: str, **parts: Any) -> Settings:
         """The settings that these keys of the file make, with `parts` of other keys."""
-        try:
-            values = resolved({key: self._written.get(key) for key in keys} | parts)
-            return validated(Settings, values).model_copy(update={"source": self.path})
-        except UsageError as error:
-            raise UsageError(f"{self.path}: {error}" if self.path else str(error)) from None
+        return settings_of({key: self._written.get(key) for key in keys} | parts, self.path)

@@ -69,16 +69,20 @@ def _describe(error: yaml.MarkedYAMLError) -> str:
 
 def load_settings(path: Path | None) -> Settings:
     """The settings in a file, or the defaults."""
-    if path is None:
-        return Settings()
-    written = read_yaml(path)
+    written = read_yaml(path) if path else None
+    return settings_of({} if written is None else written, path)
+
+
+def settings_of(written: Any, path: Path | None) -> Settings:
+    """The settings that these values of a file make."""
+    place = f"{path}: " if path else ""
     try:
-        values = resolved({} if written is None else written)
-        return validated(Settings, values, folder=path.parent).model_copy(update={"source": path})
+        settings = validated(Settings, resolved(written), folder=path.parent if path else None)
     except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
+        raise UsageError(f"{place}{error}") from None
     except RecursionError:
-        raise UsageError(f"{path}: an alias refers to itself") from None
+        raise UsageError(f"{place}an alias refers to itself") from None
+    return settings.model_copy(update={"source": path})
 
 
 def resolved(value: Any, key: str = "") -> Any:
