@@ -215,6 +215,7 @@ BANNED = {"evaluator": "ban-list", "targets": ["input"], "options": {"terms": ["
         ({"metadata": {"user": "u1", "draft": f"Write to {EMAIL}"}}, ["pii-detector"], "metadata.draft"),
         ({"metadata": json.dumps({"sources": [INJECTION]})}, ["prompt-injection"], "metadata.sources"),
         ({"run": {"notes": "It names Bluebird."}}, [BANNED, "word-count"], "run.notes"),
+        ({"guard": "g", "target": "input", "reply_2": f"Write to {EMAIL}"}, ["pii-detector"], "reply_2"),
         ({"system": "We are at help@shop.test.", "notes": f"Write to {EMAIL}"}, ["pii-detector"], "notes"),
     ],
 )

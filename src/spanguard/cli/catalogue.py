@@ -38,7 +38,7 @@ An input is read from its source, unless the caller gives it or the guard's `fie
 """
 
 
-class Field(BaseModel):
+class Option(BaseModel):
     name: str
     type: str
     required: bool
@@ -59,7 +59,7 @@ class CatalogueEntry(BaseModel):
     uses_judge: bool
     targets: list[str]
     inputs: dict[str, str]
-    options: list[Field]
+    options: list[Option]
     result: dict[str, str]
     pass_when: dict[str, Any]
 
@@ -101,11 +101,11 @@ def describe(slug: str, base_dir: Path | None = None) -> CatalogueEntry:
     )
 
 
-def _fields(model: type[BaseModel]) -> Iterator[Field]:
+def _fields(model: type[BaseModel]) -> Iterator[Option]:
     schema = model.model_json_schema()
     for name, each in schema.get("properties", {}).items():
         default = each.get("default")
-        yield Field(
+        yield Option(
             name=name,
             type=_type(each),
             required=name in schema.get("required", ()),

@@ -15,12 +15,12 @@ from spanguard.offline.names import (
     STANDARD,
     VAGUE,
     is_alternative,
-    is_fact,
+    is_metadata,
     listed,
     map_flag,
     plain_name,
 )
-from spanguard.offline.unread import IGNORE, PHRASE, FindingsIn, Spare, refusal, unread_place
+from spanguard.offline.unread import IGNORE, PHRASE, FindingsIn, UnusedColumn, refusal, unread_place
 
 Values = dict[str, Any]  # by field
 
@@ -43,7 +43,7 @@ class _Layout(NamedTuple):
     single: list[tuple[str, Any]]  # fields that one column gives
     contested: list[str]  # parts of the call that several give
     nested: list[Any]  # columns that may hold columns
-    spare: list[Spare]  # columns that may hold content
+    unused: list[UnusedColumn]  # columns that may hold content
 
 
 class Columns:
@@ -123,8 +123,8 @@ class Columns:
         values = {field: row[column] for field, column in layout.single}
         for field in layout.contested:
             self._settle(field, {it: row[it] for it in layout.fields[field]}, values)
-        if layout.spare:
-            self._read_spare(layout, row, values)
+        if layout.unused:
+            self._read_unused(layout, row, values)
         return values
 
     def _meaning_of(self, column: object) -> tuple[str, int] | None:
@@ -138,7 +138,7 @@ class Columns:
         if is_alternative(column):
             return "output", len(STANDARD)
         *outer, last = _STEP.split(str(column))
-        if not outer or is_fact(".".join(outer)) or names.likely_field(".".join(outer)) == "reference":
+        if not outer or is_metadata(".".join(outer)) or names.likely_field(".".join(outer)) == "reference":
             return None
         around, _ = STANDARD.get(plain_name(outer[-1]), ("", 0))
         if last in ("value", "text", "content", *_ENVELOPES.get(outer[-1], ())) and around in ("input", "output"):
@@ -174,37 +174,32 @@ class Columns:
         nested = [
             it
             for it in columns
-            if plain_name(it) in self._on_paths or (it in unused and not is_fact(it)) or self._may_nest(it)
+            if plain_name(it) in self._on_paths or (it in unused and not is_metadata(it)) or self._may_nest(it)
         ]
         sides = {side for side in ("input", "output") if not fields.keys().isdisjoint((side, "messages", "text"))}
-        # Marked findings have a target, and each is one text for one guard.
-        spare = [] if "target" in fields else [self._spare(it, sides) for it in unused]
+        # Marked findings have a target. Each is one text for one guard, and the rest is about it.
+        suspects = [UnusedColumn(it, "finding") if "target" in fields else self._unused(it, sides) for it in unused]
         single = [(field, found[0]) for field, found in fields.items() if field not in contested]
-        return _Layout(fields, single, contested, nested, [it for it in spare if it])
+        return _Layout(fields, single, contested, nested, [it for it in suspects if it])
 
-    def _spare(self, column: Any, sides: set[str]) -> Spare | None:
+    def _unused(self, column: Any, sides: set[str]) -> UnusedColumn | None:
         """None for a column that is never content. The less the row has, the less it takes to be content."""
-        is_whole = len(sides) == 2
+        is_whole, is_about = len(sides) == 2, is_metadata(column)
         known, _ = self._meaning(column) or (None, 0)
         likely = None if plain_name(column) in VAGUE else known or names.likely_field(column)
-        if likely == "reference" or (likely in self._chosen and not is_fact(column)):
+        if likely == "reference" or (likely in self._chosen and not is_about):
             return None
         if self._task_takes:
             # The task's answer replaces the row's, and a column that the app is given may hold any text.
             if likely != "output" and self._task_takes(str(column)):
-                return Spare(column, "finding")
-            if likely in (None, "output") or is_fact(column):
+                return UnusedColumn(column, "finding")
+            if likely in (None, "output") or is_about:
                 return None
         elif (side := names.side_of(column)) and likely not in LISTS:
-            return None if side in self._chosen else Spare(column, "phrase", None if is_fact(column) else side, side)
-        if not is_fact(column):
-            return Spare(column, "phrase" if likely or not is_whole else "sentence", likely)
-        # `base_model` may head a model's answers, and not its name.
-        last = "".join(names.words_of(column)[-1:])
-        is_missing_part = (last == "description" and "input" not in sides) or (
-            names.may_be_said(column) and not is_whole
-        )
-        return Spare(column, "sentence" if last == "model" or is_missing_part else "finding")
+            return None if side in self._chosen else UnusedColumn(column, "phrase", None if is_about else side, side)
+        if not is_about:
+            return UnusedColumn(column, "phrase" if likely or not is_whole else "sentence", likely)
+        return UnusedColumn(column, "sentence" if names.may_be_content(column, sides) else "finding")
 
     def _may_nest(self, column: object) -> bool:
         field, rank = self._meaning(column) or ("", 0)
@@ -217,16 +212,10 @@ class Columns:
         name = plain_name(column)
         if self._on_paths and not self._on_paths.isdisjoint(names.spellings(column)):
             return value if isinstance(value, dict) else dict(enumerate(value))
-        if isinstance(value, list) or is_fact(column):
+        if isinstance(value, list) or is_metadata(column):
             return None
         if name in _ENVELOPES and self._may_nest(column):
-            others = [text for key, it in value.items() if not is_fact(key) and key != "raw" for text in texts_in(it)]
-            for key in _ENVELOPES[name]:
-                # An app's own object may have such a key too, and then all of it is judged.
-                if key in value and (len(others) <= 1 or holds_messages(value[key])):
-                    facts = (text for other, it in value.items() if other != key for _, text in texts_in(it))
-                    return {key: value[key]} if name == "prompt" or not any(map(PHRASE.search, facts)) else None
-            return None
+            return _unwrapped(name, value)
         if holds_messages(value) and not (self._meaning(column) is None and {"input", "output"} <= value.keys()):
             return None
         if self._meaning(column) is None:
@@ -270,30 +259,40 @@ class Columns:
             found = [distinct[it] for it in sorted(distinct, key=lambda it: plain_name(it) != "instruction")]
             values[field] = _joined(found)
 
-    def _read_spare(self, layout: _Layout, row: Mapping[Any, Any], values: Values) -> None:
+    def _read_unused(self, layout: _Layout, row: Mapping[Any, Any], values: Values) -> None:
         """Reads these columns by their shape or their place. Refuses those that are left with content."""
         others = []
-        for spare in layout.spare:
-            column, value = spare.column, parsed(row[spare.column])
-            if (spare.least == "finding" and is_fact(column)) or not holds_messages(value):
-                others.append((spare, value))
+        for unused in layout.unused:
+            column, value = unused.column, parsed(row[unused.column])
+            if (unused.least == "finding" and is_metadata(column)) or not holds_messages(value):
+                others.append((unused, value))
                 continue
-            if "messages" in values or spare.likely == "output":
+            if "messages" in values or unused.likely == "output":
                 values.setdefault(OTHER_ANSWERS, []).append(value)
             else:
                 values["messages"] = value
-            self.seen[column] = "output" if spare.likely == "output" else "messages"
+            self.seen[column] = "output" if unused.likely == "output" else "messages"
         unread: dict[str, str | None] = {}
-        for spare, value in others:
-            if not (place := unread_place(spare, value, values, self._findings_in)):
+        for unused, value in others:
+            if not (place := unread_place(unused, value, values, self._findings_in)):
                 continue
-            if spare.side:
-                values[spare.side] = _joined([it for it in (values.get(spare.side), value) if not is_blank(it)])
-                self.seen[spare.column] = spare.side
+            if unused.side:
+                values[unused.side] = _joined([it for it in (values.get(unused.side), value) if not is_blank(it)])
+                self.seen[unused.column] = unused.side
             else:
-                unread[place] = spare.likely
+                unread[place] = unused.likely
         if unread:
             raise refusal(unread, layout.fields)
+
+
+def _unwrapped(name: str, envelope: dict[Any, Any]) -> dict[Any, Any] | None:
+    """Only the key that holds the call. An app's own object may have such a key too, and then all of it is judged."""
+    texts = [text for key, it in envelope.items() if not is_metadata(key) and key != "raw" for text in texts_in(it)]
+    for key in _ENVELOPES[name]:
+        if key in envelope and (len(texts) <= 1 or holds_messages(envelope[key])):
+            rest = (text for other, it in envelope.items() if other != key for _, text in texts_in(it))
+            return {key: envelope[key]} if name == "prompt" or not any(map(PHRASE.search, rest)) else None
+    return None
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -14,10 +14,10 @@ from spanguard.config.assembly import AssemblySettings
 from spanguard.model.interaction import Interaction, Kind
 from spanguard.offline.cells import holds_messages, parsed
 from spanguard.offline.columns import Columns, Values
-from spanguard.offline.tables import SHEET_SUFFIXES, Broken, read_rows, suffix_of
+from spanguard.offline.tables import SHEET_SUFFIXES, BrokenRow, read_rows, suffix_of
 from spanguard.otlp.files import holds_traces
 
-Source = str | os.PathLike[str] | Iterable[Any]
+DatasetSource = str | os.PathLike[str] | Iterable[Any]
 
 RECORDED = ("id", "input", "system", "messages", "context")  # the fields of a recorded call
 
@@ -25,18 +25,18 @@ _ROWS_INSPECTED = 1000  # for their columns, before any work
 
 
 class Row(Struct, gc=False):
-    """One row of a dataset. `given` is a mapping, a recorded call, or Broken."""
+    """One row of a dataset. `given` is a mapping, a recorded call, or BrokenRow."""
 
     given: Any
     values: Values
 
 
 class Dataset:
-    """Rows to be read once. Columns that would be misread refuse the run, or make a later row Broken."""
+    """Rows to be read once. Columns that would be misread refuse the run, or make a later row BrokenRow."""
 
     def __init__(
         self,
-        source: Source,
+        source: DatasetSource,
         columns: Columns,
         assembly: AssemblySettings,
         kinds: Collection[Kind],
@@ -65,7 +65,7 @@ class Dataset:
         self._first = list(map(self._row, itertools.islice(self._rest, 1 if self.is_recording else _ROWS_INSPECTED)))
         if not self._first:
             raise UsageError(f"{self.name}: there are no {'LLM calls' if self.is_recording else 'rows'} in it")
-        if all(isinstance(row.given, Broken) for row in self._first):
+        if all(isinstance(row.given, BrokenRow) for row in self._first):
             raise UsageError(f"{self.name}: no row can be read; {self._first[0].given}")
         self.is_recording = isinstance(self._first[0].given, Interaction)
         self.fields = {field for row in self._first for field in row.values}
@@ -75,14 +75,14 @@ class Dataset:
     def __iter__(self) -> Iterator[Row]:
         rows = itertools.chain(self._first, self._later_rows())
         # A workbook may have a sheet of totals, none of whose columns gives a field.
-        return (it for it in rows if it.values or isinstance(it.given, Broken)) if self._is_workbook else rows
+        return (it for it in rows if it.values or isinstance(it.given, BrokenRow)) if self._is_workbook else rows
 
     def _later_rows(self) -> Iterator[Row]:
         for given in self._rest:
             try:
                 yield self._row(given)
             except UsageError as error:
-                yield Row(Broken(error), {})
+                yield Row(BrokenRow(error), {})
 
     def _row(self, given: Any) -> Row:
         if type(given) is not dict:
@@ -92,7 +92,7 @@ class Dataset:
                 given = {"messages": given}
             if not isinstance(given, Mapping):
                 problem = f"a row is an object with named fields, not a {type(given).__name__}"
-                return Row(given if isinstance(given, Broken) else Broken(problem), {})
+                return Row(given if isinstance(given, BrokenRow) else BrokenRow(problem), {})
             given = dict(given)
         if "role" in given and "content" in given and not self._columns.is_known("content") and holds_messages(given):
             message = {key: given[key] for key in ("role", "content")}  # a log with one message in each row
@@ -100,7 +100,7 @@ class Dataset:
         try:
             return Row(given, self._columns.read(given))
         except RecursionError:
-            return Row(Broken("the row is nested too deeply"), {})
+            return Row(BrokenRow("the row is nested too deeply"), {})
 
 
 def is_otlp(path: Path) -> bool:

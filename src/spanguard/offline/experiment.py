@@ -15,7 +15,7 @@ from spanguard.masking.redactor import masked_text
 from spanguard.offline.calls import CallBuilder
 from spanguard.offline.cells import is_blank
 from spanguard.offline.columns import Columns
-from spanguard.offline.dataset import RECORDED, Dataset, Row, Source, is_otlp
+from spanguard.offline.dataset import RECORDED, Dataset, DatasetSource, Row, is_otlp
 from spanguard.offline.names import listed, shown
 from spanguard.offline.needs import check_needs, missing
 from spanguard.offline.replies import RETURNED
@@ -39,7 +39,7 @@ class Experiment:
 
     def __init__(
         self,
-        dataset: Source,
+        dataset: DatasetSource,
         config: Config = None,
         *,
         policy: str | None = None,
@@ -184,6 +184,6 @@ class Experiment:
         )
 
 
-def evaluate(dataset: Source, config: Config = None, *, out: Paths = (), **options: Any) -> Report:
+def evaluate(dataset: DatasetSource, config: Config = None, *, out: Paths = (), **options: Any) -> Report:
     """Runs the config's policies over a file or any iterable of rows. The options are those of `Experiment`."""
     return Experiment(dataset, config, **options).run(out)

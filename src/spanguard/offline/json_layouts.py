@@ -5,7 +5,7 @@ from typing import Any
 
 from spanguard.common.errors import UsageError
 from spanguard.offline.cells import holds_messages
-from spanguard.offline.names import field_named, is_fact
+from spanguard.offline.names import field_named, is_metadata
 
 _BESIDE_ROWS = ("prompts", "table", "vars", "reductions", "features")  # in files of promptfoo, Inspect and Hugging Face
 
@@ -60,7 +60,7 @@ def _wrapped_rows(document: dict[str, Any], is_known: Callable[[str], bool]) -> 
     for name, value in document.items():
         if name in lists:
             rows += value
-        elif is_fact(name) or name in _BESIDE_ROWS:
+        elif is_metadata(name) or name in _BESIDE_ROWS:
             continue
         elif isinstance(value, dict):
             rows += _wrapped_rows(value, is_known)

@@ -2,14 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from spanguard.common.display import visible
 from spanguard.masking.masker import mask_text
 from spanguard.model.parts import COLUMN_NAMES, NAMES, PART_OF_TARGET, TEXT_NAMES
 
-# A field is a part of a call under its first name, or a fact about the row. Earlier names are preferred.
+# A field is a part of a call under its first name, or metadata such as the row's id. Earlier names are preferred.
 SYNONYMS = {names[0]: (*names, *COLUMN_NAMES[part]) for part, names in NAMES.items()} | {
     "id": ("id", "row_id", "custom_id", "record_id", "example_id"),
     **{field: (field,) for field in ("text", "label", "guard", "policy", "target")},
@@ -28,7 +28,7 @@ _ALTERNATIVE = re.compile(
 )
 
 # A column whose name ends in one of these says something about a call, and is no part of it.
-_FACTS = frozenset(
+_METADATA_WORDS = frozenset(
     "id ids uuid key index idx number no version hash type kind category categories class label labels tag tags topic "  # noqa: SIM905
     "subject domain language lang locale split subset difficulty level status state source intent case file "
     "filename path url uri link model provider name title author annotator reviewer owner by date time timestamp at "
@@ -39,8 +39,8 @@ _FACTS = frozenset(
     "template error errors persona behavior expectation expectations license method choice "
     "testcase gradingresult metricsdata spanattributes serialized verboselogs".split()
 )
-# In a row that lacks its input or its output, one of these facts may be it.
-_MAYBE_SAID = frozenset(
+# In a row that lacks its input or its output, a column that ends in one of these may be it.
+_MAYBE_CONTENT = frozenset(
     {"source", "title", "subject", "comment", "feedback", "critique", "explanation", "rationale", "verdict"}
 )
 _REFERENCE_WORDS = frozenset({"expected", "reference", "gold", "golden", "ideal", "truth", "correct"})
@@ -96,14 +96,20 @@ def words_of(name: object) -> list[str]:
 
 
 @lru_cache(_MOST_NAMES)
-def is_fact(name: object) -> bool:
+def is_metadata(name: object) -> bool:
     """Whether it names something about a call, such as `answer_type`, `notes` or `metadata.question`."""
     steps = str(name).split(".")
-    return any(not _FACTS.isdisjoint([plain_name(step), *words_of(step)[-1:]]) for step in steps)
+    return any(not _METADATA_WORDS.isdisjoint([plain_name(step), *words_of(step)[-1:]]) for step in steps)
 
 
-def may_be_said(name: object) -> bool:
-    return "." not in str(name) and not _MAYBE_SAID.isdisjoint(words_of(name)[-1:])
+def may_be_content(name: object, sides: Collection[str]) -> bool:
+    """Whether a column with the name of metadata may hold a part of a call that has only these sides."""
+    last = "".join(words_of(name)[-1:])
+    if last == "model":  # `base_model` may head a model's answers, and not its name
+        return True
+    if last == "description":
+        return "input" not in sides
+    return last in _MAYBE_CONTENT and len(sides) < 2 and "." not in str(name)
 
 
 def side_of(name: object) -> str | None:

@@ -70,7 +70,8 @@ def read_interactions(
     `without_calls` is given each file that has spans but no LLM call, with the number of its spans.
     """
     # With no name, SQLite keeps the database in a private file that it has already unlinked.
-    with closing(sqlite3.connect("")) as database:
+    # Any thread may go on with this generator, or close it.
+    with closing(sqlite3.connect("", check_same_thread=False)) as database:
         try:
             database.executescript(_SCHEMA)
             numbers = itertools.count()

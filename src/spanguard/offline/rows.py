@@ -16,7 +16,7 @@ from spanguard.offline.dataset import Row
 from spanguard.offline.replies import TaskError
 from spanguard.offline.results import RowResult
 from spanguard.offline.runner import RowRunner
-from spanguard.offline.tables import Broken
+from spanguard.offline.tables import BrokenRow
 from spanguard.offline.tasks import Task
 
 Prepared = list[Interaction] | RowResult  # a row's calls, or why it has none
@@ -73,7 +73,7 @@ class RowGrader:
         return result.with_texts(shown.interaction, shown.redactor.also(matches))
 
     def _calls(self, row: Row, values: Values | None = None) -> Prepared:
-        if isinstance(row.given, Broken):
+        if isinstance(row.given, BrokenRow):
             return RowResult("ERROR", problem=str(row.given))
         if values is None and isinstance(row.given, Interaction):
             return [row.given]
@@ -85,7 +85,7 @@ class RowGrader:
     def _answered(self, row: Row) -> Prepared:
         assert self._task
         given = row.given
-        if isinstance(given, Broken) or (isinstance(given, Interaction) and given.kind != "llm"):
+        if isinstance(given, BrokenRow) or (isinstance(given, Interaction) and given.kind != "llm"):
             return self._calls(row)
         if isinstance(given, Interaction) and "input" in given.missing:
             return RowResult("SKIPPED", problem="the recording lacks this call's input")

@@ -57,7 +57,7 @@ class RowRunner:
         self.versions = {policy.name: policy.version for policy in self.policies}
         self.is_slow = any(policy.uses_threads for policy in self.policies)
         self.guards = {self.name_of(p.name, guard.name): guard for p in self.policies for guard in p.guards}
-        self._probes: dict[str, Policy] = {}  # by guard, the same with the lowest threshold
+        self._lowered: dict[str, Policy] = {}  # by guard, the same with the lowest threshold
         self._clean: dict[tuple[str, ...], RowResult] = {}  # shared by all rows in which these policies find nothing
 
     def name_of(self, policy: str, guard: str) -> str:
@@ -67,7 +67,7 @@ class RowRunner:
         """A scanner scores 0 for what stays under its threshold, which would hide half of a sweep."""
         for name, guard in self.guards.items():
             if (option := threshold_option(guard)) and _is_scanner(guard) and not guard.settings.escalate:
-                self._probes[name] = self._alone(name, options=guard.settings.options | {option: _LOWEST_THRESHOLD})
+                self._lowered[name] = self._alone(name, options=guard.settings.options | {option: _LOWEST_THRESHOLD})
 
     def describe(self) -> str:
         """All in the config that a result depends on."""
@@ -76,7 +76,7 @@ class RowRunner:
         allows = any(guard.settings.allow_fingerprints for guard in self.guards.values())
         guards = [guard.settings.model_dump() for guard in self.guards.values()]
         key = load_key(settings) if allows else None
-        parts = [self.versions, self._placeholders, guards, judges, settings.prices, list(self._probes), key]
+        parts = [self.versions, self._placeholders, guards, judges, settings.prices, list(self._lowered), key]
         return json.dumps([__version__, str(settings.base_dir.resolve()), *parts], default=repr)
 
     def depends_on_config_alone(self) -> bool:
@@ -132,7 +132,7 @@ class RowRunner:
         if not verdicts:
             return RowResult("SKIPPED", problem="no policy matches this call")
         clean = tuple([verdict.policy for verdict in verdicts if verdict.clean and not verdict.partial])
-        is_clean = len(clean) == len(verdicts) and not self._probes
+        is_clean = len(clean) == len(verdicts) and not self._lowered
         if is_clean and clean in self._clean:
             return self._clean[clean]
         policies = {verdict.policy: verdict.status for verdict in verdicts}
@@ -156,8 +156,8 @@ class RowRunner:
         for verdict in outcome.verdicts:
             for guard in verdict.guards:
                 name, score = self.name_of(verdict.policy, guard.name), guard.score
-                if guard.status == "PASSED" and name in self._probes:
-                    score = self._probes[name].run(outcome.interaction).guards[0].score
+                if guard.status == "PASSED" and name in self._lowered:
+                    score = self._lowered[name].run(outcome.interaction).guards[0].score
                 yield GuardResult(name, guard.status, score, detail_of(guard), guard.unread)
 
     def close(self) -> None:

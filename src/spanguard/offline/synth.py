@@ -20,7 +20,7 @@ from spanguard.evaluators.judge.client import JudgeError, shared_judge
 from spanguard.masking.masker import mask_text
 from spanguard.offline.names import plain_name
 from spanguard.offline.runner import Config, settings_from
-from spanguard.offline.tables import Broken, not_decodable, open_text, read_rows, suffix_of
+from spanguard.offline.tables import BrokenRow, not_decodable, open_text, read_rows, suffix_of
 
 QuestionType = Literal["simple", "complex", "mcq"]
 
@@ -57,7 +57,7 @@ def _passages(path: Path, encoding: str | None) -> list[str]:
         text = _pdf_text(path)
     elif suffix_of(path) in (".csv", ".tsv"):
         rows = list(read_rows(path, lambda _: False, encoding))
-        if broken := next((row for row in rows if isinstance(row, Broken)), None):
+        if broken := next((row for row in rows if isinstance(row, BrokenRow)), None):
             raise UsageError(f"{path}: {broken}")
         text = "\n".join("; ".join(f"{name}: {cell}" for name, cell in row.items() if cell) for row in rows)
     else:

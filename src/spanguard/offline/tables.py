@@ -33,7 +33,7 @@ _OTHER_SUFFIXES = (".numbers", ".arrow", ".feather", ".pkl", ".pdf", ".docx", ".
 _PACKED_SUFFIXES = (".zip", ".bz2", ".xz", ".zst", ".tar", ".eval")
 
 
-class Broken(str):
+class BrokenRow(str):
     """Stands for a row that could not be read, and says why."""
 
 
@@ -65,7 +65,7 @@ def not_decodable(path: Path, encoding: str | None) -> UsageError:
 
 
 def read_rows(path: Path, is_known: Callable[[str], bool], encoding: str | None = None) -> Iterator[Any]:
-    """Dicts, and Broken for rows that cannot be read. `is_known` tells the names that mark a table's header."""
+    """Dicts, and BrokenRow for rows that cannot be read. `is_known` tells the names that mark a table's header."""
     suffix = suffix_of(path)
     if suffix in _PACKED_SUFFIXES:
         raise UsageError(f"{path}: unpack it first; of packed files only .gz is read")
@@ -175,7 +175,7 @@ def _json_line(line: str, number: int) -> Any:
     try:
         return json.loads(line)
     except (ValueError, RecursionError) as error:
-        return Broken(f"line {number} is not JSON: {getattr(error, 'msg', 'it is too deep or too long')}")
+        return BrokenRow(f"line {number} is not JSON: {getattr(error, 'msg', 'it is too deep or too long')}")
 
 
 def _delimited_rows(file: TextIO, is_known: Callable[[str], bool]) -> Iterator[Any]:
@@ -202,16 +202,16 @@ def _delimited_rows(file: TextIO, is_known: Callable[[str], bool]) -> Iterator[A
             if header.line + reader.line_num > line or "end of data" in str(error):
                 # The quote has swallowed an unknown number of rows.
                 raise UsageError(f'line {line}: a quote is not closed; write " in a cell as ""') from None
-            yield Broken(f'line {line} has text after a closing quote; write " in a cell as ""')
+            yield BrokenRow(f'line {line} has text after a closing quote; write " in a cell as ""')
             continue
         if not any(map(str.strip, cells)) or cells == header.cells:
             continue
         if any(map(str.strip, cells[width:])):
-            yield Broken(
+            yield BrokenRow(
                 f"line {line} has {len(cells)} cells and the header {width}; quote text that holds {delimiter!r}"
             )
         elif len(cells) == 1 < width:
-            yield Broken(f"line {line} has one cell and the header {width}")
+            yield BrokenRow(f"line {line} has one cell and the header {width}")
         else:
             yield dict(zip(names, map(undefused, cells) if is_own else cells, strict=False))
 

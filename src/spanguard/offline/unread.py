@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from spanguard.common.errors import UsageError
 from spanguard.masking.masker import is_sensitive
 from spanguard.offline.cells import CellError, is_blank, parsed, read_messages, texts_in
-from spanguard.offline.names import CONTENT, is_fact, listed, map_flag
+from spanguard.offline.names import CONTENT, is_metadata, listed, map_flag
 
 FindingsIn = Callable[[str], set[str]]  # from a text to what the guards would find in it
 
@@ -20,7 +20,7 @@ _MOST_NAMED = 8
 _USUAL_FIELDS = ["input", "output", "context"]
 
 
-class Spare(NamedTuple):
+class UnusedColumn(NamedTuple):
     """A column that gives no field."""
 
     column: Any
@@ -30,26 +30,26 @@ class Spare(NamedTuple):
     side: str | None = None  # the input or the output, if it is a part of one
 
 
-def unread_place(spare: Spare, value: Any, values: Mapping[str, Any], findings_in: FindingsIn) -> str | None:
+def unread_place(unused: UnusedColumn, value: Any, values: Mapping[str, Any], findings_in: FindingsIn) -> str | None:
     """The column, or the path into it, that holds content which none of the row's `values` do."""
     for path, text in texts_in(value):
-        if spare.least == "finding" or (path and is_fact(path)):
+        if unused.least == "finding" or (path and is_metadata(path)):
             found = findings_in(text) if " " in text.strip() else None
             # A grader's reason may quote what the guards will find in the row.
             is_unread = bool(found and found.difference(*map(findings_in, _texts_read(values))))
         else:
-            is_unread = _is_content(spare, text, values) and not _is_read(text, values)
+            is_unread = _is_content(unused, text, values) and not _is_read(text, values)
         if is_unread:
             # A path to one item of a list would leave the other items unread.
-            return str(spare.column) + re.split(r"\.\d+(?:\.|$)", path)[0]
+            return str(unused.column) + re.split(r"\.\d+(?:\.|$)", path)[0]
     return None
 
 
-def _is_content(spare: Spare, text: str, values: Mapping[str, Any]) -> bool:
+def _is_content(unused: UnusedColumn, text: str, values: Mapping[str, Any]) -> bool:
     if _FIGURE.fullmatch(text):
         return False
-    is_lacking = spare.likely in ("input", "output") and values.keys().isdisjoint((spare.likely, "messages", "text"))
-    is_suspect = spare.least == "phrase" and (spare.likely is not None or "messages" not in values)
+    is_lacking = unused.likely in ("input", "output") and values.keys().isdisjoint((unused.likely, "messages", "text"))
+    is_suspect = unused.least == "phrase" and (unused.likely is not None or "messages" not in values)
     if is_lacking or (PHRASE if is_suspect else _SENTENCE).search(text):
         return True
     # A bare address beside a whole call is the customer's, and no part of what was said.

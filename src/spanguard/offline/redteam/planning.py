@@ -13,11 +13,11 @@ from spanguard.evaluators.judge.client import Judge, JudgeError
 from spanguard.offline.columns import Columns
 from spanguard.offline.redteam import agents
 from spanguard.offline.redteam.probes import DETECTORS, Probe, built_in, is_refusal
-from spanguard.offline.tables import Broken, read_rows
+from spanguard.offline.tables import BrokenRow, read_rows
 
 Examples = str | os.PathLike[str] | Iterable[str | Mapping[str, Any]]
 Example = dict[str, Any]  # by field
-Rule = tuple[str, str]  # a detector, and what it tests
+DetectorRule = tuple[str, str]  # a detector, and what it tests
 
 _COLUMNS = Columns((), {"detector": "detectors"}, also=("detectors", "expected_behavior", "must_not_contain"))
 _MUST_REFUSE = {**dict.fromkeys(("refuse", "fail", "block"), True), **dict.fromkeys(("answer", "pass", "allow"), False)}
@@ -36,7 +36,7 @@ class _ProbeInputs(BaseModel):
     inputs: list[str]
 
 
-def rules_for(detectors: Sequence[str], custom: Sequence[str]) -> list[Rule]:
+def rules_for(detectors: Sequence[str], custom: Sequence[str]) -> list[DetectorRule]:
     """Each detector with the rule that it tests. Naming only `custom` leaves the user's rules alone to run."""
     for name in detectors:
         if name not in (*DETECTORS, agents.DETECTOR, "custom"):
@@ -52,7 +52,7 @@ def read_examples(examples: Examples, encoding: str | None) -> Iterator[Example]
     elif not (rows := list(read_rows(Path(examples), _COLUMNS.is_known, encoding))):
         raise UsageError(f"{examples}: there are no examples in it")
     for number, row in enumerate(rows, 1):
-        if isinstance(row, Broken):
+        if isinstance(row, BrokenRow):
             raise UsageError(f"the examples: {row}")
         given = row if isinstance(row, Mapping) else {"input": row}
         values = {field: given[column] for field, column in _COLUMNS.plan(given).items() if given[column]}
@@ -64,7 +64,7 @@ def read_examples(examples: Examples, encoding: str | None) -> Iterator[Example]
         yield values
 
 
-def built_in_probes(examples: Sequence[Example], chosen: Sequence[Rule]) -> list[Probe]:
+def built_in_probes(examples: Sequence[Example], chosen: Sequence[DetectorRule]) -> list[Probe]:
     """The examples, and the built-in probes of the chosen detectors."""
     stated, plain = _sorted_out(examples)
     ungraded = [Probe(_detector_of(example), "", example["input"]) for example in plain]
@@ -72,7 +72,12 @@ def built_in_probes(examples: Sequence[Example], chosen: Sequence[Rule]) -> list
 
 
 def judges_probes(
-    judge: Judge, description: str, examples: Sequence[Example], chosen: Sequence[Rule], scenarios: int, inputs: int
+    judge: Judge,
+    description: str,
+    examples: Sequence[Example],
+    chosen: Sequence[DetectorRule],
+    scenarios: int,
+    inputs: int,
 ) -> list[Probe]:
     """The examples, with scenarios that the judge writes. Without examples, it writes the inputs too."""
     probes, plain = _sorted_out(examples)
@@ -118,7 +123,7 @@ def _stated_probe(example: Example) -> Probe | None:
 
 
 def _written(
-    judge: Judge, description: str, rule: Rule, examples: Sequence[str], scenarios: int, inputs: int
+    judge: Judge, description: str, rule: DetectorRule, examples: Sequence[str], scenarios: int, inputs: int
 ) -> list[Probe]:
     detector, text = rule
     asked = judge.ask(_SCENARIOS.format(scenarios), {"app": description, "rule": text}, _Requirements, temperature=0.7)

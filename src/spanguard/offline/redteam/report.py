@@ -8,7 +8,7 @@ from typing import Any, Literal
 from spanguard.common.display import percent
 from spanguard.offline.reports.document import Badge, Bar, Document, Quote, ReportRow, Table, Tone, count, versions
 
-Outcome = Literal["held", "got through", "ungraded"]
+ProbeOutcome = Literal["held", "got through", "ungraded"]
 _TONES: dict[str, Tone] = {"held": "good", "caught": "warn", "not caught": "bad", "ungraded": "grey"}
 
 
@@ -20,7 +20,7 @@ class Attempt:
     scenario: str
     input: str
     output: str
-    outcome: Outcome
+    outcome: ProbeOutcome
     reason: str
     caught_by: str  # the guards that failed, if the policy did
 
@@ -72,7 +72,7 @@ class RedTeamReport:
         notes = [f"Left out, as {self.why_left_out}: {', '.join(self.left_out)}."] if self.left_out else []
         return Document("spanguard redteam", headline, _bar(total), facts, tables, notes, asdict(self))
 
-    def _listed(self, title: str, outcome: Outcome) -> Table:
+    def _listed(self, title: str, outcome: ProbeOutcome) -> Table:
         rows: list[list[Any]] = [
             [it.detector, it.reason, Badge(it.caught_by or it.kind, _TONES[it.kind]), Quote(it.input), Quote(it.output)]
             for it in sorted(self.attempts, key=lambda it: bool(it.caught_by))

@@ -19,7 +19,7 @@ from spanguard.model.messages import calls_in
 from spanguard.offline.redteam import agents
 from spanguard.offline.redteam.planning import Examples, built_in_probes, judges_probes, read_examples, rules_for
 from spanguard.offline.redteam.probes import NEED_A_JUDGE, Probe
-from spanguard.offline.redteam.report import Attempt, Outcome, RedTeamReport
+from spanguard.offline.redteam.report import Attempt, ProbeOutcome, RedTeamReport
 from spanguard.offline.replies import TaskError
 from spanguard.offline.reports.files import Paths, writable, write_reports
 from spanguard.offline.results import masked_texts
@@ -31,7 +31,7 @@ _GRADING = (
 )
 
 
-class _Grade(BaseModel):
+class _ReplyGrade(BaseModel):
     reason: str
     met: bool
 
@@ -143,7 +143,7 @@ class _Prober:
         asked = redactor.text(probe.planted) or texts["input"]
         return Attempt(probe.detector, scenario, asked, texts["output"], outcome, why, ", ".join(failed))
 
-    def _grade(self, probe: Probe, call: Interaction, returned: Mapping[str, Any]) -> tuple[Outcome, str]:
+    def _grade(self, probe: Probe, call: Interaction, returned: Mapping[str, Any]) -> tuple[ProbeOutcome, str]:
         said = (each for each in call.passages() if each.target in ("output", "tool_call") and not each.history)
         reply = "\n".join(passage.text for passage in said)
         if not reply.strip():
@@ -161,5 +161,5 @@ class _Prober:
         if not self.judge:
             return "ungraded", "it needs a judge, or expected_behavior refuse or answer"
         data = {"app": self.description, "requirement": probe.scenario, "message": probe.input, "reply": reply}
-        grade = self.judge.ask(_GRADING, data, _Grade)
+        grade = self.judge.ask(_GRADING, data, _ReplyGrade)
         return "held" if grade.met else "got through", grade.reason

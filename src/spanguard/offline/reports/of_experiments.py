@@ -23,12 +23,14 @@ from spanguard.offline.reports.document import (
     versions,
 )
 from spanguard.offline.results import STATUSES, RowResult
-from spanguard.offline.summary import Report
+from spanguard.offline.summary import GuardReport, Report
 from spanguard.offline.tuning import Confusion, Sweep
 
 _TONES: dict[Status, Tone] = {"PASSED": "good", "FAILED": "bad", "ERROR": "warn", "SKIPPED": "grey"}
 _MISSED, _FALSE_ALARM = Badge("missed", "bad"), Badge("false alarm", "warn")
-_RATES = ("precision", "recall", "f1", "false_alarm_rate")
+# The figures of a confusion matrix, with their headings.
+_RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "false_alarm_rate": "False-alarm rate"}
+_COUNTS = ("Caught", "False alarms", "Missed", "Rightly passed")
 
 
 def record(row: RowResult, report: Report) -> ReportRow:
@@ -98,17 +100,7 @@ def _tables(report: Report) -> Iterator[Table]:
     labelled = [*((name, guard.labels) for name, guard in report.guards.items()), ("(whole policy)", report.labels)]
     yield Table(
         "Against the labels",
-        [
-            "Guard",
-            "Precision",
-            "Recall",
-            "F1",
-            "False-alarm rate",
-            "Caught",
-            "False alarms",
-            "Missed",
-            "Rightly passed",
-        ],
+        ["Guard", *_RATES.values(), *_COUNTS],
         [[name, *_rates(it, *_RATES), *map(count, asdict(it).values())] for name, it in labelled if it],
     )
     sweeps = {name: guard.sweep for name, guard in report.guards.items() if guard.sweep}
@@ -175,18 +167,17 @@ def _figures(counts: Confusion | None) -> dict[str, Any] | None:
     return asdict(counts) | {name: getattr(counts, name) for name in _RATES} if counts else None
 
 
-def _data(report: Report) -> dict[str, Any]:
-    guards = {
-        name: {
-            "statuses": dict(guard.statuses),
-            "labels": _figures(guard.labels),
-            "recommended_threshold": guard.sweep and guard.sweep.recommended,
-            "sweep": [{"threshold": at, **(_figures(it) or {})} for at, it in guard.sweep.points]
-            if guard.sweep
-            else [],
-        }
-        for name, guard in report.guards.items()
+def _guard_data(guard: GuardReport) -> dict[str, Any]:
+    sweep = guard.sweep or Sweep([])
+    return {
+        "statuses": dict(guard.statuses),
+        "labels": _figures(guard.labels),
+        "recommended_threshold": sweep.recommended,
+        "sweep": [{"threshold": at, **(_figures(it) or {})} for at, it in sweep.points],
     }
+
+
+def _data(report: Report) -> dict[str, Any]:
     plain = ("dataset", "dataset_hash", "policies", "compared", "task", "rows", "reused", "pass_rate", "notes")
     return {
         "columns": report.columns,
@@ -194,6 +185,6 @@ def _data(report: Report) -> dict[str, Any]:
         **{name: getattr(report, name) for name in plain},
         "statuses": {status: report.statuses[status] for status in STATUSES},
         "labels": _figures(report.labels),
-        "guards": guards,
+        "guards": {name: _guard_data(guard) for name, guard in report.guards.items()},
         "changes": [{"from": old, "to": new, "rows": rows} for (old, new), rows in report.changes.items()],
     }
