@@ -41,5 +41,5 @@ def _existing(path: Path) -> Path:
 
 
 # A relative path starts at the config file's folder.
-RelativePath = Annotated[Path, AfterValidator(_beside_config)]
-ExistingFile = Annotated[RelativePath, AfterValidator(_existing)]
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+ExistingFile = Annotated[ConfigPath, AfterValidator(_existing)]
