@@ -6,8 +6,9 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,7 @@ _Row = TypeVar("_Row")
 
 _FORMAT_VERSION = 4
 _KEPT_SECONDS = 14 * 86400
-KEY_SIZE = 16
+_KEY_SIZE = 16
 
 # A run appends whole batches, which costs next to nothing. The next run sorts them into `results`.
 _SCHEMA = """
@@ -38,7 +39,7 @@ _decode = msgspec.msgpack.Decoder(RowResult).decode
 
 
 class State:
-    """One private SQLite file for each `context`, the text of all that results depend on but the row. Thread-safe."""
+    """Results by row, in a private SQLite file. `context` is all that they depend on but the row. Thread-safe."""
 
     def __init__(self, folder: Path, context: str, *, fresh: bool) -> None:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -67,44 +68,38 @@ class State:
 
     def _open(self) -> None:
         os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
-        self._path.touch()
+        self._path.touch()  # its age counts from its last use
         db = self._db = sqlite3.connect(self._path, check_same_thread=False)
         db.executescript(_SCHEMA)
         with db:
             rows = (
-                (keys[at : at + KEY_SIZE], result)
+                (keys[at : at + _KEY_SIZE], result)
                 for result, keys in db.execute("SELECT * FROM batches")
-                for at in range(0, len(keys), KEY_SIZE)
+                for at in range(0, len(keys), _KEY_SIZE)
             )
             db.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
             db.execute("DELETE FROM batches")
-        self._is_empty = not db.execute("SELECT 1 FROM results LIMIT 1").fetchone()
 
     def numbered(self, key: bytes) -> bytes:
         """A key of its own for each repetition of a row, as a task may answer each differently."""
         with self._lock, self._reported(), self._db:
             query = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times"
             [(times,)] = self._db.execute(query, [key]).fetchall()
-        return hashlib.sha256(b"%s %d" % (key, times)).digest()[:KEY_SIZE]
+        return hashlib.sha256(b"%s %d" % (key, times)).digest()[:_KEY_SIZE]
 
     def _find(self, keys: Sequence[bytes]) -> dict[bytes, RowResult]:
-        if self._is_empty:
-            return {}
         with self._lock, self._reported():
             query = f"SELECT key, result FROM results WHERE key IN ({','.join('?' * len(keys))})"
             found = self._db.execute(query, keys).fetchall()
         decoded = {encoded: _decode(encoded) for encoded in {encoded for _, encoded in found}}
         return {key: decoded[encoded] for key, encoded in found}
 
-    def _save(self, keys: Sequence[bytes], results: Sequence[RowResult]) -> None:
+    def _save(self, results: Iterable[tuple[bytes, RowResult]]) -> None:
         """All of them or none, wherever the process is killed. What may go better next time is not kept."""
         groups: dict[bytes, list[bytes]] = {}
-        start = 0
-        for result, same in itertools.groupby(results):
-            end = start + len(list(same))
+        for result, same in itertools.groupby(results, itemgetter(1)):  # most rows share theirs with the one before
             if result.is_final:
-                groups.setdefault(_pack(result), []).extend(keys[start:end])
-            start = end
+                groups.setdefault(_pack(result), []).extend(key for key, _ in same)
         rows = [(encoded, b"".join(same)) for encoded, same in groups.items()]
         with self._lock:
             if not self._is_closed:
@@ -126,9 +121,9 @@ class State:
         found = self._find(keys)
         reused = sum(key in found for key in keys)
         if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
-            results = grade(list(new.values()))
-            self._save(list(new), results)
-            found.update(zip(new, results, strict=True))
+            graded = dict(zip(new, grade(list(new.values())), strict=True))
+            self._save(graded.items())
+            found |= graded
         return [found[key] for key in keys], reused
 
     @contextmanager
@@ -149,8 +144,8 @@ def key_of(values: Any, given: Any = None) -> bytes:
     except (ValueError, OverflowError, TypeError):  # a huge number, or half of a surrogate pair
         packed = ascii((values, given)).encode()
     except RecursionError:
-        packed = os.urandom(KEY_SIZE)
-    return hashlib.sha256(packed).digest()[:KEY_SIZE]
+        packed = os.urandom(_KEY_SIZE)
+    return hashlib.sha256(packed).digest()[:_KEY_SIZE]
 
 
 def _remove(path: Path) -> None:
