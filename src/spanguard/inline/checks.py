@@ -10,7 +10,7 @@ from spanguard.guards.decision import CheckResult
 from spanguard.guards.policy import Policy
 from spanguard.inline.arguments import PARTS
 from spanguard.inline.masks import decided
-from spanguard.inline.policies import AppPolicy, PolicySpec, app_policy
+from spanguard.inline.policies import PolicySpec, app_policy
 from spanguard.inline.spans import report
 from spanguard.inline.values import plain
 from spanguard.model.interaction import Interaction
@@ -25,13 +25,13 @@ def check(policy: PolicySpec = "default", *, config: ConfigPath = None, **given:
     `policy` is the name of one in the config, a list of guards, or a policy as a dict. A failure is not raised.
     """
     call, found = _call(given), app_policy(policy, config, _UNNAMED)
-    return _result(found, found.policy.evaluate(call), given)
+    return _result(found, found.evaluate(call), given)
 
 
 async def acheck(policy: PolicySpec = "default", *, config: ConfigPath = None, **given: Any) -> CheckResult:
     """`check`, without holding up the event loop for slow guards or long texts."""
     call, found = _call(given), app_policy(policy, config, _UNNAMED)
-    return _result(found, await evaluate_async(found.policy, call), given)
+    return _result(found, await evaluate_async(found, call), given)
 
 
 async def evaluate_async(policy: Policy, call: Interaction, on_input: Verdict | None = None) -> Outcome:
@@ -41,9 +41,9 @@ async def evaluate_async(policy: Policy, call: Interaction, on_input: Verdict | 
     return await asyncio.to_thread(policy.evaluate, call, on_input=on_input)
 
 
-def _result(found: AppPolicy, outcome: Outcome, given: dict[str, Any]) -> CheckResult:
-    result = decided(found.policy, outcome, given, _call)
-    report(result.verdict, outcome.interaction, found.results)
+def _result(policy: Policy, outcome: Outcome, given: dict[str, Any]) -> CheckResult:
+    result = decided(policy, outcome, given, _call)
+    report(result.verdict, outcome.interaction, policy.build.results)
     return result
 
 

@@ -7,12 +7,14 @@ from typing import Any, Literal, TypeVar, cast
 
 from spanguard.common.errors import UsageError
 from spanguard.config.app_config import ConfigPath
+from spanguard.config.policies import default_policies
 from spanguard.guards.guard import Guard
 from spanguard.guards.partial_text import PartialText
+from spanguard.guards.policy import Policy
 from spanguard.inline.arguments import RESULT_FIELDS, ModelArguments, ToolArguments
 from spanguard.inline.guarded import GuardedFunction
 from spanguard.inline.guarded_call import OnFailure, Rules
-from spanguard.inline.policies import AppPolicy, PolicySpec, app_policy, own_inputs
+from spanguard.inline.policies import PolicySpec, app_policy
 from spanguard.inline.refusals import refusal_for
 from spanguard.inline.values import Mapper
 
@@ -57,18 +59,22 @@ def guardrail(
             return cast(Function, type(function)(decorate(function.__func__)))
         label = name or getattr(function, "__name__", "inline").strip("<>")
         found = app_policy(policy, config, label)
-        for guard, parameter in own_inputs(found.policy):
-            if input_mapper is None and parameter not in RESULT_FIELDS:
-                raise UsageError(f"nothing gives the guard '{guard}' its '{parameter}'; name it text, input or output")
+        if input_mapper is None:
+            _refuse_unfilled_inputs(found)
         if kind == "tool":
             _refuse_unfit_for_tools(found)
         elif input_mapper is None and _returns_text(function):
             _refuse_guarding_only_tools(found)
+        if stream == "incremental" and (names := PartialText(found).need_whole):
+            raise UsageError(
+                f"the guard '{names[0]}' needs the whole answer, so it cannot stop an incremental stream; "
+                "give it `blocks: false`, or leave the stream buffered"
+            )
         guarded = GuardedFunction(
             function,
             Rules(found, on_failure, input_mapper, restore),
             ToolArguments(label, input_mapper) if kind == "tool" else ModelArguments(input_mapper),
-            _partial_text(found) if stream == "incremental" else None,
+            stream == "incremental",
             refusal_for(function) if on_failure == "refusal" else None,
         )
         return cast(Function, functools.wraps(function)(guarded.wrapper()))
@@ -90,9 +96,18 @@ def _returns_text(function: Any) -> bool:
     return inspect.signature(function).return_annotation in (str, "str")
 
 
-def _refuse_unfit_for_tools(found: AppPolicy) -> None:
+def _refuse_unfilled_inputs(policy: Policy) -> None:
+    """Without a mapper, each parameter of a function that is a guard must be a part of the call."""
+    for guard in policy.guards:
+        inputs = guard.evaluators[0].evaluator.inputs if callable(guard.settings.evaluator) else {}
+        for name, source in inputs.items():
+            if source == "given" and name not in (*guard.settings.fields, *RESULT_FIELDS):
+                raise UsageError(f"nothing gives the guard '{guard.name}' its '{name}'; name it text, input or output")
+
+
+def _refuse_unfit_for_tools(policy: Policy) -> None:
     # The built-in policy is for all kinds of calls, and the user did not choose its guards.
-    for guard in () if found.is_built_in else found.policy.guards:
+    for guard in () if policy.settings in default_policies().values() else policy.guards:
         if reason := _why_unfit_for_tools(guard):
             raise UsageError(f"the guard '{guard.name}' could never fail on a tool: {reason}")
 
@@ -108,20 +123,10 @@ def _why_unfit_for_tools(guard: Guard) -> str:
     return ""
 
 
-def _refuse_guarding_only_tools(found: AppPolicy) -> None:
-    guards = found.policy.guards
+def _refuse_guarding_only_tools(policy: Policy) -> None:
+    guards = policy.guards
     if guards and all(guard.evaluators[0].inputs.read == {"tool_call"} for guard in guards):
         raise UsageError(
             f"the guard '{guards[0].name}' reads tool calls, and this function returns text. "
             "If the function is a tool, add kind='tool'"
         )
-
-
-def _partial_text(found: AppPolicy) -> PartialText:
-    guards = PartialText(found.policy)
-    if guards.need_whole:
-        raise UsageError(
-            f"the guard '{guards.need_whole[0]}' needs the whole answer, so it cannot stop an incremental stream; "
-            "give it `blocks: false`, or leave the stream buffered"
-        )
-    return guards

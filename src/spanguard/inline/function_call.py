@@ -1,20 +1,17 @@
 """One call of a decorated function: reads its arguments and its result, and masks them."""
 
-import contextvars
 import inspect
+from functools import partial
 from typing import Any
 
 from spanguard.genai.shapes.json_text import as_text
-from spanguard.guards.decision import CheckResult
 from spanguard.inline.arguments import PART_OF_ARGUMENT, ModelArguments, ToolArguments, changed_arguments
 from spanguard.inline.guarded_call import GuardedCall, Rules
 from spanguard.inline.incremental import IncrementalStream
-from spanguard.inline.masks import Masks
 from spanguard.inline.stream_editing import edited_stream, streamed_messages
 from spanguard.inline.streams import Replay, collect, is_stream
 from spanguard.inline.values import mapped_value, plain
 from spanguard.model.interaction import Interaction, Message
-from spanguard.model.verdict import Outcome
 
 
 class FunctionCall(GuardedCall):
@@ -30,15 +27,15 @@ class FunctionCall(GuardedCall):
             self._bound = changed_arguments(self._bound, self._listed)
             self._pass_on(self._bound)
         super().__init__(rules, reader.call(self._bound))
-        self.is_stream = False
-        self.live: IncrementalStream | None = None
-        self.goes_on = False  # after the wrapper has returned, so it is reported later
-        self.context = contextvars.copy_context()
+        self.is_stream = kwargs.get("stream") is True
         self._reader = reader
         self._chunks: list[Any] | None = None
         self._has_records = False
 
     def returned(self, result: Any) -> None:
+        if is_stream(result):
+            self.streamed(collect(result))
+            return
         before = self.call
         self.output, self.call = result, self._reader.with_result(before, result)
         if (before.input, before.documents, before.fields) != (self.call.input, self.call.documents, self.call.fields):
@@ -50,14 +47,12 @@ class FunctionCall(GuardedCall):
         self._has_records = self.call.kind == "tool" and not all(isinstance(each, str | bytes) for each in chunks)
         self.call = self._with_chunks(self.call, chunks)
 
+    def go_live(self) -> IncrementalStream:
+        self.live, self.is_stream = IncrementalStream(self), True
+        return self.live
+
     def ended(self, live: IncrementalStream) -> None:
         self.call = self._reader.with_messages(self.call, live.messages())
-
-    def before(self, outcome: Outcome) -> CheckResult | None:
-        return self.judge_input(outcome, self._mask_arguments)
-
-    def after(self, outcome: Outcome) -> CheckResult | None:
-        return self.judge_output(outcome, self._mask_result)
 
     def _with_chunks(self, call: Interaction, chunks: list[Any]) -> Interaction:
         if self._has_records:
@@ -65,13 +60,12 @@ class FunctionCall(GuardedCall):
             return self._reader.with_messages(call, [Message("tool", as_text(plain(records)))])
         return self._reader.with_messages(call, streamed_messages(chunks, self.rules.mapper))
 
-    def _mask_arguments(self, masks: Masks) -> None:
+    def _mask_input(self) -> None:
         def masked(name: str, value: Any) -> Any:
-            is_read = self._reader.is_read(name, value)
-            return masks.applied(value, any_object=self.rules.mapper is not None) if is_read else value
+            return self.masks.applied(value) if self._reader.is_read(name, value) else value
 
         bound = changed_arguments(self._bound, masked)
-        masks.verify(self._reader.call(bound))
+        self.masks.verify(self._reader.call(bound))
         self._pass_on(bound)
 
     def _listed(self, name: str, value: Any) -> Any:
@@ -89,18 +83,14 @@ class FunctionCall(GuardedCall):
         self.args = bound.args[:count]
         self.kwargs = dict(zip(names[count:], bound.args[count:], strict=False)) | bound.kwargs
 
-    def _mask_result(self, masks: Masks) -> None:
-        mapper = self.rules.mapper
-        if self.live:
-            self.output = self.live.rest()
-        elif self._chunks is not None:
-            if self._has_records:
-                chunks = [masks.applied(each, any_object=mapper is not None) for each in self._chunks]
-            else:
-                chunks = edited_stream(self._chunks, mapper, masks.splices)
-            masks.verify(self._with_chunks(Interaction(), chunks))
-            self.output = Replay(edited_stream(chunks, mapper, masks.restorations) if masks.restorable else chunks)
+    def _mask_output(self) -> None:
+        masks, mapper = self.masks, self.rules.mapper
+        if self._chunks is None:
+            self.output = masks.restored(masks.masked(self.output, partial(self._reader.with_result, Interaction())))
+            return
+        if self._has_records:
+            chunks = list(map(masks.applied, self._chunks))
         else:
-            output = masks.applied(self.output, any_object=mapper is not None)
-            masks.verify(self._reader.with_result(Interaction(), output))
-            self.output = masks.restored(output, any_object=mapper is not None) if masks.restorable else output
+            chunks = edited_stream(self._chunks, mapper, masks.splices)
+        masks.verify(self._with_chunks(Interaction(), chunks))
+        self.output = Replay(edited_stream(chunks, mapper, masks.restorations) if masks.restorable else chunks)

@@ -2,42 +2,38 @@
 
 import inspect
 import logging
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager
+from functools import partial
 from typing import Any
 
 from spanguard.common.user_code import wait_for
 from spanguard.guards.decision import CheckResult
-from spanguard.guards.partial_text import PartialText
 from spanguard.inline.arguments import ModelArguments, ToolArguments
-from spanguard.inline.checks import evaluate_async
 from spanguard.inline.function_call import FunctionCall
 from spanguard.inline.guarded_call import Rules
-from spanguard.inline.incremental import IncrementalStream
 from spanguard.inline.refusals import RefusalShape
-from spanguard.inline.streams import AsyncRelay, Replay, close, close_async, collect, collect_async, is_stream
+from spanguard.inline.streams import AsyncRelay, Replay, close, close_async, collect_async, is_stream
 
 log = logging.getLogger("spanguard")
 
 
 class GuardedFunction:
-    """A function with a policy around it.
-
-    `partial` is given for incremental streams, and `refusal` for answers in the provider's types."""
+    """A function with a policy around it. `refusal` is given for answers in the provider's types."""
 
     def __init__(
         self,
         function: Callable[..., Any],
         rules: Rules,
         reader: ModelArguments | ToolArguments,
-        partial: PartialText | None = None,
-        refusal: RefusalShape | None = None,
+        is_incremental: bool,
+        refusal: RefusalShape | None,
     ) -> None:
         self._function = function
         self._signature = inspect.signature(function)
-        self._rules, self._policy = rules, rules.policy
+        self._rules = rules
         self._reader = reader
-        self._partial = partial
+        self._is_incremental = is_incremental
         self._refusal = refusal
         self._has_warned = False
 
@@ -68,65 +64,50 @@ class GuardedFunction:
 
     def _begin(self, args: Any, kwargs: Any, *, is_stream: bool = False) -> FunctionCall:
         call = FunctionCall(self._rules, self._reader, self._signature, args, kwargs)
-        call.is_stream = is_stream or kwargs.get("stream") is True
+        call.is_stream |= is_stream
         if call.call.missing and not self._has_warned:
             self._has_warned = True
-            log.warning(
-                "policy '%s' can read none of the function's arguments; give an input_mapper", self._policy.name
-            )
+            log.warning("policy '%s' can read none of the function's arguments; give an input_mapper", call.policy.name)
         return call
 
     def _call(self, call: FunctionCall) -> Any:
-        with _reported(call):
-            blocked = call.before(self._policy.evaluate(call.call))
-            if blocked is None:
+        with _reported_on_error(call):
+            if (blocked := call.check_input()) is None:
                 result = self._function(*call.args, **call.kwargs)
-                if inspect.isawaitable(result) or (isinstance(result, AsyncIterable) and not is_stream(result)):
-                    return self._resume(call, result)
-                if self._partial and is_stream(result):
-                    call.goes_on = True
+                # A plain function may return something to await or to iterate asynchronously. It is evaluated then.
+                if inspect.isawaitable(result):
+                    return self._finish(call, result)
+                if isinstance(result, AsyncIterable) and not is_stream(result):
+                    return _chunks_of(partial(self._finish, call, result))
+                if self._is_incremental and is_stream(result):
                     return Replay(self._relay(call, result), result)
-                _take(call, result)
-                blocked = call.after(self._policy.evaluate(call.call, on_input=call.verdict))
+                call.returned(result)
+                blocked = call.check_output()
         return call.output if blocked is None else self._instead(call, blocked)
 
     async def _call_async(self, call: FunctionCall) -> Any:
-        with _reported(call):
-            blocked = call.before(await evaluate_async(self._policy, call.call))
-            if blocked is None:
-                pending = self._function(*call.args, **call.kwargs)
-                call.goes_on = True
-        return await (self._finish(call, pending) if blocked is None else self._instead_async(call, blocked))
-
-    def _resume(self, call: FunctionCall, pending: Any) -> Any:
-        """A plain function may return something to await or to iterate asynchronously. It is evaluated then."""
-        call.goes_on = True
-
-        async def chunks() -> AsyncIterator[Any]:
-            async with aclosing(await self._finish(call, pending)) as finished:
-                async for chunk in finished:
-                    yield chunk
-
-        return self._finish(call, pending) if inspect.isawaitable(pending) else chunks()
+        with _reported_on_error(call):
+            if (blocked := await call.acheck_input()) is None:
+                return await self._finish(call, self._function(*call.args, **call.kwargs))
+        return await self._instead_async(call, blocked)
 
     async def _finish(self, call: FunctionCall, pending: Any) -> Any:
-        with _reported(call):
+        with _reported_on_error(call):
             result = await pending if inspect.isawaitable(pending) else pending
-            if self._partial and (isinstance(result, AsyncIterable) or is_stream(result)):
-                call.goes_on = True
-                if isinstance(result, AsyncIterable):
-                    return AsyncRelay(self._relay_async(call, result), result)
-                return Replay(self._relay(call, result), result)
             if isinstance(result, AsyncIterable):
+                if self._is_incremental:
+                    return AsyncRelay(self._relay_async(call, result), result)
                 call.streamed(await collect_async(result))
+            elif self._is_incremental and is_stream(result):
+                return Replay(self._relay(call, result), result)
             else:
-                _take(call, result)
-            blocked = call.after(await evaluate_async(self._policy, call.call, call.verdict))
+                call.returned(result)
+            blocked = await call.acheck_output()
         return call.output if blocked is None else await self._instead_async(call, blocked)
 
     def _relay(self, call: FunctionCall, source: Iterator[Any]) -> Iterator[Any]:
-        live = self._go_live(call)
-        with _reported(call):
+        live = call.go_live()
+        with _reported_on_error(call):
             try:
                 for chunk in source:
                     yield from live.feed(chunk)
@@ -135,13 +116,12 @@ class GuardedFunction:
             finally:
                 close(source)
                 call.ended(live)
-                # Also if the caller has left, since it got a part of the answer.
-                blocked = call.after(self._policy.evaluate(call.call, on_input=call.verdict))
-        yield from _rest(call, live) if blocked is None else self._instead(call, blocked)
+                blocked = call.check_output()  # also if the caller has left, since it got a part of the answer
+        yield from call.output if blocked is None else self._instead(call, blocked)
 
     async def _relay_async(self, call: FunctionCall, source: AsyncIterable[Any]) -> AsyncGenerator[Any, None]:
-        live = self._go_live(call)
-        with _reported(call):
+        live = call.go_live()
+        with _reported_on_error(call):
             try:
                 async for chunk in source:
                     for released in live.feed(chunk):
@@ -151,14 +131,9 @@ class GuardedFunction:
             finally:
                 await close_async(source)
                 call.ended(live)
-                blocked = call.after(await evaluate_async(self._policy, call.call, call.verdict))
-        for chunk in _rest(call, live) if blocked is None else await self._instead_async(call, blocked):
+                blocked = await call.acheck_output()
+        for chunk in call.output if blocked is None else await self._instead_async(call, blocked):
             yield chunk
-
-    def _go_live(self, call: FunctionCall) -> IncrementalStream:
-        assert self._partial
-        call.live, call.is_stream = IncrementalStream(call, self._partial), True
-        return call.live
 
     def _instead(self, call: FunctionCall, blocked: CheckResult) -> Any:
         fallback = self._fallback(call, blocked)
@@ -178,25 +153,19 @@ class GuardedFunction:
 
 
 @contextmanager
-def _reported(call: FunctionCall) -> Iterator[None]:
-    """Reports the last verdict, so that a call has one summary however it ends, under the span that made the call."""
-    call.goes_on = False
+def _reported_on_error(call: FunctionCall) -> Iterator[None]:
+    """A call has one summary, however it ends."""
     try:
         yield
-    finally:
-        if not call.goes_on:
-            call.context.run(call.report)
+    except BaseException:
+        call.report()
+        raise
 
 
-def _take(call: FunctionCall, result: Any) -> None:
-    if is_stream(result):
-        call.streamed(collect(result))
-    else:
-        call.returned(result)
-
-
-def _rest(call: FunctionCall, live: IncrementalStream) -> list[Any]:
-    return live.rest() if call.output is None else call.output
+async def _chunks_of(finish: Callable[[], Awaitable[Any]]) -> AsyncIterator[Any]:
+    async with aclosing(await finish()) as chunks:
+        async for chunk in chunks:
+            yield chunk
 
 
 def _in_shape(call: FunctionCall, fallback: Any) -> Any:

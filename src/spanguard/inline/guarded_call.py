@@ -1,37 +1,37 @@
 """One guarded call: what is read before and after it, what is masked, and what the caller gets if it is blocked."""
 
+import contextvars
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spanguard.guards.decision import CheckResult, GuardError, ViolationError
 from spanguard.guards.policy import Policy
+from spanguard.inline.checks import evaluate_async
 from spanguard.inline.masks import Masks, UnmaskableError
-from spanguard.inline.policies import AppPolicy
 from spanguard.inline.spans import report
 from spanguard.inline.values import Mapper
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Match, Outcome, Verdict
 
+if TYPE_CHECKING:
+    from spanguard.inline.incremental import IncrementalStream
+
 log = logging.getLogger("spanguard")
 
 OnFailure = str | Callable[[CheckResult], Any]
-Rewrite = Callable[[Masks], None]
 
 
 @dataclass(frozen=True)
 class Rules:
     """A policy, and how an app enforces it."""
 
-    found: AppPolicy
+    policy: Policy
     on_failure: OnFailure | None = None
     mapper: Mapper | None = None
     restore: bool = False
-
-    @property
-    def policy(self) -> Policy:
-        return self.found.policy
 
     @property
     def stops_violations(self) -> bool:
@@ -52,60 +52,81 @@ class Rules:
         raise (ViolationError if blocked.violated and chosen != "log" else GuardError)(blocked)
 
 
-class GuardedCall:
-    """One call under a policy.
-
-    Its owner evaluates `call`, in the way that suits its thread, and hands over the outcome."""
+class GuardedCall(ABC):
+    """One call under a policy. Each check gives the result that stops the call, or else masks what may go on."""
 
     def __init__(self, rules: Rules, call: Interaction) -> None:
-        self.rules = rules
+        self.rules, self.policy = rules, rules.policy
         self.call = call
         self.verdict: Verdict | None = None
         self.output: Any = None
-        self.masks = Masks()
+        self.live: IncrementalStream | None = None  # if set, `output` becomes the chunks that it still holds
+        self.masks = Masks(any_object=rules.mapper is not None)
+        self._context = contextvars.copy_context()
+        self._is_reported = False
         self._logged: list[str] = []
 
-    def judge_input(self, outcome: Outcome, rewrite: Rewrite) -> CheckResult | None:
-        """The result that stops the call, if any. `rewrite` is called if there is something to mask."""
-        verdict = self.verdict = outcome.verdicts[0]
-        is_open = verdict.would_block and _needs_output(self.rules.policy, verdict)
-        if not is_open and (blocked := self._blocked(verdict)) is not None:
-            return blocked
-        self.add_masks(outcome.to_mask, outcome)
-        if self.rules.restore and self.masks:
-            self.masks.allow_restoring(_users_own(self.rules.policy, outcome))
-        return self._rewrite(rewrite)
+    @abstractmethod
+    def _mask_input(self) -> None: ...
 
-    def judge_output(self, outcome: Outcome, rewrite: Rewrite) -> CheckResult | None:
-        self.verdict = outcome.verdicts[0]
-        if (blocked := self._blocked(self.verdict)) is not None:
-            return blocked
-        self.add_masks(outcome.to_mask, outcome)
-        return self._rewrite(rewrite)
+    @abstractmethod
+    def _mask_output(self) -> None: ...
 
-    def preview(self, call: Interaction) -> Outcome:
-        return self.rules.policy.preview(call, self.verdict)
+    def check_input(self) -> CheckResult | None:
+        return self._judge_input(self.policy.evaluate(self.call))
 
-    def would_stop(self, outcome: Outcome) -> bool:
-        return self.rules.stops_violations and self.rules.policy.violated(outcome.verdicts[0].guards)
+    async def acheck_input(self) -> CheckResult | None:
+        return self._judge_input(await evaluate_async(self.policy, self.call))
+
+    def check_output(self) -> CheckResult | None:
+        return self._judge_output(self.policy.evaluate(self.call, on_input=self.verdict))
+
+    async def acheck_output(self) -> CheckResult | None:
+        return self._judge_output(await evaluate_async(self.policy, self.call, self.verdict))
 
     def add_masks(self, matches: Sequence[Match], outcome: Outcome) -> None:
         # What is let through when it is new is not masked as history either.
-        if matches and (self.rules.stops_violations or any(it.settings.mask for it in self.rules.policy.guards)):
+        if matches and (self.rules.stops_violations or any(it.settings.mask for it in self.policy.guards)):
             self.masks.add(matches, outcome.interaction)
 
     def report(self) -> None:
-        """Sends the last verdict as result spans."""
-        if self.verdict:
-            report(self.verdict, self.call, self.rules.found.results)
+        """Sends the last verdict as result spans, once, under the span that made the call."""
+        if self.verdict and not self._is_reported:
+            self._is_reported = True
+            self._context.run(report, self.verdict, self.call, self.policy.build.results)
 
-    def _rewrite(self, rewrite: Rewrite) -> CheckResult | None:
-        assert self.verdict
+    def _judge_input(self, outcome: Outcome) -> CheckResult | None:
+        verdict = self.verdict = outcome.verdicts[0]
+        is_open = verdict.would_block and _needs_output(self.policy, verdict)
+        blocked = None if is_open else self._blocked(verdict)
+        if blocked is None:
+            self.add_masks(outcome.to_mask, outcome)
+            if self.rules.restore and self.masks:
+                self.masks.allow_restoring(_users_own(self.policy, outcome))
+            blocked = self._refused_by(self._mask_input, verdict) if self.masks else None
+        if blocked is not None:
+            self.report()
+        return blocked
+
+    def _judge_output(self, outcome: Outcome) -> CheckResult | None:
+        verdict = self.verdict = outcome.verdicts[0]
+        if (blocked := self._blocked(verdict)) is None:
+            self.add_masks(outcome.to_mask, outcome)
+            blocked = self._refused_by(self._release_output, verdict)
+        self.report()
+        return blocked
+
+    def _release_output(self) -> None:
+        if self.live:
+            self.output = self.live.rest()
+        elif self.masks:
+            self._mask_output()
+
+    def _refused_by(self, masking: Callable[[], None], verdict: Verdict) -> CheckResult | None:
         try:
-            if self.masks:
-                rewrite(self.masks)
+            masking()
         except UnmaskableError as error:
-            blocked = CheckResult.refused(self.rules.policy, self.verdict, str(error), self.output)
+            blocked = CheckResult.refused(self.policy, verdict, str(error), self.output)
             self.verdict = blocked.verdict
             return blocked
         return None
@@ -113,14 +134,14 @@ class GuardedCall:
     def _blocked(self, verdict: Verdict) -> CheckResult | None:
         if not verdict.would_block or self.rules.on_failure == "ignore":
             return None
-        result = CheckResult.of(self.rules.policy, verdict, self.output)
+        result = CheckResult.of(self.policy, verdict, self.output)
         if self.rules.on_failure != "log":
             return result
         if result.problems != self._logged:
             self._logged = result.problems
             log.warning("%s", result)
         # It is violations that "log" lets through. A guard that gave no answer still follows the policy.
-        return result if self.rules.policy.unsure(verdict.guards) else None
+        return result if self.policy.unsure(verdict.guards) else None
 
 
 def _users_own(policy: Policy, outcome: Outcome) -> list[Match]:

@@ -14,6 +14,7 @@ from spanguard.inline.masks import Splice, UnmaskableError
 from spanguard.inline.stream_editing import ChannelEditor, Chunk, ChunkReader, edited
 from spanguard.inline.streams import refuse_too_many
 from spanguard.model.interaction import Message
+from spanguard.model.verdict import Outcome
 
 _STEP = 24  # characters between two looks at a text
 _CONTEXT = 320  # characters before a value that can give it away, unless it stands in a table
@@ -52,9 +53,9 @@ class _Text(ChannelEditor):
 class IncrementalStream:
     """Tool calls, and all that follows one, wait for the verdict on the whole answer."""
 
-    def __init__(self, guarded: GuardedCall, guards: PartialText) -> None:
+    def __init__(self, guarded: GuardedCall) -> None:
         self._guarded = guarded
-        self._guards = guards
+        self._guards = PartialText(guarded.policy)
         self._reader = ChunkReader(guarded.rules.mapper)
         self._texts: dict[Channel, _Text] = defaultdict(_Text)
         self._held: deque[Chunk] = deque()
@@ -171,18 +172,24 @@ class IncrementalStream:
 
     def _evaluate(self, channel: Channel, window: str, start: int, cut: int, found: list[tuple[int, int]]) -> bool:
         """Asks the policy what it makes of the matches. False if the text may not go on."""
-        guarded = self._guarded
         said = Message("assistant", reasoning=window) if channel.kind == "reasoning" else Message("assistant", window)
-        outcome = guarded.preview(replace(guarded.call, output=[said]))
-        if guarded.would_stop(outcome):
+        outcome = self._preview([said])
+        if self._would_stop(outcome):
             if any(end > cut for _, end in found):
                 return False  # perhaps for a match that more text will undo
-            if guarded.would_stop(guarded.preview(replace(guarded.call, output=self._messages()))):
+            if self._would_stop(self._preview(self._messages())):
                 self.is_blocked = True
                 return False
         decided = [it for it in outcome.to_mask if it.passage.text == window and start < it.end <= cut]
-        guarded.add_masks(decided, outcome)
+        self._guarded.add_masks(decided, outcome)
         return True
+
+    def _preview(self, output: list[Message]) -> Outcome:
+        guarded = self._guarded
+        return guarded.policy.preview(replace(guarded.call, output=output), guarded.verdict)
+
+    def _would_stop(self, outcome: Outcome) -> bool:
+        return self._guarded.rules.stops_violations and self._guarded.policy.violated(outcome.verdicts[0].guards)
 
     def _splices(self, text: _Text, window: str, start: int, cut: int) -> list[Splice]:
         masks, offset = self._guarded.masks, text.window_start

@@ -51,9 +51,13 @@ class UnmaskableError(ValueError):
 
 
 class Masks:
-    """The values to replace in one call. It lives as long as the call does, and nothing of it is stored."""
+    """The values to replace in one call. It lives as long as the call does, and nothing of it is stored.
 
-    def __init__(self) -> None:
+    With `any_object`, the caller's value may be of any class, as one that a mapper reads is.
+    """
+
+    def __init__(self, *, any_object: bool = False) -> None:
+        self._any_object = any_object
         self._numbering = Numbering()
         self._placeholders: dict[str, str] = {}  # by each spelling of a value
         self._whole_words: set[str] = set()
@@ -91,13 +95,13 @@ class Masks:
             placeholder = self._placeholders[match.value]
             self.restorable[placeholder] = self._numbering.originals[placeholder]
 
-    def masked(self, value: Value, read: Callable[[Value], Interaction], *, any_object: bool = False) -> Value:
+    def masked(self, value: Value, read: Callable[[Value], Interaction]) -> Value:
         """`read` makes a call of the result, to prove that no value is left. Otherwise it raises UnmaskableError."""
-        result: Value = self.applied(value, any_object=any_object)
+        result: Value = self.applied(value)
         self.verify(read(result))
         return result
 
-    def applied(self, value: Any, *, any_object: bool = False) -> Any:
+    def applied(self, value: Any) -> Any:
         is_changed = has_tokens = False
 
         def edit(text: str, name: Any) -> str:
@@ -108,17 +112,19 @@ class Masks:
             is_changed = True
             return spliced(text, self.splices(text, hits))
 
-        result = rewritten(value, edit, any_object=any_object)
+        result = rewritten(value, edit, any_object=self._any_object)
         if is_changed and has_tokens:
-            return rewritten(result, lambda text, _: text, fields=TOKEN_FIELDS, any_object=any_object)
+            return rewritten(result, lambda text, _: text, fields=TOKEN_FIELDS, any_object=self._any_object)
         return result
 
     def verify(self, call: Interaction) -> None:
         if any(self.hits(text) for text in _texts(call) if text not in self._clean):
             raise UnmaskableError
 
-    def restored(self, value: Any, *, any_object: bool = False) -> Any:
-        return rewritten(value, lambda text, _: spliced(text, self.restorations(text)), any_object=any_object)
+    def restored(self, value: Any) -> Any:
+        if not self.restorable:
+            return value
+        return rewritten(value, lambda text, _: spliced(text, self.restorations(text)), any_object=self._any_object)
 
     def hits(self, text: str) -> list[Hit]:
         """The matches in a text, and the copies of all values."""

@@ -4,14 +4,14 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from spanguard.common.errors import UsageError, did_you_mean
 from spanguard.config.app_config import AppConfig, ConfigPath, config_path
-from spanguard.config.policies import PolicySettings, ResultSettings, default_policies
+from spanguard.config.policies import PolicySettings, default_policies
 from spanguard.config.validation import validated
 from spanguard.evaluators.registry import evaluator_slugs
 from spanguard.guards.policy import Policy
@@ -26,15 +26,6 @@ _building = threading.RLock()
 
 
 @dataclass(frozen=True)
-class AppPolicy:
-    """A policy as an app runs it. The guards' threads end when it is dropped."""
-
-    policy: Policy
-    results: ResultSettings
-    is_built_in: bool = False
-
-
-@dataclass(frozen=True)
 class _PolicyKey:
     """A policy that an app spells out. Equal ones are built once."""
 
@@ -43,24 +34,17 @@ class _PolicyKey:
     written: dict[str, Any] = field(compare=False)
 
 
-def app_policy(spec: PolicySpec, config: ConfigPath, name: str) -> AppPolicy:
-    """Built once for each spelling. `name` is for a policy that has none."""
+def app_policy(spec: PolicySpec, config: ConfigPath, name: str) -> Policy:
+    """Built once for each spelling. `name` is for a policy that has none. Its threads end when it is dropped."""
     if isinstance(spec, os.PathLike) or (isinstance(spec, str) and spec.lower().endswith((".yaml", ".yml"))):
         return _main_policy(config_path(spec))
     if isinstance(spec, str):
         return _named(spec, config_path(config))
+    if isinstance(spec, list) and all(isinstance(each, str) for each in spec):
+        return _of_slugs(tuple(spec), name, config_path(config))
     written = {**spec} if isinstance(spec, Mapping) and "evaluator" not in spec else {"guards": spec}
     name = str(written.pop("name", name))
     return _spelled_out(_policy_key(written), name, config_path(config))
-
-
-def own_inputs(policy: Policy) -> Iterator[tuple[str, str]]:
-    """Each handed-over function's guard, with each of its parameters that no part of a call fills."""
-    for guard in policy.guards:
-        if callable(guard.settings.evaluator):
-            for name, source in guard.evaluators[0].evaluator.inputs.items():
-                if source == "given" and name not in guard.settings.fields:
-                    yield guard.name, name
 
 
 def _policy_key(written: dict[str, Any]) -> _PolicyKey:
@@ -95,7 +79,7 @@ def _guard(spec: Any, number: int) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _main_policy(path: str) -> AppPolicy:
+def _main_policy(path: str) -> Policy:
     names = list(AppConfig(path).section("policies"))
     if len(names) > 1:
         raise UsageError(f"{path} has several policies; give the name of one, and the file as config=")
@@ -103,13 +87,13 @@ def _main_policy(path: str) -> AppPolicy:
 
 
 @lru_cache(maxsize=256)
-def _named(name: str, path: str) -> AppPolicy:
+def _named(name: str, path: str) -> Policy:
     config = AppConfig(path)
     if name in (written := config.section("policies")):
         return _build(name, config.settings(policies={name: written[name] or {}}).policies[name], config)
     defaults = {} if written else default_policies()
     if name in defaults:
-        return _build(name, defaults[name], config, is_built_in=True)
+        return _build(name, defaults[name], config)
     if name in evaluator_slugs():
         return _build(name, validated(PolicySettings, {"guards": [name]}), config)
     place = path or "the default config (set SPANGUARD_CONFIG to use a file)"
@@ -119,11 +103,16 @@ def _named(name: str, path: str) -> AppPolicy:
 
 
 @lru_cache(maxsize=64)
-def _spelled_out(key: _PolicyKey, name: str, path: str) -> AppPolicy:
+def _of_slugs(slugs: tuple[str, ...], name: str, path: str) -> Policy:
+    return _build(name, validated(PolicySettings, {"guards": list(slugs)}), AppConfig(path))
+
+
+@lru_cache(maxsize=64)
+def _spelled_out(key: _PolicyKey, name: str, path: str) -> Policy:
     return _build(name, validated(PolicySettings, key.written), AppConfig(path))
 
 
-def _build(name: str, policy: PolicySettings, config: AppConfig, *, is_built_in: bool = False) -> AppPolicy:
+def _build(name: str, policy: PolicySettings, config: AppConfig) -> Policy:
     keys = ["results", "prices"]
     if any(guard.allow_fingerprints for guard in policy.guards):
         keys += ["fingerprint_key", "data_dir"]
@@ -132,6 +121,6 @@ def _build(name: str, policy: PolicySettings, config: AppConfig, *, is_built_in:
         policies = PolicySet(settings, lane="fast")
         if policies.has_slow:
             policies = PolicySet(settings.model_copy(update={"judges": config.settings("judges").judges}))
-    found = AppPolicy(policies.policies[name], settings.results, is_built_in)
-    weakref.finalize(found, policies.close).atexit = False
-    return found
+    built = policies.policies[name]
+    weakref.finalize(built, built.build.close).atexit = False
+    return built

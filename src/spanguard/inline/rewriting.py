@@ -74,10 +74,8 @@ class _Rewriter:
             return kind(items) if kind in (tuple, set, frozenset, deque) else items
         if hasattr(kind, "model_dump"):
             return self.changed_object(value, vars(value) | (getattr(value, "model_extra", None) or {}))
-        if dataclasses.is_dataclass(kind):
-            return self.changed_object(value, {it.name: getattr(value, it.name) for it in dataclasses.fields(value)})
-        if isinstance(value, SimpleNamespace):
-            return self.changed_object(value, vars(value))
+        if dataclasses.is_dataclass(kind) or isinstance(value, SimpleNamespace):
+            return self.changed_object(value, unwrapped(value))
         return self.changed(text, name) if isinstance(text := unwrapped(value), str) else None
 
     def _changed_mapping(self, value: Mapping[Any, Any]) -> Any:

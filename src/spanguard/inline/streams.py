@@ -2,9 +2,10 @@
 
 import inspect
 import io
-from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 MAX_CHUNKS = 1_000_000
 
@@ -16,35 +17,23 @@ class _Done:
         return iter(())
 
 
-class Replay:
+class Replay(Iterator[Any], AsyncIterator[Any], AbstractContextManager[Any], AbstractAsyncContextManager[Any]):
     """The chunks of a stream, usable in the ways in which the providers' streams are."""
 
     def __init__(self, chunks: Iterable[Any], source: Any = None) -> None:
         self._chunks = iter(chunks)
         self._source = source
 
-    def __iter__(self) -> Self:
-        return self
-
     def __next__(self) -> Any:
         return next(self._chunks)
-
-    def __aiter__(self) -> Self:
-        return self
 
     async def __anext__(self) -> Any:
         for chunk in self._chunks:
             return chunk
         raise StopAsyncIteration
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         self.close()
@@ -59,21 +48,15 @@ class Replay:
         return _Done()
 
 
-class AsyncRelay:
+class AsyncRelay(AsyncIterator[Any], AbstractAsyncContextManager[Any]):
     """An iterator over checked chunks that are still to come from an asynchronous `source`."""
 
     def __init__(self, chunks: AsyncGenerator[Any, None], source: Any) -> None:
         self._chunks = chunks
         self._source = source
 
-    def __aiter__(self) -> Self:
-        return self
-
     async def __anext__(self) -> Any:
         return await anext(self._chunks)
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()

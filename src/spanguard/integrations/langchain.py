@@ -43,7 +43,7 @@ class GuardrailMiddleware(AgentMiddleware):
         super().__init__()
         found = app_policy(policy, config, "agent")
         self._rules = Rules(found, attrgetter("response") if on_failure is None else on_failure, restore=restore)
-        text = PartialText(found.policy)
+        text = PartialText(found)
         self._holds_tokens = restore or bool(text.scanners or text.need_whole)
 
     @property
@@ -88,22 +88,24 @@ class GuardrailMiddleware(AgentMiddleware):
         return model
 
     def _begin(self, system: BaseMessage | None, messages: list[BaseMessage], tools: Any) -> ModelCall:
-        return ModelCall(self._rules, system=system, messages=messages, tools=list(map(_definition, tools)))
+        return ModelCall(
+            self._rules, _messages_of, system=system, messages=messages, tools=list(map(_definition, tools))
+        )
 
     def _run(self, call: ModelCall, ask: Callable[[], Any]) -> Any:
-        if (blocked := call.check_request()) is None:
+        if (blocked := call.check_input()) is None:
             with self._streaming():
-                response = ask()
-            if (blocked := call.check_response(response, _messages_of)) is None:
+                call.returned(ask())
+            if (blocked := call.check_output()) is None:
                 return call.output
         fallback = self._rules.fallback(blocked)
         return _as_message(wait_for(fallback) if inspect.isawaitable(fallback) else fallback, blocked)
 
     async def _arun(self, call: ModelCall, ask: Callable[[], Awaitable[Any]]) -> Any:
-        if (blocked := await call.acheck_request()) is None:
+        if (blocked := await call.acheck_input()) is None:
             with self._streaming():
-                response = await ask()
-            if (blocked := await call.acheck_response(response, _messages_of)) is None:
+                call.returned(await ask())
+            if (blocked := await call.acheck_output()) is None:
                 return call.output
         fallback = self._rules.fallback(blocked)
         return _as_message(await fallback if inspect.isawaitable(fallback) else fallback, blocked)

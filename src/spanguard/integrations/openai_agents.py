@@ -29,7 +29,6 @@ from agents.run import CallModelData, ModelInputData
 
 from spanguard.config.app_config import ConfigPath
 from spanguard.guards.decision import CheckResult
-from spanguard.guards.partial_text import PartialText
 from spanguard.inline.guarded_call import Rules
 from spanguard.inline.incremental import IncrementalStream
 from spanguard.inline.policies import PolicySpec, app_policy
@@ -53,8 +52,9 @@ class _Request:
         """Again if there are other tools, since those of MCP servers are known only when the model is called."""
         if (offered := [_definition(tool) for tool in tools if isinstance(tool, FunctionTool)]) == self._checked:
             return
-        self.call = ModelCall(self._rules, system=self._given.instructions, messages=self._given.input, tools=offered)
-        if (blocked := await self.call.acheck_request()) is not None:
+        given = self._given
+        self.call = ModelCall(self._rules, _as_response, system=given.instructions, messages=given.input, tools=offered)
+        if (blocked := await self.call.acheck_input()) is not None:
             if self._session is not None:
                 # Unanswered, what was blocked would be part of every later turn, and block that too.
                 await self._session.add_items([{"role": "assistant", "content": blocked.response}])
@@ -73,8 +73,8 @@ class _Request:
             return method(*args, **kwargs | {"tools": tools})
         return method(*args[:_TOOLS], tools, *args[_TOOLS + 1 :], **kwargs)
 
-    def conclude(self, blocked: CheckResult | None) -> None:
-        if blocked is not None:
+    async def conclude(self) -> None:
+        if (blocked := await self.call.acheck_output()) is not None:
             guardrail, output = _tripped(OutputGuardrail, blocked)
             result = OutputGuardrailResult(guardrail, blocked.response, self._agent, output)
             raise OutputGuardrailTripwireTriggered(result)
@@ -142,7 +142,8 @@ def _ask(method: Callable[..., Any], checked: Callable[..., Any], /, *args: Any,
 async def _checked_response(request: _Request, ask: Callable[[], Awaitable[Any]]) -> Any:
     pending = await ask()
     response = await pending
-    request.conclude(await request.call.acheck_response(response.output, _as_response))
+    request.call.returned(response.output)
+    await request.conclude()
     response.output = request.call.output
     return response
 
@@ -150,11 +151,11 @@ async def _checked_response(request: _Request, ask: Callable[[], Awaitable[Any]]
 async def _checked_events(request: _Request, ask: Callable[[], Awaitable[Any]]) -> AsyncIterator[Any]:
     events = await ask()
     call, response = request.call, None
-    live = IncrementalStream(call, PartialText(call.rules.policy))
+    live = IncrementalStream(call)
     try:
         async for event in events:
             if event.type in ("response.completed", "response.incomplete") and event.response.output:
-                response = _as_response(event.response.output)
+                response = event.response.output
             # The SDK goes on writing into an item that it has announced.
             for each in live.feed(copy.deepcopy(event) if event.type == "response.output_item.added" else event):
                 yield each
@@ -162,7 +163,8 @@ async def _checked_events(request: _Request, ask: Callable[[], Awaitable[Any]]) 
                 break
     finally:
         await close_async(events)
-    request.conclude(await call.acheck_stream(live, response))
+    call.ended(live, response)
+    await request.conclude()
     for each in call.output:
         yield each
 
