@@ -96,6 +96,91 @@ def test_a_guard_that_does_not_run_here_still_has_its_values_hidden(policies):
     assert ACCOUNT not in written(outcome.verdicts)
 
 
+NAME = "Quillon"
+OWN_CODE = f"""
+from spanguard.evaluators.base import Evaluation, Match, OpenResult, Scanner
+
+class Names(Scanner):
+    conceals = True
+    targets = ("input",)
+
+    def scan(self, passage, interaction):
+        start = passage.text.find("{NAME}")
+        return [Match(passage, start, start + {len(NAME)}, "name")] if start >= 0 else []
+
+    def conclude(self, matches):
+        return Evaluation(OpenResult(**{{"pass": not matches}}), matches=matches)
+
+def anything(text):
+    return True
+"""
+exec(OWN_CODE, _own_code := {})
+Names = _own_code["Names"]
+FAST = {"guards": ["pii-detector", "prompt-injection", {"evaluator": "word-count", "pass_when": {"lte": 1}}]}
+
+
+def test_a_fast_policy_quotes_a_call_only_where_no_slow_guard_conceals_matches(start_proxy, tmp_path):
+    (code := tmp_path / "own_names.py").write_text(OWN_CODE)
+    policies = {
+        "fast": FAST,
+        "names": {"match": {"model": "private"}, "guards": [{"name": "names", "evaluator": f"{code}:Names"}]},
+        "other": {"guards": [{"name": "anything", "evaluator": f"{code}:anything"}]},
+    }
+    proxy = start_proxy({"policies": policies})
+    private = llm_span(f"{NAME}: {INJECTION} {EMAIL} is {NAME}", f"Hello {NAME}", {"gen_ai.request.model": "private"})
+    proxy.send(traces(private, llm_span(f"Nobody has {CARD}", "No")))
+
+    def listed():
+        text = proxy.client.get(f"{proxy.console_url}/api/v1/findings").text
+        return all(each in text for each in ("[masked:name]", "EMAIL", "CREDIT_CARD")) and text
+
+    assert "Nobody has [masked:CREDIT_CARD]" in wait_for(listed)
+    assert proxy.stop() == 0
+    assert NAME.encode() not in b"".join(file.read_bytes() for file in proxy.data_dir.glob("findings.db*"))
+
+
+@pytest.mark.parametrize(
+    ("slow", "is_quoted"),
+    [
+        ({"guards": [own(Names)]}, False),
+        ({"guards": [{"evaluator": "pii-detector", "options": {"model": "names"}}]}, False),
+        ({"guards": [own(Names)], "match": {"service": "other"}}, True),
+        ({"guards": [own(Names)], "sample": 0}, True),
+        ({"guards": [own(Names, sample=0)]}, True),
+        ({"guards": ["toxicity-detector"]}, True),
+    ],
+)
+def test_a_slow_guard_that_conceals_changes_only_what_a_fast_policy_quotes(slow, is_quoted):
+    each = call(f"{NAME}: {INJECTION} {EMAIL}", f"Hello {NAME}")
+    beside, alone = (
+        policy_set(policies, "fast", results={"include_input": True}).evaluate([each], lane="fast")[0].verdicts[0]
+        for policies in ({"fast": FAST, "slow": slow}, {"fast": FAST})
+    )
+    assert (NAME in written(beside)) == is_quoted
+
+    def concluded(verdict):
+        return [(it.status, it.result, [(f.start, f.fingerprint) for f in it.findings]) for it in verdict.guards]
+
+    assert concluded(beside) == concluded(alone)
+
+
+def test_a_value_that_a_slow_guard_matched_in_an_earlier_turn_stays_hidden():
+    def evidence(names, messages):
+        result = check(["pii-detector", names], messages=messages, output=f"{NAME} is {EMAIL}")
+        return result.guards[0].findings[0].evidence
+
+    first, later = chat(f"I am {NAME}"), chat(f"I am {NAME}", "Hello", "Who am I?")
+    cacheable = type("Names", (Names,), {"cacheable": True})
+    assert evidence(Names, first) == evidence(cacheable, later) == "[masked:name] is [masked:EMAIL]"
+    assert evidence(Names, later) == "[masked:EMAIL]"
+
+
+def test_nothing_is_quoted_beside_a_slow_guard_that_conceals_and_gave_no_answer():
+    broken = type("Names", (Names,), {"scan": lambda *_: 1 / 0})
+    result = check(["pii-detector", broken], input=f"{NAME} is {EMAIL}")
+    assert result.guards[0].findings[0].evidence == "[masked:EMAIL]"
+
+
 def test_evidence_from_history_hides_what_a_pattern_matched_there():
     result = check(["pii-detector", PATTERN], messages=chat("Who?", f"{ACCOUNT} is {EMAIL}", "Thanks"), output="Bye")
     assert result.guards[0].findings[0].evidence == "[masked:regex_match] is [masked:EMAIL]"

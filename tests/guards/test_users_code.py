@@ -72,7 +72,7 @@ def test_a_malformed_match_is_an_error_of_its_own_guard(mistake):
             return Evaluation(OpenResult(**{"pass": not matches}), matches=matches)
 
     own, other = check([Careless, "pii-detector"], output=f"Write to {EMAIL}").guards
-    assert (own.status, other.findings[0].evidence) == ("ERROR", "Write to [masked:EMAIL]")
+    assert (own.status, other.findings[0].evidence) == ("ERROR", "[masked:EMAIL]")
 
 
 @pytest.mark.parametrize(("type", "shown"), [("code:Falcon", "match"), (EMAIL, "match"), ("code_name", "code_name")])

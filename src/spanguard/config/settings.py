@@ -59,6 +59,8 @@ class Settings(Section):
 
     # Set by the loader. Relative paths in evaluator options and prompt folders start at `base_dir`.
     source: Path | None = Field(None, exclude=True)
+    # Set by the proxy for the fast lane, which imports no user's code: the evaluators found to conceal no matches.
+    unconcealing: frozenset[str] = Field(frozenset(), exclude=True)
 
     @model_validator(mode="after")
     def _a_fleet_shares_its_key(self) -> Self:

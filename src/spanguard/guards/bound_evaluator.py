@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from spanguard.common.errors import located
 from spanguard.config.policies import EvaluatorSettings, GuardSettings
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Evaluation, Evaluator, Scanner, Skip, Subject
 from spanguard.guards.assessment import Assessment, errored, skipped
-from spanguard.guards.build_context import BuildContext, located
+from spanguard.guards.build_context import BuildContext
 from spanguard.guards.call_context import CallContext
 from spanguard.guards.condition import PassTest, UnusableResult, effective_condition
 from spanguard.guards.finding_rules import FindingRules
@@ -35,7 +36,7 @@ class BoundEvaluator:
     ) -> None:
         with located(where):
             evaluator = self.evaluator = type(options, build.environment)
-        self._slug = settings.slug
+        self.slug = settings.slug
         self._guard = guard
         self._results = build.results
         self._prefilter = build.prefilter
@@ -58,7 +59,9 @@ class BoundEvaluator:
 
     def _prepare_scans(self, scanner: Scanner, key: object) -> None:
         self._masks_history |= scanner.masks_history and self._guard.blocks
-        self._reads_history |= scanner.reads_history and (scanner.lane == "fast" or self._masks_history)
+        # What a slow scanner conceals must be hidden in later calls too, if the cache makes that cheap.
+        is_worth_it = scanner.lane == "fast" or self._masks_history or (scanner.conceals and scanner.cacheable)
+        self._reads_history |= scanner.reads_history and is_worth_it
         if self.inputs.reads_only_targets:
             self.bit = self._prefilter.add(key, scanner, self.inputs.targets, reads_history=self._reads_history)
         if not (self._results.include_input and self._results.detail == "full"):
@@ -91,13 +94,18 @@ class BoundEvaluator:
 
     def concealed(self, context: CallContext) -> Sequence[Match]:
         """What it has matched in a call, and if it is fast, what it would match in the texts that it has not read."""
-        found = context.concealed.get(self, ())
+        found = context.matches.get(self, ())
         if self.evaluator.lane == "slow" or self._has_read_all(context):
             return found
         return [*found, *self._matches(context)]
 
+    def has_unknown_matches(self, context: CallContext) -> bool:
+        """Whether `concealed` may lack some, because it is slow and has not read all of the call."""
+        return self.evaluator.conceals and self.evaluator.lane == "slow" and not self._has_read_all(context)
+
     def _has_read_all(self, context: CallContext) -> bool:
-        return self in context.concealed and (self._reads_history or not context.call.new_turn_start())
+        has_run = self in context.matches or context.has_nothing_for(self.bit)
+        return has_run and (self._reads_history or not context.call.new_turn_start())
 
     def _matches(self, context: CallContext) -> Sequence[Match]:
         """All that the evaluator finds in a call, history included, whatever the guard makes of it."""
@@ -132,10 +140,9 @@ class BoundEvaluator:
         if not self.bit or call.fields:
             has_only_fields = call.fields and not (call.input or call.output or call.documents)
             if (has_only_fields or not self.bit) and not self.inputs.passages(context):
-                return self._without(self.inputs.resolve(context, with_history=self._history_fails).absent)
+                return self._without(context, self.inputs.resolve(context, with_history=self._history_fails).absent)
         matches = self._scanned(scanner, context)
-        if scanner.conceals:
-            context.concealed[self] = matches
+        context.matches[self] = matches
         counted, noted = self._rules.sort(matches, context) if matches else ((), ())
         old: Sequence[Match] = ()
         if counted and not self._history_fails:
@@ -163,10 +170,9 @@ class BoundEvaluator:
     def _evaluate(self, context: CallContext) -> Assessment:
         resolved = self.inputs.resolve(context, with_history=self._history_fails)
         if resolved.absent:
-            return self._without(resolved.absent)
+            return self._without(context, resolved.absent)
         evaluation = self.evaluator.evaluate(_subject(resolved, context))
-        if self.evaluator.conceals:
-            context.concealed[self] = evaluation.matches
+        context.matches[self] = evaluation.matches
         found = self._assessment(evaluation, context, (), resolved)
         found.verdict.partial |= resolved.partial
         if self._masks_history and not self._history_fails and self.evaluator.lane == "fast":
@@ -174,7 +180,8 @@ class BoundEvaluator:
             found.to_mask = [*self._rules.sort(old, context)[0], *found.to_mask]
         return found
 
-    def _without(self, absent: Sequence[str]) -> Assessment:
+    def _without(self, context: CallContext, absent: Sequence[str]) -> Assessment:
+        context.matches[self] = ()
         reason = f"missing_field:{','.join(absent)}"
         return Assessment(skipped(self._guard, reason, unread=self.inputs.are_expected(absent)))
 
@@ -185,7 +192,7 @@ class BoundEvaluator:
             raise UnusableResult("the score is not a finite number")
         return GuardVerdict(
             name=self._guard.label,
-            evaluator=self._slug,
+            evaluator=self.slug,
             status="PASSED" if self._test.passes(result) else "FAILED",
             result=result,
             score=score,
@@ -227,7 +234,7 @@ class BoundEvaluator:
         else:
             read = [each for each in self.inputs.passages(context) if self._history_fails or not each.history]
             passages, text = [match.passage for match in scanned[:1]] or read, ""
-        return [Match(passage, 0, 0, self._slug) for passage in passages or [Passage(self.inputs.main_target, text)]]
+        return [Match(passage, 0, 0, self.slug) for passage in passages or [Passage(self.inputs.main_target, text)]]
 
 
 def _message(error: BaseException) -> str:

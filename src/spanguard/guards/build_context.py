@@ -1,12 +1,9 @@
 """What all guards that are built from one config share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakSet
 
-from spanguard.common.errors import UsageError
 from spanguard.config.policies import ResultSettings
 from spanguard.evaluators.base import Environment
 from spanguard.guards.fingerprints import Fingerprinter
@@ -22,6 +19,7 @@ class BuildContext:
     fingerprinter: Fingerprinter
     results: ResultSettings
     load_slow: bool  # if not, slow evaluators are not built and users' code is not imported
+    unconcealing: frozenset[str]  # users' evaluators that are known to conceal no matches
     prefilter: Prefilter = field(default_factory=Prefilter)
     pools: WeakSet[Pool[Any]] = field(default_factory=WeakSet)
 
@@ -33,12 +31,3 @@ class BuildContext:
         if not any(pool.is_busy for pool in pools):
             for resource in list(self.environment.shared.values()):
                 getattr(resource, "close", lambda: None)()
-
-
-@contextmanager
-def located(where: str) -> Iterator[None]:
-    """Puts the place in the config before a usage error."""
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(f"{where}: {error}") from None

@@ -13,14 +13,18 @@ from spanguard.model.verdict import Match
 
 
 class CallContext:
-    """A call with its passages, the prefilter's choice among them, and the matches that none may show."""
+    """A call with its passages, the prefilter's choice among them, and the matches so far."""
 
     def __init__(self, call: Interaction, prefilter: Prefilter) -> None:
         self.call = call
         self.passages: Sequence[Passage] = call.passages()
-        self.candidates, self.bits = prefilter.candidates(call, self.passages)
-        self.is_whole = not (call.missing or call.partial or call.fields)  # the passages are all there is to it
-        self.concealed: dict[object, Sequence[Match]] = {}  # by each evaluator that has run and conceals its matches
+        self.candidates, self._bits = prefilter.candidates(call, self.passages)
+        self._is_whole = not (call.missing or call.partial or call.fields)  # the passages are all there is to it
+        self.matches: dict[object, Sequence[Match]] = {}  # by each evaluator that has run
+
+    def has_nothing_for(self, bits: int) -> bool:
+        """Whether the prefilter knows these scanners, and has left them nothing to read."""
+        return self._is_whole and bits != 0 and not self._bits & bits
 
     @cached_property
     def uses_tools(self) -> bool:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from spanguard.detectors.placeholders import placeholder
+from spanguard.detectors.placeholders import UNREADABLE
 from spanguard.guards.assessment import Assessment
 from spanguard.guards.fingerprints import Fingerprinter
 from spanguard.masking.redactor import Excerpt, Redactor
@@ -14,7 +14,6 @@ from spanguard.model.verdict import SEVERITY_ORDER, Finding, GuardVerdict, Match
 
 MAX_FINDINGS = 20  # for each guard and call, and as many again of noted ones and of those in history
 _MAX_PLACES = 20
-_LONGEST_WHOLE_TEXT = 1000
 _LONGEST_HINT = 300
 
 
@@ -58,13 +57,9 @@ class Evidence:
         self, match: Match, fingerprint: str, severity: Severity | None, conceals: bool, *, noted: bool = False
     ) -> Finding:
         passage, redactor = match.passage, self._redactor
-        if match.end == match.start:
-            excerpt = Excerpt(redactor.text(passage.text, _LONGEST_WHOLE_TEXT), (0, 0))
-        elif noted and conceals and not match.sources:
-            # The text around data that a team expects is none of the store's business.
-            excerpt = Excerpt(text := placeholder(match.type).decode(), (0, len(text)))
-        else:
-            excerpt = redactor.excerpt(match)
+        # The text around data that a team expects is none of the store's business.
+        is_expected = noted and conceals and match.end > match.start and not match.sources
+        excerpt = Excerpt.withheld(match) if is_expected else redactor.excerpt(match)
         return Finding(
             match.type,
             passage.target,
@@ -91,12 +86,12 @@ class Evidence:
         return Place(passage.target, passage.index, self._redactor.name(passage.tool), passage.history, type, evidence)
 
     def _masked(self, verdict: GuardVerdict) -> GuardVerdict:
-        redactor = self._redactor
+        redactor, read = self._redactor, verdict.input
         return replace(
             verdict,
             result=redactor.json(verdict.result, keys=True),
             explanation=redactor.text(verdict.explanation),
             skip_reason=redactor.text(verdict.skip_reason),
             error_message=redactor.text(verdict.error_message),
-            input=redactor.json(verdict.input),
+            input=dict.fromkeys(read, UNREADABLE) if read and not redactor.is_complete else redactor.json(read),
         )

@@ -4,12 +4,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from spanguard.common.errors import located
 from spanguard.config.policies import Condition, EvaluatorSettings, GuardSettings
 from spanguard.config.validation import validated
 from spanguard.evaluators.registry import find_evaluator, is_user_code
 from spanguard.guards.assessment import Assessment, errored, skipped
 from spanguard.guards.bound_evaluator import BoundEvaluator
-from spanguard.guards.build_context import BuildContext, located
+from spanguard.guards.build_context import BuildContext
 from spanguard.guards.call_context import CallContext
 from spanguard.guards.condition import effective_condition
 from spanguard.guards.pool import Job, Pool
@@ -27,6 +28,7 @@ class Guard:
         self.settings = settings
         self.name = settings.label
         self._lanes: set[Lane] = set()
+        self._conceals_elsewhere = False  # an evaluator that is not built here may conceal its matches
         self.evaluator_versions: list[int] = []
         self.condition = effective_condition(settings.pass_when, Condition(field="pass", is_true=True))
         self._limits = [judge.timeout for judge in build.environment.judges.values()]
@@ -57,6 +59,7 @@ class Guard:
         """Checks an evaluator's options and builds it, unless it is slow and this process runs no slow one."""
         if is_user_code(settings.evaluator) and not build.load_slow:
             self._lanes.add("slow")
+            self._conceals_elsewhere |= settings.slug not in build.unconcealing
             return None
         with located(f"{where}.evaluator"):
             type = find_evaluator(settings.evaluator, build.environment.base_dir)
@@ -66,6 +69,7 @@ class Guard:
         is_built = build.load_slow or type.lane_for(options) == "fast"
         bound = BoundEvaluator(type, options, settings, self.settings, build, where) if is_built else None
         self._lanes.add(bound.evaluator.lane if bound else "slow")
+        self._conceals_elsewhere |= type.conceals and not is_built
         if isinstance(settings, GuardSettings):
             self.condition = bound.condition if bound else effective_condition(settings.pass_when, type.pass_when)
         return bound
@@ -74,7 +78,7 @@ class Guard:
         """Starts to assess a call. `shed` names the quickest lane whose work is left out."""
         if shed == "fast":
             return self._shed()
-        if self.clean and context.is_whole and not context.bits & self.bit:
+        if self.clean and context.has_nothing_for(self.bit):
             return self.clean
         if self._starts_directly:
             found = _assess(self._first, context)
@@ -96,6 +100,10 @@ class Guard:
             found = errored(self.settings, "TimeoutError", str(error))
             found.verdict.duration_ms = self.timeout * 1000 if pending.started else 0.0
             return found
+
+    def has_unknown_matches(self, context: CallContext) -> bool:
+        """Whether it may conceal a value of the call that the redactor cannot be told of."""
+        return self._conceals_elsewhere or any(each.has_unknown_matches(context) for each in self.evaluators)
 
     def _shed(self) -> Assessment:
         return Assessment(skipped(self.settings, "overload"))

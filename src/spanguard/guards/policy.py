@@ -34,7 +34,8 @@ class Policy:
             for index, guard in enumerate(settings.guards)
             if guard.enabled
         ]
-        self.lane: Lane = "slow" if any(guard.lane == "slow" for guard in self.guards) else "fast"
+        self.slow_guards = [guard for guard in self.guards if guard.lane == "slow"]
+        self.lane: Lane = "slow" if self.slow_guards else "fast"
         self.uses_threads = any(guard.uses_threads for guard in self.guards)
         self.in_order = settings.run == "in_order"
         self.kinds: frozenset[Kind] = frozenset(settings.match.kind or ["llm"])
@@ -47,6 +48,7 @@ class Policy:
         described = [settings.model_dump(exclude_defaults=True), [guard.evaluator_versions for guard in self.guards]]
         self.version = hashlib.sha256(json.dumps(described, default=_described).encode()).hexdigest()[:12]
 
+        self._high_risk = {guard.name for guard in self.guards if guard.settings.high_risk}
         self._bits = reduce(operator.or_, (guard.bit for guard in self.guards), 0)
         self._quick_size = _QUICK_SCAN if all(guard.bit for guard in self.guards) else _QUICK_PARSE
         clean = [guard.clean.verdict for guard in self.guards if guard.clean]
@@ -77,8 +79,7 @@ class Policy:
 
     def finds_nothing(self, context: CallContext, sample_point: float) -> bool:
         """Whether the prefilter leaves no guard anything to do."""
-        is_settled = context.is_whole and not context.bits & self._bits
-        return is_settled and bool(self._clean) and sample_point < self._least_sample
+        return bool(self._clean) and sample_point < self._least_sample and context.has_nothing_for(self._bits)
 
     def passed(self, duration_ms: float, guards: Sequence[GuardVerdict] = ()) -> Verdict:
         """The verdict on a call in which no guard found anything."""
@@ -94,7 +95,7 @@ class Policy:
     def add_up(self, verdicts: Sequence[GuardVerdict], duration_ms: float, *, has_masks: bool = False) -> Verdict:
         statuses = {verdict.status for verdict in verdicts}
         unread = [verdict for verdict in verdicts if verdict.unread]
-        failed = "FAILED" in statuses and self._fails(verdicts, only_blocking=False)
+        failed = "FAILED" in statuses and self._fails(verdicts)
         status: Status = "PASSED"
         if failed:
             status = "FAILED"
@@ -119,7 +120,7 @@ class Policy:
 
     def violated(self, verdicts: Sequence[GuardVerdict]) -> bool:
         """Whether the policy fails, and would also fail without the guards that only watch or mask."""
-        return self._fails(verdicts, only_blocking=False) and self._fails(verdicts, only_blocking=True)
+        return self._fails(verdicts) and self._fails([it for it in verdicts if it.blocks and not it.masks])
 
     def unsure(self, verdicts: Sequence[GuardVerdict]) -> bool:
         """Whether a blocking guard gave no answer, and `on_error` or `on_skip` says to block for that."""
@@ -132,16 +133,11 @@ class Policy:
             if verdict.blocks
         )
 
-    def _fails(self, verdicts: Sequence[GuardVerdict], *, only_blocking: bool) -> bool:
-        ran = [
-            (verdict.status == "FAILED", guard.settings.high_risk)
-            for guard, verdict in zip(self.guards, verdicts, strict=True)
-            if verdict.status in ("PASSED", "FAILED") and ((verdict.blocks and not verdict.masks) or not only_blocking)
-        ]
-        if any(failed and high_risk for failed, high_risk in ran):
-            return True
-        rule = any if self.settings.fail_when == "any" else all
-        return bool(ran) and rule(failed for failed, _ in ran)
+    def _fails(self, verdicts: Sequence[GuardVerdict]) -> bool:
+        failed = {verdict.name for verdict in verdicts if verdict.status == "FAILED"}
+        if self.settings.fail_when == "any" or not failed:
+            return bool(failed)
+        return not failed.isdisjoint(self._high_risk) or all(verdict.status != "PASSED" for verdict in verdicts)
 
 
 def _described(value: object) -> object:

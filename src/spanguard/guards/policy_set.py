@@ -1,17 +1,16 @@
 """All policies of one config."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import get_args
 
 from msgspec import structs
 
-from spanguard.common.errors import UsageError
+from spanguard.common.errors import UsageError, located
 from spanguard.config.policies import MAX_NAME_LENGTH, GuardSettings, PolicySettings
 from spanguard.config.settings import Settings
 from spanguard.evaluators.base import Environment
-from spanguard.guards.build_context import BuildContext, located
+from spanguard.guards.build_context import BuildContext
 from spanguard.guards.fingerprints import Fingerprinter, load_key
 from spanguard.guards.matching import sample_point
 from spanguard.guards.policy import Policy
@@ -42,8 +41,8 @@ class PolicySet:
             count_placeholders=count_placeholders,
         )
         fingerprinter = Fingerprinter(fingerprint_key or load_key(settings))
-        self._build = BuildContext(environment, fingerprinter, settings.results, load_slow=lane != "fast")
-        with located(str(settings.source)) if settings.source else nullcontext():
+        self._build = BuildContext(environment, fingerprinter, settings.results, lane != "fast", settings.unconcealing)
+        with located(settings.source):
             if not all(0 < len(name) <= MAX_NAME_LENGTH for name in settings.policies):
                 raise UsageError(f"policies: a name has 1 to {MAX_NAME_LENGTH} characters")
             self.policies: Mapping[str, Policy] = {
@@ -93,6 +92,12 @@ class PolicySet:
         policy = Policy(guard.label, PolicySettings(guards=[guard]), build, where)
         build.prefilter.compile()
         return policy
+
+    def unconcealing(self) -> frozenset[str]:
+        """The slow evaluators that are built here and conceal no matches."""
+        built = [each for policy in self.policies.values() for guard in policy.guards for each in guard.evaluators]
+        slow = {each.slug for each in built if each.evaluator.lane == "slow"}
+        return frozenset(slow - {each.slug for each in built if each.evaluator.conceals})
 
     def close(self) -> None:
         """Lets idle threads end. It does not wait, and checks that are under way still finish."""

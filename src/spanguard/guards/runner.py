@@ -41,7 +41,7 @@ def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, 
     code and automata stay in the CPU's cache.
     """
     outcomes: list[Outcome] = []
-    unsettled: list[tuple[Outcome, CallContext, list[_PolicyRun]]] = []
+    unsettled: list[tuple[Outcome, CallContext, Plan, list[_PolicyRun]]] = []
     active: list[_PolicyRun] = []
     for call, plan in work:
         if not plan.policies:
@@ -54,11 +54,12 @@ def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, 
         outcomes.append(outcome := Outcome(call, passed, Redactor(call, partial(_concealed, context, plan))))
         if plan.shed or len(passed) < len(plan.policies):
             runs = [_PolicyRun(policy, context, plan, spent_ms) for policy in plan.policies]
-            unsettled.append((outcome, context, runs))
+            unsettled.append((outcome, context, plan, runs))
             active += runs
     while active:
         active = [run for run in active if run.advance()]
-    for outcome, context, runs in unsettled:
+    for outcome, context, plan, runs in unsettled:
+        outcome.redactor.is_complete = not _has_unknown_matches(context, plan)
         maker = Evidence(context.passages, outcome.redactor, build.fingerprinter) if evidence else None
         outcome.verdicts = [run.verdict(maker) for run in runs]
         outcome.to_mask = [match for run in runs for match in run.to_mask()]
@@ -70,6 +71,15 @@ def _concealed(context: CallContext, plan: Plan) -> list[Match]:
     if plan.shed == "fast":
         return []
     return [match for policy in plan.matching for each in policy.concealing for match in each.concealed(context)]
+
+
+def _has_unknown_matches(context: CallContext, plan: Plan) -> bool:
+    """Nothing waits for a slow guard merely to learn what to hide."""
+    return any(
+        plan.sample_point < min(policy.settings.sample, guard.settings.sample) and guard.has_unknown_matches(context)
+        for policy in plan.matching
+        for guard in policy.slow_guards
+    )
 
 
 class _PolicyRun:

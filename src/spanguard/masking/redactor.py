@@ -21,6 +21,7 @@ from spanguard.model.verdict import Match
 
 _CONTEXT = 40  # code points on each side of an excerpt
 _LONGEST_PLACE = 200
+_LONGEST_WHOLE_TEXT = 1000
 _LONGEST_TEXT = 4000
 _LONGEST_NAME = 300
 _SHORTEST_COPY = 3  # a shorter value would match inside ordinary words
@@ -38,12 +39,19 @@ class Excerpt(NamedTuple):
     text: str
     highlight: tuple[int, int]  # the place that was asked for
 
+    @classmethod
+    def withheld(cls, match: Match) -> "Excerpt":
+        """Only the match's placeholder."""
+        return cls(text := placeholder(match.type).decode(), (0, len(text)))
+
 
 class Redactor:
     """Hides every copy of what guards matched in a call, and of what the masker finds in it.
 
     `matches` gives the matches of all guards that conceal theirs. It is called on first use, as most calls need none.
     """
+
+    is_complete = True  # false if a slow guard may conceal more, so that no text of the call can be quoted
 
     def __init__(self, call: Interaction | None = None, matches: Callable[[], Iterable[Match]] = tuple) -> None:
         self._call = call or Interaction()
@@ -79,7 +87,11 @@ class Redactor:
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
     def excerpt(self, match: Match) -> Excerpt:
-        """A match in its context."""
+        """A match in its context. One of no length stands for its whole text."""
+        if not self.is_complete:
+            return Excerpt.withheld(match)
+        if match.end == match.start:
+            return Excerpt(self.text(match.passage.text, _LONGEST_WHOLE_TEXT), (0, 0))
         text, start, end = match.passage.text, match.start, min(match.end, match.start + _LONGEST_PLACE)
         if not match.passage.history:
             return self._shown(text, max(0, start - _CONTEXT), start, end, end + _CONTEXT)

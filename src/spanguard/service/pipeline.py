@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import suppress
 from typing import Literal
 
 from spanguard.common.errors import UsageError
@@ -67,14 +68,19 @@ class Pipeline:
         return [*(lane.worker for lane in self._lanes), *self._masks.workers]
 
     def start(self, has_slow_guards: bool) -> None:
-        if has_slow_guards:
-            self._lanes += self._new_lanes(self._settings, "slow")
+        fast, slow = self._lanes, self._new_lanes(self._settings, "slow") if has_slow_guards else []
+        self._lanes = fast + slow
         for worker in self._workers():
             try:
                 worker.wait_until_started(self._settings.workers.stall_timeout)
             except WorkerDiedError as death:
                 # Its supervisor replaces it, and telemetry flows meanwhile.
                 log.warning("a worker ended as it started (%s)", death)
+        if slow and slow[0].worker.alive:
+            with suppress(WorkerDiedError):  # the fast lanes then assume that all users' code conceals its matches
+                informed = _with_unconcealing(self._settings, slow[0].worker)
+                for lane in fast:
+                    lane.reload(informed, 0)
         if isinstance(self.queue, EmbeddedQueue):
             for left in self.queue.abandoned():
                 if left.is_export:
@@ -98,7 +104,7 @@ class Pipeline:
     def reload(self, settings: Settings, has_slow_guards: bool) -> None:
         """Changes the policies, or raises UsageError and changes nothing."""
         if has_slow_guards and self._works:
-            self._try_slow_guards(settings)
+            settings = self._try_slow_guards(settings)
             if not any(lane.lane == "slow" for lane in self._lanes):
                 # With the old policies it passes over what arrived before the change.
                 added = self._new_lanes(self._settings, "slow")
@@ -111,11 +117,11 @@ class Pipeline:
         for feed in self._feeds:
             feed.settings = settings
 
-    def _try_slow_guards(self, settings: Settings) -> None:
+    def _try_slow_guards(self, settings: Settings) -> Settings:
         """Models and users' code can fail to load, which only a worker finds out."""
         trial = spawn_guard_worker(settings, self._key, "slow", (0, 1))
         try:
-            trial.wait_until_started(settings.workers.stall_timeout)
+            return _with_unconcealing(settings, trial)
         except WorkerDiedError as death:
             raise UsageError(f"a worker ended while loading the slow guards ({death})") from None
         finally:
@@ -139,3 +145,9 @@ class Pipeline:
 
     def health(self) -> Health:
         return self._health.report(self._destinations, self._consumers())
+
+
+def _with_unconcealing(settings: Settings, slow_worker: WorkerProcess) -> Settings:
+    """The settings, with what only a worker that has loaded users' code knows of it."""
+    unconcealing = slow_worker.call("unconcealing", timeout=settings.workers.stall_timeout)
+    return settings.model_copy(update={"unconcealing": unconcealing})

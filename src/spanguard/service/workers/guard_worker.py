@@ -72,6 +72,9 @@ class GuardWorker:
         self._publisher = Publisher(settings, self._key, self._lane)
         self._declare_needs()
 
+    def unconcealing(self) -> frozenset[str]:
+        return self._policies.unconcealing()
+
     def _declare_needs(self) -> None:
         self._needs.kinds = self._policies.kinds
         self._needs.context = self._policies.needs_trace or self._needs.outlines
