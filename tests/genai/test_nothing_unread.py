@@ -128,6 +128,7 @@ def test_a_tool_s_record_in_an_event_is_its_result_though_it_resembles_a_message
         {"type": "security_alert", "data": TOKEN},
         {"type": "document", "source": "wiki", "content": f"Use {TOKEN}"},
         {"type": "document", "data": {"key": TOKEN}},
+        {"type": "document", "document": f"Use {TOKEN}"},
         {"type": "phone_call", "id": "7", "name": TOKEN},
     ],
 )

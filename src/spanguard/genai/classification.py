@@ -9,9 +9,9 @@ from spanguard.genai.spans import Attributes, text_at
 # Baggage can copy a model's name onto every span of a request.
 _OTHER_WORK = ("http.request.method", "http.method", "db.system", "db.system.name", "messaging.system")
 _CONTENT_PREFIXES = (
-    *("gen_ai.prompt.0", "gen_ai.completion.", "gen_ai.input.messages", "gen_ai.output.messages"),
+    *(f"gen_ai.prompt.{digit}" for digit in range(10)),
+    *("gen_ai.completion.", "gen_ai.input.messages", "gen_ai.output.messages"),
     *("llm.input_messages.", "llm.output_messages.", "llm.prompts", "llm.completions", "llm.response", "llm.output"),
-    *(f"gen_ai.prompt.{digit}" for digit in range(1, 10)),
 )
 _CONTENT_KEYS = ("gen_ai.prompt", "gen_ai.completion", "llm.prompt", "llm.completion", "llm.input")
 

@@ -1,12 +1,12 @@
 """Calls that are given outright, by an inline check, a dataset row or the console."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from spanguard.genai.shapes.history import read_input
-from spanguard.genai.shapes.json_text import as_json, as_text, first_of, parse
+from spanguard.genai.shapes.json_text import as_json, as_list, as_text, first_of, parse
 from spanguard.genai.shapes.messages import ParsedMessages, document_text
 from spanguard.genai.shapes.parts import read_tool_call
 from spanguard.genai.shapes.roles import ROLES
@@ -58,26 +58,20 @@ def interaction_from(
         while sent and sent[-1].role == "assistant":
             received.insert(0, sent.pop())
     sent += question.messages
-    if results := [_tool_result(each) for each in _items(tool_results)]:
+    if results := [_tool_result(each) for each in as_list(tool_results)]:
         sent.append(Message("tool", tool_results=results))
-    if calls := [_tool_call(each) for each in _items(tool_calls)]:
+    if calls := [_tool_call(each) for each in as_list(tool_calls)]:
         received.append(Message("assistant", tool_calls=calls))
     offered = read_tools(as_json(tools), tenant) if tools else ()
     return Interaction(
         input=sent,
         output=received,
-        documents=[*map(document_text, _items(documents)), *(text for each in read for text in each.documents)],
+        documents=[*map(document_text, as_list(documents)), *(text for each in read for text in each.documents)],
         tool_definitions=[*offered, *(tool for each in read for tool in each.tools)],
         partial=any(each.partial for each in read),
         fields={name: as_text(value) for name, value in fields.items() if value is not None} if fields else None,
         tenant=tenant,
     )
-
-
-def _items(value: Any) -> Sequence[Any]:
-    if value is None:
-        return ()
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _read(value: Any, role: str, tenant: Tenant, *, is_conversation: bool = False) -> ParsedMessages:

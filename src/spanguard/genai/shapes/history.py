@@ -15,7 +15,7 @@ from spanguard.genai.shapes.prompt_fields import with_history_fields
 from spanguard.genai.shapes.tools import TOOL_KEYS
 from spanguard.model.telemetry import Tenant
 
-SHORTEST_CACHED = 2048  # bytes
+_SHORTEST_CACHED = 2048  # bytes
 MESSAGE_OVERHEAD = 300
 _LIST_KEYS = ("messages", "contents", "input")
 # Anthropic's mark for prompt caching moves to the newest message with each call, and says nothing to the model.
@@ -27,7 +27,7 @@ _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 def read_input(content: Any, tenant: Tenant) -> ParsedMessages:
     """The messages that were sent to a model, from a list of them or from a request."""
     parsed = None
-    if isinstance(content, bytes) and len(content) >= SHORTEST_CACHED and _may_have_history(content):
+    if isinstance(content, bytes) and len(content) >= _SHORTEST_CACHED and _may_have_history(content):
         with suppress(ValueError, RecursionError):  # the general reader salvages what it can
             parsed = _read_request(content, tenant) if content.startswith(b"{") else _read_list(content, tenant)
     parsed = parsed or ParsedMessages(tenant=tenant).read(content, "user")
@@ -80,7 +80,7 @@ def _item_ends(content: bytes) -> Iterator[int]:
     is_spaced = content.startswith(b": ", content.find(b":"))
     separator = b'}, {"' if is_spaced else b'},{"'
     yield end
-    while (end := content.rfind(separator, 0, end) + 1) >= SHORTEST_CACHED - 1:
+    while (end := content.rfind(separator, 0, end) + 1) >= _SHORTEST_CACHED - 1:
         yield end
 
 

@@ -103,6 +103,11 @@ def as_json(value: Any) -> bytes:
         return well_formed(json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)).encode()
 
 
+def as_list(value: Any) -> list[Any]:
+    """One item may stand in the place of a list."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
 def first_of(source: dict[str, Any], keys: tuple[str, ...]) -> Any:
     for key in keys:
         if (value := source.get(key)) is not None:

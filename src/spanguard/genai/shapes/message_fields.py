@@ -3,7 +3,7 @@
 from typing import Any
 
 from spanguard.genai.shapes.extra_fields import OF_MESSAGES
-from spanguard.genai.shapes.json_text import all_of, as_text, label_of, parse
+from spanguard.genai.shapes.json_text import all_of, as_list, as_text, label_of, parse
 from spanguard.genai.shapes.parts import Parts, is_part, read_tool_call, result_text
 from spanguard.genai.shapes.roles import role_named
 from spanguard.genai.shapes.tools import is_definition
@@ -81,8 +81,7 @@ def _add_calls(parts: Parts, calls: Any) -> None:
     if isinstance(calls, str):
         calls, cut = parse(calls)
         parts.partial |= cut
-    listed = calls if isinstance(calls, list) else [calls] if calls else []
-    listed = [call if isinstance(call, dict) else {"arguments": as_text(call)} for call in listed]
+    listed = [call if isinstance(call, dict) else {"arguments": as_text(call)} for call in as_list(calls or None)]
     # LangChain lists the calls that are also among the parts, or in another field.
     repeated = pair_calls(list(map(read_tool_call, listed)), parts.calls, by_name=True) if parts.calls else {}
     for index, call in enumerate(listed):

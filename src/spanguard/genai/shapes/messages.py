@@ -17,7 +17,7 @@ from spanguard.genai.shapes.bodies import (
     setting_of,
 )
 from spanguard.genai.shapes.extra_fields import OF_MESSAGES
-from spanguard.genai.shapes.json_text import as_str, as_text, first_of, label_of, parse, without_marker
+from spanguard.genai.shapes.json_text import as_list, as_str, as_text, first_of, label_of, parse, without_marker
 from spanguard.genai.shapes.message_fields import MESSAGE_KEYS, is_message, parts_of
 from spanguard.genai.shapes.parts import Parts, is_part, is_verbatim, result_text
 from spanguard.genai.shapes.plain_turns import read_plain_turns
@@ -226,7 +226,7 @@ class ParsedMessages(Struct):
                 self.tools += read_tools(tools, self.tenant)
         self.add(request.get("chat_history"), "user")
         if documents := first_of(request, DOCUMENT_KEYS):
-            self.documents += map(document_text, documents if isinstance(documents, list) else [documents])
+            self.documents += map(document_text, as_list(documents))
 
     def add_extra(self, body: dict[str, Any], key: str, role: str) -> None:
         """A body's other fields go with its newest message, or before the start of an answer that ends a request."""

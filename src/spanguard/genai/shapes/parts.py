@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from spanguard.genai.shapes.extra_fields import OF_PARTS, extra_fields, holds_prose, is_understood
-from spanguard.genai.shapes.json_text import all_of, as_text, first_of, label_of, parse, without_data_urls
+from spanguard.genai.shapes.json_text import all_of, as_list, as_text, first_of, label_of, parse, without_data_urls
 from spanguard.model.interaction import ToolCall, ToolResult
 
 # What libraries write in place of content that they were told not to record.
@@ -63,6 +63,20 @@ _OUTPUT_KEYS = ("response", "result", "output", "outputs", "results", "content",
 _OF_TEXTS = OF_PARTS | {*_TEXT_KEYS, "reasoning", "thought", "data"}
 _OF_CALLS = OF_PARTS | {*_ID_KEYS, *_NAME_KEYS, "function", "custom", "tool_call"}
 _BESIDE_TEXT = frozenset({"text", "thought", "thought_signature", "thoughtSignature", "metadata", "cache_control"})
+_PLAIN_CALL = frozenset({"type", "id", "name", "arguments", "function"})
+_NAMING_KEYS = _MEDIA_KEYS | {*_CALL_KEYS, *_RESULT_KEYS, *_CODE_KEYS, *_CODE_RESULT_KEYS, "json", "reasoningContent"}
+_MEDIA_FIELDS = frozenset(
+    {"type", "source", "data", "content", "url", "uri", "image_url", "image", "input_audio", "audio", "file", "base64"}
+    | {"file_id", "file_data", "file_url", "filename", "modality", "mime_type", "mimeType", "media_type", "mediaType"}
+    | {"detail", "cache_control", "source_type", "providerOptions", "id", "title", "context", "citations"}
+    | {"document", "transcript", "format"}
+)
+_FILE_LABELS = frozenset({"type", "content", "filename", "id", "title", "context", "detail"})
+_FILE_FIELDS = _MEDIA_FIELDS - _FILE_LABELS | {"fileUri", "file_uri"}
+_BLOCK_FIELDS = frozenset(
+    {"type", "annotations", "citations", "meta", "_meta", "providerOptions", "is_error", "isError", "status", "index"}
+    | {"function", *_BESIDE_TEXT, *_TEXT_KEYS, *_ID_KEYS, *_NAME_KEYS, *_ARGUMENT_KEYS, *_OUTPUT_KEYS}
+)
 
 
 def is_placeholder(text: str) -> bool:
@@ -106,28 +120,10 @@ def is_part(value: Any) -> bool:
     return len(named) == 1 and isinstance(value[key := named.pop()], dict) and key in _NAMING_KEYS
 
 
-_NAMING_KEYS = _MEDIA_KEYS | {*_CALL_KEYS, *_RESULT_KEYS, *_CODE_KEYS, *_CODE_RESULT_KEYS, "json", "reasoningContent"}
-_MEDIA_FIELDS = frozenset(
-    {"type", "source", "data", "content", "url", "uri", "image_url", "image", "input_audio", "audio", "file", "base64"}
-    | {"file_id", "file_data", "file_url", "filename", "modality", "mime_type", "mimeType", "media_type", "mediaType"}
-    | {"detail", "cache_control", "source_type", "providerOptions", "id", "title", "context", "citations"}
-    | {"document", "transcript", "format"}
-)
-_FILE_FIELDS = _MEDIA_FIELDS - {"type", "content", "filename", "id", "title", "context", "detail"} | {
-    "fileUri",
-    "file_uri",
-}
-_BLOCK_FIELDS = frozenset(
-    {"type", "annotations", "citations", "meta", "_meta", "providerOptions", "is_error", "isError", "status", "index"}
-    | {"function", *_BESIDE_TEXT, *_TEXT_KEYS, *_ID_KEYS, *_NAME_KEYS, *_ARGUMENT_KEYS, *_OUTPUT_KEYS}
-)
-
-
 def _is_media(kind: str, part: dict[str, Any]) -> bool:
     """An app's own record of a file may hold its words, where a part has base64."""
-    if _FILE_TYPE.search(kind) and not holds_prose(all_of(part, ("content", "data"))):
-        return True
-    return bool(_BINARY_TYPE.search(kind))
+    held = [part.get("content"), part.get("data"), label_of(part, ("document",))]
+    return bool(_BINARY_TYPE.search(kind) or (_FILE_TYPE.search(kind) and not holds_prose(held)))
 
 
 def read_tool_call(call: dict[str, Any]) -> ToolCall:
@@ -143,7 +139,7 @@ def result_text(value: Any) -> str:
     """What a tool returned, without the quotes or blocks that a library put around it."""
     if isinstance(value, str) and value.startswith('"'):
         value = parse(value)[0]
-    blocks = value if isinstance(value, list) else [value]
+    blocks = as_list(value)
     if blocks and all(map(_is_only_a_block, blocks)):
         parts = Parts()
         parts.add(blocks)
@@ -325,9 +321,6 @@ class Parts(Struct):
         else:
             self.has_media = True
         self.add_extra({key: part[key] for key in ("title", "context") if key in part}, OF_PARTS)
-
-
-_PLAIN_CALL = frozenset({"type", "id", "name", "arguments", "function"})
 
 
 def _key_in(source: dict[str, Any], keys: tuple[str, ...]) -> str:

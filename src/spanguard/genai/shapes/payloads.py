@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spanguard.genai.shapes.json_text import as_str, first_of, parse
+from spanguard.genai.shapes.json_text import as_list, as_str, first_of, parse
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.parts import captured_text, result_text
 
@@ -56,7 +56,7 @@ def read_documents(content: Any) -> tuple[list[str], bool]:
     value, cut = _parsed(content)
     if isinstance(value, dict) and isinstance(listed := first_of(value, _DOCUMENT_LISTS), list):
         value = listed
-    texts = map(_document_text, value if isinstance(value, list) else [value])
+    texts = map(_document_text, as_list(value))
     return [text for text in texts if text], cut
 
 
