@@ -77,7 +77,8 @@ def _is_name_in_any_language(name: bytes) -> bool:
 
 def _listed_with(text: bytes, name: Hit) -> Iterator[Hit]:
     """A word that stands in a list with a name is one too, as in "Rajesh and Emily"."""
-    previous = _LISTED_BEFORE.search(text, max(0, name.start - 32), name.start)
+    follows_one = text.endswith((b", ", b" and ", b" & "), 0, name.start)
+    previous = _LISTED_BEFORE.search(text, max(0, name.start - 32), name.start) if follows_one else None
     for other in filter(None, (previous, _LISTED_AFTER.match(text, name.end))):
         word = word_of(other[1])
         is_joined = b"," not in other[0]  # before a comma, any word may begin a sentence
@@ -95,30 +96,34 @@ def _is_ordinary(run: bytes) -> bool:
     )
 
 
-def _in_run(text: bytes, position: int, written: list[bytes], cues: set[int]) -> Iterator[Hit]:
+def _in_run(text: bytes, start: int, written: list[bytes], cues: set[int]) -> Iterator[Hit]:
     """The names in a run of capitalised words."""
     words = list(map(word_of, written))
     index = 0
     while index < len(words):
-        word, size, score = words[index], 1, 0.0
-        if word.can_be_name or word.is_initial:
+        size, score = 1, 0.0
+        if words[index].can_be_name or words[index].is_initial:
             size = _length(words, index)
-            end = position + len(b" ".join(written[index : index + size]))
-            name = [each for each in words[index : index + size] if each.can_be_name]
-            score = _cued_score(text, position, end, name, position in cues) if name else 0
-            is_thing = (index and words[index - 1].starts_thing and written[index - 1] != b"The") or any(
-                each.ends_thing for each in words[index + 1 :][:4]
-            )
-            if size > 1 and is_well_known(text[position:end]) and not name_cues.is_introduced(text, position):
+            end = start + len(b" ".join(written[index : index + size]))
+            if size > 1 and is_well_known(text[start:end]) and not name_cues.is_introduced(text, start):
                 return
-            if name and not score and not is_thing and _is_name(words[index : index + size], name, text, position, end):
-                score = CUED if len(name) > 1 else GUESSED
-            if score:
-                end = suffix.end() if (suffix := _SUFFIX.match(text, end)) else end
-                yield Hit(position, end, "PERSON", score)
-        size = size if score else 1
-        position += sum(map(len, written[index : index + size])) + size
-        index += size
+            parts = words[index : index + size]
+            if name := [part for part in parts if part.can_be_name]:
+                score = _cued_score(text, start, end, name, start in cues)
+                if not score and _is_name(parts, name, text, start, end) and not _is_thing(words, written, index):
+                    score = CUED if len(name) > 1 else GUESSED
+        if score:
+            suffix = _SUFFIX.match(text, end)
+            yield Hit(start, suffix.end() if suffix else end, "PERSON", score)
+            start, index = end + 1, index + size
+        else:
+            start, index = start + len(written[index]) + 1, index + 1
+
+
+def _is_thing(words: Sequence[NamePart], written: Sequence[bytes], index: int) -> bool:
+    """Whether the words around this one make it a part of a place or a firm."""
+    follows_thing = index > 0 and words[index - 1].starts_thing and written[index - 1] != b"The"
+    return follows_thing or any(word.ends_thing for word in words[index + 1 : index + 5])
 
 
 def _length(words: Sequence[NamePart], first: int) -> int:

@@ -98,6 +98,7 @@ class NamePart(NamedTuple):
     ends_thing: bool = False
 
 
+@lru_cache(maxsize=1 << 12)
 def is_well_known(name: bytes) -> bool:
     """Whether these words name a public figure, a place or a thing."""
     phrase = name.replace(b" ", b"_").decode(errors="replace")
