@@ -14,7 +14,7 @@ def test_equal_values_get_equal_numbers_in_all_texts_of_a_call():
 
 def test_json_stays_valid_and_the_values_can_be_put_back():
     numbering, text = Numbering(), '{"név": "é ana@example.com", "card": 4111111111111111}'
-    masked = numbering.replace(text, reversed(Masker().rules.find(text)))
+    masked = numbering.mask({"text": text}, Masker())["text"]
     assert json.loads(masked) == {"név": "é [masked:EMAIL#1]", "card": "[masked:CREDIT_CARD#1]"}
     assert numbering.originals == {"[masked:EMAIL#1]": "ana@example.com", "[masked:CREDIT_CARD#1]": "4111111111111111"}
 

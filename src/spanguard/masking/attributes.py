@@ -2,13 +2,15 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from spanguard.detectors.patterns import to_utf8
 from spanguard.detectors.pii import security_codes
 from spanguard.detectors.placeholders import UNREADABLE
 from spanguard.detectors.rules import RuleSet
@@ -20,14 +22,15 @@ from spanguard.otlp.wire import delimited, varint
 
 # Given a text and the key that it stands under, the text to export.
 MaskText = Callable[[bytes, bytes], bytes]
+KeyFilter = Callable[[bytes], bool]
 
 KeyValue, _AnyValue = LENIENT["KeyValue"], LENIENT["AnyValue"]
 _UNREADABLE_VALUE = delimited(1, UNREADABLE.encode())
 _COMMANDS, _MOST_ARGUMENTS = RuleSet(commands.RULES), 100
-_LONG = 256  # bytes
+_LONG, _LONGEST_SCREENED = 256, 1024  # bytes
 _STRING_HEAD = re.compile(rb"\x12[\x80-\xff]{0,4}[\0-\x7f]\n[\x80-\xff]{0,4}[\0-\x7f]")  # two tags, with lengths
 # Smaller numbers are too short for any rule, and larger doubles have lost digits.
-SMALLEST_NUMBER, _LARGEST = 10**6, 10**19
+_SMALLEST_NUMBER, _LARGEST = 10**6, 10**19
 
 
 def _keep_only_the_key(message: Any) -> None:
@@ -49,32 +52,47 @@ def key_of(attribute: bytes) -> bytes:
 
 
 @lru_cache(maxsize=4096)
-def tells_more(key: bytes) -> bool:
+def _tells_more(key: bytes) -> bool:
     """Whether the key says something that the screens would not see in it."""
     return bool(meaning(key)) or stem(key) != key
 
 
-def mask_piece(kind: Kind, piece: bytes, mask: MaskText, is_kept: Callable[[bytes], bool] | None) -> bytes:
-    """`piece` itself if there is nothing to mask. If masking fails, the whole value is replaced."""
-    if kind == "attribute":
-        return _mask_attribute(piece, mask, is_kept)
-    return (
-        _mask_body(piece, mask)
-        if kind == "body"
-        else _mask_string(piece, mask, b"version" if kind == "version" else b"")
-    )
+def key_filter(patterns: Iterable[str]) -> KeyFilter:
+    """Tells whether a key fits one of a user's patterns."""
+    encoded = [to_utf8(pattern) for pattern in patterns]
+    return lambda key: bool(encoded) and any(fnmatchcase(key, pattern) for pattern in encoded)
 
 
-def _mask_attribute(serialized: bytes, mask: MaskText, is_kept: Callable[[bytes], bool] | None) -> bytes:
+def clean_string(attribute: bytes, rules: RuleSet) -> bytes:
+    """The text of a short string attribute that no screen fires on, or nothing. This costs far less than masking."""
+    if len(attribute) > _LONGEST_SCREENED:
+        return b""
     try:
-        if len(serialized) > _LONG and (parts := _string_parts(serialized)) and not (is_kept and is_kept(parts[0])):
+        pair = KeyValue.FromString(attribute)
+    except DecodeError:
+        return b""
+    key, text = pair.key, pair.value.string_value
+    is_suspect = not text or len(key) > LONGEST_NAME or _tells_more(key) or rules.may_hold_value(key + b": " + text)
+    return b"" if is_suspect else text
+
+
+def mask_piece(kind: Kind, piece: bytes, mask: MaskText, is_kept: KeyFilter) -> bytes:
+    """A piece with nothing to mask keeps its bytes. If masking fails, the whole value is replaced."""
+    if kind == "attribute":
+        return piece if is_kept(key_of(piece)) else _mask_attribute(piece, mask)
+    if kind == "body":
+        return _mask_body(piece, mask)
+    return _mask_string(piece, mask, b"version" if kind == "version" else b"")
+
+
+def _mask_attribute(serialized: bytes, mask: MaskText) -> bytes:
+    try:
+        if len(serialized) > _LONG and (parts := _string_parts(serialized)):
             return _mask_long_string(serialized, *parts, mask)
         attribute = KeyValue.FromString(serialized)
-        if (is_kept and is_kept(attribute.key)) or not _mask_pair(attribute, b"", mask):
-            return serialized
-        return bytes(attribute.SerializeToString())
+        return bytes(attribute.SerializeToString()) if _mask_pair(attribute, b"", mask) else serialized
     except Exception:
-        return delimited(1, _readable_key(serialized, mask)) + delimited(2, _UNREADABLE_VALUE)
+        return delimited(1, _mask_string(key_of(serialized), mask, b"")) + delimited(2, _UNREADABLE_VALUE)
 
 
 def _string_parts(attribute: bytes) -> tuple[bytes, bytes] | None:
@@ -94,7 +112,7 @@ def _head(key: bytes, size: int) -> bytes:
 def _mask_long_string(serialized: bytes, key: bytes, text: bytes, mask: MaskText) -> bytes:
     """Parsing and serializing would each copy the text twice more."""
     masked, masked_key = mask(text, nested(b"", key)), mask(key, b"")
-    return serialized if masked is text and masked_key is key else _head(masked_key, len(masked)) + masked
+    return serialized if masked == text and masked_key == key else _head(masked_key, len(masked)) + masked
 
 
 def _mask_body(serialized: bytes, mask: MaskText) -> bytes:
@@ -112,17 +130,10 @@ def _mask_string(text: bytes, mask: MaskText, key: bytes) -> bytes:
         return UNREADABLE.encode()
 
 
-def _readable_key(serialized: bytes, mask: MaskText) -> bytes:
-    try:
-        return mask(_Key.FromString(serialized).key, b"")
-    except Exception:
-        return UNREADABLE.encode()
-
-
 def _mask_pair(pair: Any, outer_key: bytes, mask: MaskText) -> bool:
     key = pair.key
     changed = _mask_value(pair.value, nested(outer_key, key), mask)
-    if (masked_key := mask(key, b"")) is key:
+    if (masked_key := mask(key, b"")) == key:
         return changed
     pair.key = masked_key
     return True
@@ -159,7 +170,7 @@ def _mask_value(value: Any, key: bytes, mask: MaskText) -> bool:
         if not 0 < number < _LARGEST or number % 1:
             return False
         text, kind = b"%d" % number, "string_value"
-        if number < SMALLEST_NUMBER and not is_pin(key, text) and not security_codes.NAMED.occurs_in(key):
+        if number < _SMALLEST_NUMBER and not is_pin(key, text) and not security_codes.NAMED.occurs_in(key):
             return False
     elif kind == "array_value":
         items = value.array_value.values
@@ -174,7 +185,7 @@ def _mask_value(value: Any, key: bytes, mask: MaskText) -> bool:
         return any(changes)
     else:
         return False
-    if (masked := mask(text, key)) is text:
+    if (masked := mask(text, key)) == text:
         return False
     setattr(value, kind, masked)
     return True

@@ -4,7 +4,7 @@ A GenAI span or log record keeps only what is known to be metadata. ordinary.py 
 """
 
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from spanguard.detectors.patterns import Pattern, to_utf8
 from spanguard.detectors.secrets.names import nested
-from spanguard.masking.attributes import KeyValue, key_of
+from spanguard.masking.attributes import KeyValue, key_filter, key_of
 from spanguard.masking.metadata import event_names, genai_items, holds, is_measure, is_metadata
 from spanguard.masking.ordinary import DROPPED, with_dropped_value, without_content
 from spanguard.masking.pieces import AnyValue, taken_apart, with_items
@@ -42,8 +42,8 @@ class ContentDropper:
     """Use one for each thread. `keep_attributes` are the user's own metadata."""
 
     def __init__(self, keep_attributes: Iterable[str] = ()) -> None:
-        self._kept = [to_utf8(pattern) for pattern in keep_attributes]
-        self._short: dict[bytes, bytes] = {}
+        self._is_kept = key_filter(keep_attributes)
+        self._short_attribute = lru_cache(_MOST_REMEMBERED)(self._attribute)
 
     def drop(self, signal: Signal, body: bytes, tenant: Tenant = ()) -> bytes:
         """`body` itself if it has no content. Raises DecodeError if it is not a request."""
@@ -51,7 +51,7 @@ class ContentDropper:
             return body
         request, lists = taken_apart(signal, body)
         content, changed = TraceContent(tenant), set()
-        for number, index, item in genai_items(signal, lists):
+        for (number, index), item in genai_items(signal, lists):
             lists[number][index] = self._without_content(signal, item, content)
             changed.add((number, index))
         content.remember()
@@ -93,16 +93,11 @@ class ContentDropper:
         return bytes(item.SerializeToString())
 
     def _metadata(self, attributes: Iterable[bytes], taken: list[bytes]) -> list[bytes]:
-        left, short = [], self._short
+        left = []
         for attribute in attributes:
-            if len(attribute) > _LONGEST_METADATA:
-                kept = self._attribute(attribute)
-            elif (known := short.get(attribute)) is not None:
-                kept = known
-            else:
-                if len(short) >= _MOST_REMEMBERED:
-                    short.clear()
-                kept = short[attribute] = self._attribute(attribute)
+            kept = (
+                self._attribute(attribute) if len(attribute) > _LONGEST_METADATA else self._short_attribute(attribute)
+            )
             if kept:
                 left.append(kept)
             else:
@@ -118,7 +113,7 @@ class ContentDropper:
         except DecodeError:
             return b""
         key, value = attribute.key, attribute.value
-        if holds(key) != "content" and any(fnmatchcase(key, pattern) for pattern in self._kept):
+        if self._is_kept(key) and holds(key) != "content":
             return serialized
         if key in _URL_KEYS:
             value.string_value = value.string_value.partition(b"?")[0]

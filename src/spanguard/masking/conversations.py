@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator
-from io import BytesIO
+from itertools import chain
 from typing import NamedTuple
 
 from stringzilla import contains
 
-from spanguard.common.cache import CACHE
+from spanguard.common.history import HistoryCache
+from spanguard.detectors.patterns import Span
 from spanguard.masking.copies import Original
+from spanguard.masking.splicing import Splice, spliced
 
 # Where one message of a list ends and the next begins. No JSON string can hold this, and `re` needs no backtracking.
 _FIRST_KEYS = rb"(?:role|content|parts|type|id|lc|call_id|arguments|tool_calls|tool_call_id|message)"
@@ -21,6 +23,8 @@ _SHORTEST_CONVERSATION = 512  # bytes
 
 
 class Masked(NamedTuple):
+    """A masked text, with the values whose copies must be masked too."""
+
     text: bytes | None  # None if it is unchanged
     originals: tuple[Original, ...]
 
@@ -32,62 +36,49 @@ class Masked(NamedTuple):
 UNCHANGED = Masked(None, ())
 
 
-class _Earlier(NamedTuple):
-    text: bytes
-    masked: Masked
-    given: object
-
-
 def is_conversation(text: bytes) -> bool:
     if len(text) < _SHORTEST_CONVERSATION:
         return text.startswith(b'[{"role"')
     return bool(contains(text, b"role") or contains(text, b'"human"'))
 
 
-def by_message(
-    text: bytes, mask: Callable[[bytes], Masked], name: Hashable | None = None, given: object = None
-) -> Masked:
-    """The result is remembered under `name`, so that the next call's history costs one comparison.
-
-    `given` is all that `mask` depends on and `name` does not say.
-    """
+def by_message(text: bytes, mask: Callable[[bytes], Masked], name: Hashable) -> Masked:
+    """`name` holds all that `mask` depends on. The next call's history then costs one comparison."""
     between = _BETWEEN_MESSAGES[b"'" if text.startswith(b"[{'") else b'"']
     # Without the list's brackets, a message has the same bytes wherever it stands.
-    start, end = int(text.startswith(b"[{")), len(text) - text.endswith(b"}]")
-    found: dict[Original, None] = {}
-    view, copied, written = memoryview(text), 0, BytesIO()
+    start = 1 if text.startswith(b"[{") else 0
+    end = len(text) - 1 if text.endswith(b"}]") else len(text)
+    is_long_list = end < len(text) and len(text) >= _SHORTEST_CONVERSATION
 
-    earlier: _Earlier | None = CACHE.get(name) if name else None
-    if earlier and earlier.given == given:
-        if earlier.text == text:
-            return earlier.masked
-        history = len(earlier.text) - 1
-        if between.match(text, history - 1) and text.startswith(memoryview(earlier.text)[:history]):
-            start, found = history + 1, dict.fromkeys(earlier.masked.originals)
-            if earlier.masked.text is not None:
-                written.write(memoryview(earlier.masked.text)[:-1])
-                copied = history
-
-    for first, last in _messages(text, start, end, between):
+    history = HistoryCache(name, text)
+    done, earlier = history.resume(_ends(text, end, between), UNCHANGED) if is_long_list else (0, UNCHANGED)
+    if done == end:
+        return earlier
+    found = dict.fromkeys(earlier.originals)
+    edits: list[Splice] = [] if earlier.text is None else [(0, done, earlier.text[:-1])]
+    for first, last in _messages(text, done + 1 if done else start, end, between):
         masked = _masked_message(text[first:last], mask)
         if masked.text is not None:
-            written.write(view[copied:first])
-            written.write(masked.text)
+            edits.append((first, last, masked.text))
             found.update(dict.fromkeys(masked.originals))
-            copied = last
-    if copied:
-        written.write(view[copied:])
-    result = Masked(written.getvalue(), tuple(found)) if copied else UNCHANGED
-    if name and end < len(text) and len(text) >= _SHORTEST_CONVERSATION:
-        CACHE.put(name, _Earlier(text, result, given), len(text) + result.size)
+    result = Masked(spliced(text, edits), tuple(found)) if edits else UNCHANGED
+    if is_long_list:
+        history.keep(end, result, len(text) + result.size)
     return result
 
 
-def _messages(text: bytes, start: int, end: int, between: re.Pattern[bytes]) -> Iterator[tuple[int, int]]:
-    for boundary in between.finditer(text, start):
-        yield start + text.startswith(b" ", start), boundary.end() - 1
-        start = boundary.end()
-    yield start + text.startswith(b" ", start), end
+def _ends(text: bytes, end: int, between: re.Pattern[bytes]) -> Iterator[int]:
+    """Where the messages end, from the last to the first."""
+    yield end
+    while (end := text.rfind(b"},", 0, end)) >= 0:
+        if between.match(text, end):
+            yield end + 1
+
+
+def _messages(text: bytes, start: int, end: int, between: re.Pattern[bytes]) -> Iterator[Span]:
+    for last in chain((boundary.start() + 1 for boundary in between.finditer(text, start)), [end]):
+        yield start + 1 if text.startswith(b" ", start) else start, last
+        start = last + 1
 
 
 def _masked_message(message: bytes, mask: Callable[[bytes], Masked]) -> Masked:

@@ -79,9 +79,7 @@ class Copies:
     """The values to look for in the texts of one call or request."""
 
     def __init__(self, found: Iterable[Original] = ()) -> None:
-        self.originals = dict.fromkeys(found)
-        if len(self.originals) > MOST_VALUES:
-            self.originals = dict.fromkeys(islice(self.originals, MOST_VALUES))
+        self.originals = frozenset(islice(dict.fromkeys(found), MOST_VALUES))
 
     def __bool__(self) -> bool:
         return bool(self.originals)

@@ -12,7 +12,7 @@ from spanguard.detectors.patterns import Pattern, from_utf8, to_utf8
 from spanguard.detectors.placeholders import UNREADABLE, placeholder
 from spanguard.detectors.rules import Hit, disjoint, in_bytes
 from spanguard.masking.copies import Copies, originals
-from spanguard.masking.splicing import spliced
+from spanguard.masking.splicing import spliced, splices
 
 _PROSE = Pattern(r'[^"]*(?:[A-Z][a-z]|[^\x00-\x7f]|[a-z] [a-z])[^"]*')
 
@@ -57,17 +57,18 @@ class Masker:
             hits = self.rules.find_in_bytes(raw)
         else:
             skip = len(label) + 2
-            hits = [hit for hit in self.rules.find_in_bytes(b"%s: %s" % (label, raw)) if hit.end > skip]
-            for index, (start, end, type, score) in enumerate(hits):
-                hits[index] = Hit(max(start - skip, 0), end - skip, type, score)
+            labelled = self.rules.find_in_bytes(b"%s: %s" % (label, raw))
+            hits = [
+                Hit(max(start - skip, 0), end - skip, type, score) for start, end, type, score in labelled if end > skip
+            ]
         return disjoint(hits + _named(raw, self._names)) if self._names else hits
 
     def placeholder(self, type: str, value: bytes) -> bytes:
         return placeholder(type, canonical(type, value), self._key) if self._key else placeholder(type)
 
     def replace(self, raw: bytes, hits: Iterable[Hit]) -> bytes:
-        """`raw` itself if there are no hits. They must be in order."""
-        return spliced(raw, hits, self.placeholder)
+        """The hits must be in order."""
+        return spliced(raw, splices(raw, hits, self.placeholder))
 
 
 def types_to_mask(settings: MaskSettings) -> frozenset[str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import compress
+from operator import not_
 from typing import Any, Literal
 
 import re2
@@ -9,9 +11,9 @@ import re2
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.secrets.names import LONGEST_NAME, words_of
 from spanguard.genai.dialects.registry import DIALECTS
-from spanguard.genai.markers import marked_items, may_hold_genai
+from spanguard.genai.markers import item_marks, may_hold_genai
 from spanguard.masking.attributes import KeyValue, key_of
-from spanguard.masking.pieces import ITEMS, AnyValue
+from spanguard.masking.pieces import ITEMS, AnyValue, Place
 from spanguard.model.telemetry import Signal
 from spanguard.otlp.wire import delimited
 
@@ -63,25 +65,17 @@ def may_hold_genai_items(signal: Signal, body: bytes) -> bool:
     return may_hold_genai(signal, body) or _FRAMEWORK_KEY.occurs_in(body)
 
 
-def genai_items(signal: Signal, lists: Sequence[Sequence[bytes]]) -> Iterator[tuple[int, int, Any]]:
-    """The spans or log records of model calls and frameworks: each one's list, its index, and itself parsed."""
-    for number, (items, marked) in enumerate(zip(lists, marked_items(signal, lists), strict=True)):
-        suspects, others = list(range(len(items))) if marked else [], items
-        if 0 < len(marked) < len(items):
-            # Both are in one order, so this needs no hash of a long item.
-            suspects, others, pending = [], [], marked[::-1]
-            for index, item in enumerate(items):
-                if pending and item == pending[-1]:
-                    suspects.append(index)
-                    pending.pop()
-                else:
-                    others.append(item)
-        if len(marked) < len(items) and _FRAMEWORK_KEY.occurs_in(b"".join(others)):
-            known = set(suspects)
-            suspects = [index for index, item in enumerate(items) if index in known or _FRAMEWORK_KEY.occurs_in(item)]
-        for index in suspects:
-            if _is_genai(signal, item := ITEMS[signal].FromString(items[index])):
-                yield number, index, item
+def genai_items(signal: Signal, lists: Sequence[Sequence[bytes]]) -> Iterator[tuple[Place, Any]]:
+    """The spans or log records of model calls and frameworks: each one's place, and itself parsed."""
+    for number, (items, marks) in enumerate(zip(lists, item_marks(signal, lists), strict=True)):
+        # Mostly no other item has a framework's key, which one search of them together shows.
+        if _FRAMEWORK_KEY.occurs_in(b"".join(compress(items, map(not_, marks)))):
+            marks[:] = (
+                is_marked or _FRAMEWORK_KEY.occurs_in(item) for item, is_marked in zip(items, marks, strict=True)
+            )
+        for index, serialized in compress(enumerate(items), marks):
+            if _is_genai(signal, item := ITEMS[signal].FromString(serialized)):
+                yield (number, index), item
 
 
 def _is_genai(signal: Signal, item: Any) -> bool:

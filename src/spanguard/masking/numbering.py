@@ -1,14 +1,14 @@
 """Numbered placeholders, such as `[masked:EMAIL#2]`, with which a model can still tell values apart."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from spanguard.detectors.allow_list import canonical
 from spanguard.detectors.patterns import Pattern, from_utf8, to_utf8
 from spanguard.detectors.placeholders import UNREADABLE, numbered_placeholder
-from spanguard.detectors.rules import Hit, disjoint, in_bytes
+from spanguard.detectors.rules import Hit
 from spanguard.masking.masker import Masker
-from spanguard.masking.splicing import spliced
+from spanguard.masking.splicing import spliced, splices
 
 NUMBERED = Pattern(r"\[masked:\w+#\d{1,9}\]")
 
@@ -37,11 +37,6 @@ class Numbering:
                 self.originals[placeholder] = value
         return self._placeholders[key]
 
-    def replace(self, text: str, hits: Iterable[tuple[int, int, str, float]]) -> str:
-        """Hits count code points. They may overlap, and come in any order."""
-        self.reserve(text)
-        return self._spliced(to_utf8(text), in_bytes(text, disjoint([Hit(*hit) for hit in hits])))
-
     def mask(self, texts: Mapping[str, str], masker: Masker) -> dict[str, str]:
         """The texts of one call, with all that the masker finds replaced. If that fails, nothing of them is left."""
         try:
@@ -53,4 +48,5 @@ class Numbering:
             return dict.fromkeys(texts, UNREADABLE)
 
     def _spliced(self, raw: bytes, hits: list[Hit]) -> str:
-        return from_utf8(spliced(raw, hits, lambda type, value: self.placeholder(type, from_utf8(value)).encode()))
+        edits = splices(raw, hits, lambda type, value: self.placeholder(type, from_utf8(value)).encode())
+        return from_utf8(spliced(raw, edits))

@@ -14,6 +14,7 @@ Kind = Literal["attribute", "body", "version", "status", "string"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 Pieces = dict[Kind, set[bytes]]
 Changes = dict[Kind, dict[bytes, bytes]]
+Place = tuple[int, int]  # of a scope among all of a request's, and of an item in it
 
 _KINDS: dict[str, Kind] = {
     "attributes": "attribute",
@@ -76,8 +77,8 @@ def pieces_of(signal: Signal, body: bytes) -> Pieces:
     return pieces
 
 
-def with_changes(signal: Signal, body: bytes, changes: Changes) -> bytes:
-    """The request with these pieces replaced. A span, log record or metric that has none keeps its bytes."""
+def apply_changes(signal: Signal, request: Any, lists: list[list[bytes]], changes: Changes) -> None:
+    """Replaces these pieces in a request that is taken apart. An item that has none keeps its bytes."""
     beginnings = [piece[:48] for pieces in changes.values() for piece in pieces]
 
     def changed(kind: Kind, piece: bytes) -> bytes:
@@ -89,7 +90,6 @@ def with_changes(signal: Signal, body: bytes, changes: Changes) -> bytes:
             return serialized
         return map_pieces(message_class.FromString(serialized), changed) or serialized
 
-    request, lists = taken_apart(signal, body)
     for resource in request.resources:
         for group in (resource, *resource.scopes):
             group.schema_url = changed("string", group.schema_url)
@@ -97,9 +97,8 @@ def with_changes(signal: Signal, body: bytes, changes: Changes) -> bytes:
         for scope in resource.scopes:
             scope.scope = rewrite(_Scope, scope.scope)
     for items in lists:
-        for index in range(len(items)):
-            items[index] = rewrite(ITEMS[signal], items[index])
-    return with_items(request, lists)
+        for index, item in enumerate(items):
+            items[index] = rewrite(ITEMS[signal], item)
 
 
 def taken_apart(signal: Signal, body: bytes) -> tuple[Any, list[list[bytes]]]:

@@ -6,6 +6,8 @@ from io import BytesIO
 from spanguard.detectors.patterns import Pattern, Span
 from spanguard.detectors.rules import Hit
 
+Splice = tuple[int, int, bytes]  # a part of a text, and what takes its place
+
 _NUMBER = b"0123456789+-.eE"
 _LONGEST_NUMBER = 400
 _QUOTE = Pattern(r'\\*"')
@@ -14,10 +16,10 @@ _BEFORE_VALUE = Pattern(rf"""(?:["']{_SPACE}:|\[|,|\A){_SPACE}\z""")
 _AFTER_VALUE = Pattern(rf"\A{_SPACE}(?:[,\]}}]|\z)")
 
 
-def spliced(raw: bytes, hits: Iterable[Hit], placeholder: Callable[[str, bytes], bytes]) -> bytes:
-    """`raw` itself if there are no hits. They must be in order."""
+def spliced(raw: bytes, edits: Iterable[Splice]) -> bytes:
+    """The text with these parts replaced. They must be in order."""
     masked, view, position = BytesIO(), memoryview(raw), 0  # unlike a bytearray, it hands its bytes over without a copy
-    for start, end, replacement in splices(raw, hits, placeholder):
+    for start, end, replacement in edits:
         masked.write(view[position:start])
         masked.write(replacement)
         position = end
@@ -27,10 +29,8 @@ def spliced(raw: bytes, hits: Iterable[Hit], placeholder: Callable[[str, bytes],
     return masked.getvalue()
 
 
-def splices(
-    raw: bytes, hits: Iterable[Hit], placeholder: Callable[[str, bytes], bytes]
-) -> Iterator[tuple[int, int, bytes]]:
-    """Each part that `spliced` replaces, with its replacement."""
+def splices(raw: bytes, hits: Iterable[Hit], placeholder: Callable[[str, bytes], bytes]) -> Iterator[Splice]:
+    """The edits that put placeholders in the place of these hits, which must be in order."""
     numbers, position = _JsonNumbers(raw), 0
     for start, end, type, _ in hits:
         if start < position:  # a second hit in one JSON number

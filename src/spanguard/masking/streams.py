@@ -1,17 +1,19 @@
 """Masks a value that is split over the chunks of a stream, so that no chunk alone gives it away."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from stringzilla import contains
 
 from spanguard.detectors.patterns import Pattern
-from spanguard.detectors.rules import Hit
 from spanguard.masking.attributes import KeyValue
 from spanguard.masking.masker import Masker
-from spanguard.masking.metadata import holds, is_metadata
+from spanguard.masking.metadata import event_names, holds, is_metadata
+from spanguard.masking.pieces import AnyValue, Place
+from spanguard.masking.splicing import Splice, spliced
+from spanguard.model.telemetry import Signal
 
 # Where providers put a chunk's text, when the chunk is JSON.
 _DELTA = Pattern(
@@ -40,13 +42,13 @@ def _fragments(chunks: Sequence[bytes]) -> Iterator[_Fragment]:
             yield _Fragment(index, 0, len(chunk))
 
 
-def masked_chunks(chunks: Sequence[bytes], masker: Masker) -> list[bytes]:
+def _masked_chunks(chunks: Sequence[bytes], masker: Masker) -> list[bytes]:
     """The chunks, with each value in their joined text replaced where it begins and removed where it goes on."""
     fragments = list(_fragments(chunks))
     texts = [chunks[index][start:end] for index, start, end in fragments]
     starts, joined = [0, *accumulate(map(len, texts))], b"".join(texts)
-    cuts: dict[int, list[tuple[int, int, bytes]]] = {}
-    hits: list[Hit] = masker.find_together([joined])[0] if len(fragments) > 1 else []
+    cuts: dict[int, list[Splice]] = {}
+    hits = masker.find_together([joined])[0] if len(fragments) > 1 else []
     for hit in hits:
         replacement = masker.placeholder(hit.type, joined[hit.start : hit.end])
         for at in range(bisect_right(starts, hit.start) - 1, bisect_right(starts, hit.end - 1)):
@@ -54,15 +56,7 @@ def masked_chunks(chunks: Sequence[bytes], masker: Masker) -> list[bytes]:
             shift = start - starts[at]
             cuts.setdefault(index, []).append((max(hit.start + shift, start), min(hit.end + shift, end), replacement))
             replacement = b""
-    return [_cut(chunk, cuts[index]) if index in cuts else chunk for index, chunk in enumerate(chunks)]
-
-
-def _cut(chunk: bytes, cuts: list[tuple[int, int, bytes]]) -> bytes:
-    pieces, position = [], 0
-    for start, end, replacement in cuts:
-        pieces += [chunk[position:start], replacement]
-        position = end
-    return b"".join([*pieces, chunk[position:]])
+    return [spliced(chunk, cuts.get(index, ())) for index, chunk in enumerate(chunks)]
 
 
 def mask_recorded_stream(text: bytes, masker: Masker) -> bytes:
@@ -74,7 +68,7 @@ def mask_recorded_stream(text: bytes, masker: Masker) -> bytes:
     if not may_be_stream or not _IS_STREAM.occurs_in(head):
         return text
     body = text.rstrip().removesuffix(b"data: [DONE]")
-    (masked,) = masked_chunks([body], masker)
+    (masked,) = _masked_chunks([body], masker)
     return text if masked == body else masked + text[len(body) :]
 
 
@@ -83,13 +77,37 @@ def mask_values(values: Sequence[Any], masker: Masker) -> bool:
     chunks = [value.string_value for value in values]
     changed = False
     if len(chunks) > 1 and max(map(len, chunks)) <= _LONGEST_CHUNK:
-        for value, chunk, masked in zip(values, chunks, masked_chunks(chunks, masker), strict=True):
+        for value, chunk, masked in zip(values, chunks, _masked_chunks(chunks, masker), strict=True):
             if masked != chunk:
                 value.string_value, changed = masked, True
     return changed
 
 
-def mask_streams(holders: Iterable[tuple[bytes, Any]], masker: Masker) -> bool:
+def mask_items(signal: Signal, items: Mapping[Place, Any], masker: Masker) -> set[Place]:
+    """Masks the streams in spans' events or among log records. Returns the places of those that may have changed."""
+    if signal == "traces":
+        return {
+            place
+            for place, span in items.items()
+            if len(span.events) > 1 and _mask_attributes([(event.name, event) for event in span.events], masker)
+        }
+    streams: dict[bytes, dict[Place, Any]] = {}
+    for place, record in items.items():
+        if STREAM_NAME.occurs_in(name := b" ".join(event_names(record))):
+            streams.setdefault(record.trace_id + record.span_id + name, {})[place] = record
+    changed: set[Place] = set()
+    for records in streams.values():
+        if _mask_attributes([(b"", record) for record in records.values()], masker):
+            changed.update(records)
+        bodies = [AnyValue.FromString(record.body) for record in records.values()]
+        if mask_values(bodies, masker):
+            changed.update(records)
+            for record, body in zip(records.values(), bodies, strict=True):
+                record.body = body.SerializeToString()
+    return changed
+
+
+def _mask_attributes(holders: Iterable[tuple[bytes, Any]], masker: Masker) -> bool:
     """Masks in place, and tells whether anything changed.
 
     `holders` are events or log records with their names. One key of those with one name makes a stream.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 from spanguard.common.cache import CACHE
 from spanguard.detectors.patterns import Pattern
@@ -27,54 +26,42 @@ _LONG_CONVERSATION, _CACHED_SIZES_IN_LONG = 1 << 19, range(256, _CACHED_SIZES.st
 _SHORTEST_IN_BINARY = 12  # bytes; random ones make a shorter address now and then
 
 
-class Scope(NamedTuple):
-    """Whose texts these are. Those of one trace may go on from each other."""
-
-    tenant: Tenant
-    trace_id: bytes = b""
-
-
 class TextMasker:
     """What it finds in a message depends on that message alone, so the cache changes only the cost."""
 
     def __init__(self, masker: Masker) -> None:
         self.masker = masker
 
-    def mask(self, scope: Scope, found: list[Original], text: bytes, key: bytes) -> bytes:
-        """`text` itself if it has no value. Adds to `found` the values whose copies must be masked too."""
+    def mask(self, tenant: Tenant, found: list[Original], text: bytes, key: bytes) -> bytes:
+        """Adds to `found` the values whose copies must be masked too."""
         if (type := secret_type(key, text)) in self.masker.types:
             hits = [Hit(0, len(text), type, CUED)]
             found += originals(text, hits)
             return self.masker.replace(text, hits)
         if is_conversation(text):
-            name = (*scope, self, key) if scope.trace_id else None
-            masked = by_message(text, partial(self._cached, scope.tenant, b"", _cached_sizes(text)), name)
+            masked = by_message(text, partial(self._cached, tenant, b"", _cached_sizes(text)), (tenant, self))
         else:
-            masked = self._cached(scope.tenant, stem(key), _CACHED_SIZES, text)
+            masked = self._cached(tenant, stem(key), _CACHED_SIZES, text)
         found += masked.originals
         return text if masked.text is None else masked.text
 
-    def mask_copies(self, scope: Scope, copies: Copies, text: bytes, key: bytes) -> bytes:
-        sizes = _cached_sizes(text)
-
-        def mask_part(part: bytes) -> Masked:
-            if not (candidates := copies.within(part)):
-                return UNCHANGED
-            masked: Masked | None = CACHE.get(name := (scope.tenant, self, part, *candidates.originals))
-            if masked is None:
-                replaced = self.masker.replace(part, chain.from_iterable(hits_in_batches(part, candidates.find)))
-                masked = UNCHANGED if replaced is part else Masked(replaced, ())
-                if len(part) in sizes:
-                    CACHE.put(name, masked, len(part) + masked.size + 200 * len(candidates.originals))
-            return masked
-
+    def mask_copies(self, tenant: Tenant, copies: Copies, text: bytes) -> bytes:
         if not copies:
             return text
-        name = (*scope, self, key, "copies") if scope.trace_id else None
-        masked = (
-            by_message(text, mask_part, name, tuple(copies.originals)) if is_conversation(text) else mask_part(text)
-        )
+        mask = partial(self._without_copies, tenant, copies, _cached_sizes(text))
+        masked = by_message(text, mask, (tenant, self, copies.originals)) if is_conversation(text) else mask(text)
         return text if masked.text is None else masked.text
+
+    def _without_copies(self, tenant: Tenant, copies: Copies, sizes: range, text: bytes) -> Masked:
+        if not (present := copies.within(text)):
+            return UNCHANGED
+        masked: Masked | None = CACHE.get(name := (tenant, self, present.originals, text))
+        if masked is None:
+            replaced = self.masker.replace(text, chain.from_iterable(hits_in_batches(text, present.find)))
+            masked = UNCHANGED if replaced == text else Masked(replaced, ())
+            if len(text) in sizes:
+                CACHE.put(name, masked, len(text) + masked.size + 200 * len(present.originals))
+        return masked
 
     def _cached(self, tenant: Tenant, key: bytes, sizes: range, text: bytes) -> Masked:
         if len(text) not in sizes:
