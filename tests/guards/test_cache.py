@@ -36,7 +36,7 @@ def test_what_was_not_used_for_longest_goes_first():
 
 def test_a_tool_result_is_charged_for_its_parts_only_once_they_are_read():
     texts = [f"{number} " + "word " * (LARGE // 5) for number in range(8)]
-    CACHE.resize(10 * LARGE)
+    CACHE.resize(11 * LARGE)  # a text that was read must take less than half
     try:
         first = [Untrusted.of(text, ()) for text in texts]
         assert [Untrusted.of(text, ()) for text in texts] == first
