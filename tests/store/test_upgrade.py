@@ -93,3 +93,25 @@ def test_serve_upgrades_its_store(tmp_path):
         url = f"{proxy.console_url}/api/v1/findings?period=all"
         assert wait_for(lambda: proxy.client.get(url).json().get("total")) == len(BEFORE["findings"])
         proxy.wait_for_log("Upgraded")
+
+
+def test_a_file_of_format_2_keeps_its_scores_and_takes_new_calls(tmp_path):
+    with Console(tmp_path) as console:
+        console.see(call(CARD), call("Hello"))
+        before = console.api("overview")["scores"]
+    with closing(sqlite3.connect(tmp_path / "findings.db")) as db:
+        db.executescript("""
+            ALTER TABLE score_counts RENAME TO newer;
+            CREATE TABLE score_counts (
+                at INTEGER, policy TEXT, guard TEXT, score REAL, passed INTEGER, failed INTEGER,
+                PRIMARY KEY (policy, guard, score, at)
+            ) WITHOUT ROWID;
+            INSERT INTO score_counts SELECT at, policy, guard, score, passed, failed FROM newer;
+            DROP TABLE newer;
+            PRAGMA user_version = 2;""")
+
+    with Console(tmp_path) as console:
+        assert console.api("overview")["scores"] == before
+        console.see(call(EMAIL))
+        assert {each["guard"]: each["scored"] for each in console.api("overview")["scores"]}["pii-detector"] == 3
+        assert [each["type"] for each in console.findings()] == ["EMAIL", "CREDIT_CARD"]

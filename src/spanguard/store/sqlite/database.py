@@ -11,7 +11,7 @@ from spanguard.common.errors import StoreError
 log = logging.getLogger(__name__)
 
 FILE_NAME = "findings.db"
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 
 # Why the writer of a data folder last failed. Pages say so, or they would look merely quiet.
 write_problems: dict[Path, str] = {}
@@ -24,8 +24,8 @@ def needs_upgrade(data_dir: Path) -> bool:
     return False
 
 
-def open_for_writing(data_dir: Path, upgrade: Callable[[sqlite3.Connection, str], None]) -> sqlite3.Connection:
-    """The writer's connection, to a file that is created or upgraded if need be. `upgrade` gets the schema."""
+def open_for_writing(data_dir: Path, upgrade: Callable[[sqlite3.Connection, str, int], None]) -> sqlite3.Connection:
+    """The writer's connection, to a file that is created or upgraded. `upgrade` gets the schema and the old format."""
     path = data_dir / FILE_NAME
     with writing(data_dir), ExitStack() as on_failure:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ def open_for_writing(data_dir: Path, upgrade: Callable[[sqlite3.Connection, str]
             db.executescript(f"BEGIN; {schema} COMMIT;")
         elif version < SCHEMA_VERSION:
             log.info("Upgrading %s to format %d; the console's pages and alerts wait for it", path, SCHEMA_VERSION)
-            upgrade(db, schema)
+            upgrade(db, schema, version)
             log.info("Upgraded %s", path)
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA journal_size_limit = 8388608")

@@ -1,5 +1,6 @@
-"""The upgrade of a file, and of queued batches, from format 1."""
+"""The upgrade of a file, and of queued batches, from earlier formats."""
 
+import re
 import sqlite3
 
 import msgspec
@@ -12,9 +13,7 @@ from spanguard.store.sqlite.names import NameTable
 from spanguard.store.sqlite.reports import ReportWriter, decode_report, mark_group, stored_finding
 
 _OLD_CALL_WIDTH = 5
-_CHANGED = (
-    "sources", "calls", "call_counts", "check_counts", "score_counts", "facets", "findings", "marks", "alert_backlog",
-)  # fmt: skip
+_CHANGED = ("sources", "calls", "call_counts", "check_counts", "facets", "findings", "marks", "alert_backlog")
 _OLD_INDEXES = ("latest", "by_facet", "by_repeat", "by_conversation", "by_user")
 _COPY_COUNTS = """
     INSERT INTO sources SELECT *, '', '' FROM old_sources;
@@ -22,7 +21,6 @@ _COPY_COUNTS = """
         at, source, coverage, status, size, lanes FROM old_calls;
     INSERT INTO call_counts SELECT *, 0, 0, 0, 0 FROM old_call_counts;
     INSERT INTO check_counts SELECT *, 0, 0, 0 FROM old_check_counts;
-    INSERT INTO score_counts SELECT at, policy, guard, score, 0, passed, failed FROM old_score_counts;
 """
 
 
@@ -35,26 +33,36 @@ def upgrade_batch(batch: RowBatch, now: int) -> None:
         outline.second = now
 
 
-def upgrade_file(db: sqlite3.Connection, schema: str) -> None:
-    """It is one transaction, so a file whose upgrade is interrupted is still of format 1."""
+def upgrade_file(db: sqlite3.Connection, schema: str, version: int) -> None:
+    """It is one transaction, so a file whose upgrade is interrupted keeps its format."""
+    begin = "BEGIN IMMEDIATE; ALTER TABLE score_counts RENAME TO old_score_counts;"
+    with db:
+        if version == 1:
+            _from_format_1(db, begin, schema)
+        else:  # format 2 differs only in that its scores have no floor
+            db.executescript(begin + "".join(re.findall(r"(?:CREATE TABLE score_counts|PRAGMA) [^;]+;", schema)))
+        db.execute("INSERT INTO score_counts SELECT at, policy, guard, score, 0, passed, failed FROM old_score_counts")
+        db.execute("DROP TABLE old_score_counts")
+
+
+def _from_format_1(db: sqlite3.Connection, begin: str, schema: str) -> None:
     set_aside = ["DROP TRIGGER keep_one_latest;", *(f"DROP INDEX findings_{name};" for name in _OLD_INDEXES)]
     set_aside += [f"ALTER TABLE {table} RENAME TO old_{table};" for table in _CHANGED]
-    with db:
-        db.executescript(f"BEGIN IMMEDIATE; {' '.join(set_aside)} {schema} {_COPY_COUNTS}")
-        reports = ReportWriter(db)
-        _copy_findings(db, reports)
-        _copy_marks(db)
-        waiting = """SELECT alert, findings, example, since, service, policy, guard, status, severity, type
-            FROM old_alert_backlog JOIN old_facets ON old_facets.id = facet"""
-        for alert, count, example, since, *names in db.execute(waiting).fetchall():
-            facet, _ = reports.facets.find(tuple(names))
-            db.execute(
-                """INSERT INTO alert_backlog VALUES (?, ?, ?, ?, 0, ?)
-                ON CONFLICT DO UPDATE SET findings = findings + excluded.findings""",
-                (alert, facet, count, example, since),
-            )
-        for table in _CHANGED:
-            db.execute(f"DROP TABLE old_{table}")
+    db.executescript(f"{begin} {' '.join(set_aside)} {schema} {_COPY_COUNTS}")
+    reports = ReportWriter(db)
+    _copy_findings(db, reports)
+    _copy_marks(db)
+    waiting = """SELECT alert, findings, example, since, service, policy, guard, status, severity, type
+        FROM old_alert_backlog JOIN old_facets ON old_facets.id = facet"""
+    for alert, count, example, since, *names in db.execute(waiting).fetchall():
+        facet, _ = reports.facets.find(tuple(names))
+        db.execute(
+            """INSERT INTO alert_backlog VALUES (?, ?, ?, ?, 0, ?)
+            ON CONFLICT DO UPDATE SET findings = findings + excluded.findings""",
+            (alert, facet, count, example, since),
+        )
+    for table in _CHANGED:
+        db.execute(f"DROP TABLE old_{table}")
 
 
 def _copy_findings(db: sqlite3.Connection, reports: ReportWriter) -> None:
