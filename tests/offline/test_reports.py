@@ -44,3 +44,20 @@ def test_what_a_list_or_a_pattern_matches_is_in_no_report_and_no_state(tmp_path)
     assert row.output.startswith("[masked:banned_term], [masked:banned_term] and [masked:banned_term], [masked:")
     written = b"".join(file.read_bytes() for file in tmp_path.iterdir()).lower()
     assert not [value for value in ("bluebird", "ord-7", EMAIL.partition("@")[2]) if value.encode() in written]
+
+
+def quoting_failure(input):
+    raise LookupError(input)
+
+
+@pytest.mark.parametrize("task", [None, quoting_failure])
+def test_a_matched_value_is_hidden_in_a_rows_id_and_where_the_task_failed(tmp_path, task):
+    options = {"regex": r"ORD-\d+", "should_match": False}
+    guards = [{"evaluator": "regex-validator", "targets": ["input"], "options": options}, "secrets-detector"]
+    rows = [{"id": "ORD-7001", "input": "Where is ORD-7001?"}, {"id": "Xk9mQ2vLp7z", "input": "password: Xk9mQ2vLp7z"}]
+    out = [tmp_path / f"report.{suffix}" for suffix in ("html", "md", "xml", "csv", "jsonl")]
+    for _ in ("graded", "reused"):
+        report = evaluate(rows, {"policies": {"p": {"guards": guards}}}, task=task, out=out, state=tmp_path)
+        assert [row.id for row in report.failures] == ["[masked:regex_match]", "[masked:password]"]
+        written = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+        assert not [row["id"] for row in rows if row["id"].encode() in written]

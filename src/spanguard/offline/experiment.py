@@ -11,9 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from spanguard.common.errors import UsageError
-from spanguard.masking.redactor import masked_text
 from spanguard.offline.calls import CallBuilder
-from spanguard.offline.cells import is_blank
 from spanguard.offline.columns import Columns
 from spanguard.offline.dataset import RECORDED, Dataset, DatasetSource, Row, is_otlp
 from spanguard.offline.names import listed, shown
@@ -177,11 +175,7 @@ class Experiment:
         return rows, self._grader.grade(rows), 0
 
     def _described(self, number: int, row: Row, result: RowResult) -> RowResult:
-        name = row.values.get("id")
-        name = "" if is_blank(name) else str(name) if self._dataset.is_recording else masked_text(str(name))
-        return replace(
-            self._grader.with_texts(row, result), number=number, id=name, label=self._totals.label(row.values)
-        )
+        return replace(self._grader.with_texts(row, result), number=number, label=self._totals.label(row.values))
 
 
 def evaluate(dataset: DatasetSource, config: Config = None, *, out: Paths = (), **options: Any) -> Report:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction, Target
@@ -55,9 +54,6 @@ class RowResult(Struct, array_like=True, gc=False):
     number: int = 0  # among the dataset's rows, from 1
     id: str = ""
     label: bool | None = None
-
-    def with_texts(self, call: Interaction, redactor: Redactor) -> "RowResult":
-        return replace(self, has_texts=True, **masked_texts(call, redactor))
 
     @property
     def change(self) -> Change | None:

@@ -10,11 +10,11 @@ from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import STATUS_ORDER, Outcome
 from spanguard.offline.calls import CallBuilder, last_question, unanswered
-from spanguard.offline.cells import CellError
+from spanguard.offline.cells import CellError, is_blank
 from spanguard.offline.columns import Values
 from spanguard.offline.dataset import Row
 from spanguard.offline.replies import TaskError
-from spanguard.offline.results import RowResult
+from spanguard.offline.results import RowResult, masked_texts
 from spanguard.offline.runner import RowRunner
 from spanguard.offline.tables import BrokenRow
 from spanguard.offline.tasks import Task
@@ -37,31 +37,41 @@ class RowGrader:
         outcomes = iter(self._runner.evaluate(calls, recorded=recorded))
         others = iter(self._other.evaluate(calls, recorded=recorded) if self._other else ())
         results = []
-        for each in prepared:
+        for row, each in zip(rows, prepared, strict=True):
             if isinstance(each, RowResult):
                 results.append(each)
             elif len(each) == 1 and not (self._other or self._task):
-                results.append(self._plain_result(next(outcomes)))
+                results.append(self._plain_result(row, next(outcomes)))
             else:
-                results.append(self._result(list(islice(outcomes, len(each))), list(islice(others, len(each)))))
+                results.append(self._result(row, list(islice(outcomes, len(each))), list(islice(others, len(each)))))
         return results
 
     def with_texts(self, row: Row, result: RowResult) -> RowResult:
-        """The result with the row's texts. With a task, only a row that it did not answer still lacks them."""
-        if result.has_texts or isinstance(calls := self._calls(row), RowResult):
+        """The result with the row's id and texts."""
+        if result.has_texts:
             return result
-        call = calls[-1]
-        return result.with_texts(replace(call, output=()) if self._task else call, Redactor(call))
+        call = self._last_call(row)
+        if not self._task:
+            return _shown(row, result, call, Redactor(call))
+        return _shown(row, result, replace(call, output=()), self._redactor_of_unanswered(call))
 
-    def _plain_result(self, outcome: Outcome) -> RowResult:
+    def _last_call(self, row: Row) -> Interaction:
+        return Interaction() if isinstance(calls := self._calls(row), RowResult) else calls[-1]
+
+    def _redactor_of_unanswered(self, call: Interaction) -> Redactor:
+        """The row gets no verdict, but what the fast guards conceal must still be hidden."""
+        policies = [*self._runner.policies, *(self._other.policies if self._other else ())]
+        return Redactor(call).also(it for each in policies for it in each.evaluate(call, shed="slow").redactor.matches)
+
+    def _plain_result(self, row: Row, outcome: Outcome) -> RowResult:
         """Most rows are never shown, so their texts are masked now only if the masker alone could not do it later."""
         result = self._runner.result_of([outcome])
         is_clean = all(verdict.clean for verdict in outcome.verdicts)
         if is_clean or all(match.type in ALL_TYPES for match in outcome.redactor.matches):
             return result
-        return result.with_texts(outcome.interaction, outcome.redactor)
+        return _shown(row, result, outcome.interaction, outcome.redactor)
 
-    def _result(self, outcomes: Sequence[Outcome], others: Sequence[Outcome]) -> RowResult:
+    def _result(self, row: Row, outcomes: Sequence[Outcome], others: Sequence[Outcome]) -> RowResult:
         result = self._runner.result_of(outcomes)
         if self._other:
             result = replace(result, other=self._other.result_of(others))
@@ -70,7 +80,7 @@ class RowGrader:
         if not (matches or self._task) and result.status == "PASSED":
             return result
         shown = max(reversed(outcomes), key=lambda it: max((STATUS_ORDER[v.status] for v in it.verdicts), default=0))
-        return result.with_texts(shown.interaction, shown.redactor.also(matches))
+        return _shown(row, result, shown.interaction, shown.redactor.also(matches))
 
     def _calls(self, row: Row, values: Values | None = None) -> Prepared:
         if isinstance(row.given, BrokenRow):
@@ -93,8 +103,7 @@ class RowGrader:
             values = unanswered(row.values)
             returned = self._task(values | last_question(values), given if isinstance(given, dict) else {})
         except TaskError as error:
-            calls = self._calls(row)
-            redactor = Redactor(calls[-1] if isinstance(calls, list) else None)
+            redactor = self._redactor_of_unanswered(self._last_call(row))
             return RowResult("ERROR", problem=f"the task failed: {redactor.text(str(error))}")
         except (ValueError, TypeError, RecursionError) as error:
             return _unreadable(error)
@@ -114,6 +123,13 @@ class RowGrader:
             )
             for answer in calls
         ]
+
+
+def _shown(row: Row, result: RowResult, call: Interaction, redactor: Redactor) -> RowResult:
+    name = "" if is_blank(name := row.values.get("id")) else str(name)
+    if not isinstance(row.given, Interaction):  # a recorded call has its span's ids
+        name = redactor.text(name)
+    return replace(result, has_texts=True, id=name, **masked_texts(call, redactor))
 
 
 def _unreadable(error: Exception) -> RowResult:

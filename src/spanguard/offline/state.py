@@ -22,7 +22,7 @@ from spanguard.offline.results import RowResult
 
 _Row = TypeVar("_Row")
 
-_FORMAT_VERSION = 4
+_FORMAT_VERSION = 5
 _KEPT_SECONDS = 14 * 86400
 _KEY_SIZE = 16
 
