@@ -26,6 +26,9 @@ def mine(text):
     while text.startswith("wait") and not (HERE / f"go-{text}").exists():
         time.sleep(0.02)
     return True
+
+async def blocking(text):
+    return mine(text)
 """
 
 
@@ -42,6 +45,8 @@ def proxy(folder):
     policies = {
         "own": {"match": nothing, "guards": ["checks:mine"]},
         "limited": {"match": nothing, "guards": [{"evaluator": "checks:mine", "timeout": 1}]},
+        "async": {"match": nothing, "guards": ["checks:blocking"]},
+        "async-limited": {"match": nothing, "guards": [{"evaluator": "checks:blocking", "timeout": 1}]},
     }
     api = {"timeout": 120, "evaluators": [{"name": "alone", "evaluator": "checks:mine"}]}
     with Proxy(folder, {"policies": policies, "api": api}) as running:
@@ -93,6 +98,15 @@ def test_checks_in_flight_outlive_one_that_crashes_or_holds_the_interpreter(prox
             (folder / f"go-{bystander}").touch()
         assert (status, error in problem, waiting.result()[0]) == ("ERROR", True, "PASSED")
     wait_for(lambda: len(check_workers(proxy)) <= 1)
+
+
+def test_an_async_guard_that_blocks_its_event_loop_costs_only_its_own_check(proxy, folder):
+    with ThreadPoolExecutor(1) as threads:
+        culprit = threads.submit(check, proxy, "wait-for-ever", "async-limited")
+        wait_for((folder / "began-wait-for-ever").exists)
+        assert check(proxy, "fine", "async")[0] == "PASSED"
+        assert culprit.result() == ("ERROR", "TimeoutError: no result within 1 s")
+    assert check(proxy, "fine", "async-limited")[0] == "PASSED"
 
 
 def test_a_reload_reaches_the_worker(proxy):

@@ -67,6 +67,7 @@ class _Worker:
         self.started: Future[None] = Future()
         self.heard = time.monotonic()
         self.timeouts = 0
+        self.is_blocked = False
 
     def take(self, check: _Check) -> None:
         check.started = None
@@ -78,11 +79,11 @@ class _Worker:
         if not self.started.done():
             self.started.set_result(None)
         report = message.value
+        self.is_blocked |= isinstance(report, CheckReport) and report.is_blocked
         if isinstance(report, int) and report in self.checks:
             self.checks[report].started = self.heard
         elif isinstance(report, CheckReport) and report.id in self.checks:
-            if report.verdict and any(guard.error_type == "TimeoutError" for guard in report.verdict.guards):
-                self.timeouts += 1
+            self.timeouts += 1 if report.timed_out else 0
             self.checks.pop(report.id).finish(report)
 
     def feed(self, process: WorkerProcess) -> None:
@@ -194,7 +195,7 @@ class CheckPool:
             checks = list(worker.checks.values())
             # A lone check may hold the interpreter for as long as its time limit allows.
             is_lone = len(checks) == 1 and checks[0].started is not None
-            if worker.is_stalled and not (is_lone and not checks[0].is_overdue):
+            if worker.is_blocked or (worker.is_stalled and not (is_lone and not checks[0].is_overdue)):
                 log.warning("the checks worker stopped answering, and is replaced")
                 metrics.WORKER_RESTARTS.labels("checks").inc()
                 self._replace(worker, "TimeoutError", "a guard held the interpreter beyond its time limit")
