@@ -18,6 +18,13 @@ def test_users_text_stays_text(tmp_path):
     assert (row["input"][:5], row["output"]) == ("'=1+1", "[masked:EMAIL]")
 
 
+def test_only_an_id_that_a_spreadsheet_would_change_is_marked_as_text(tmp_path):
+    kept, marked = ["0", "17", "case-007", "1.2.3"], ["007", "1e5", "1.10", "12345678901234567890"]
+    evaluate([{"id": name, "input": "Hi"} for name in kept + marked], out=tmp_path / "report.csv")
+    rows = csv.DictReader((tmp_path / "report.csv").read_text("utf-8-sig").splitlines())
+    assert [row["id"] for row in rows] == kept + [f"'{name}" for name in marked]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])
 def test_the_consoles_export_gives_each_guards_precision(tmp_path, suffix):
     with Console(tmp_path / "data") as console:

@@ -11,6 +11,7 @@ from spanguard.console import dataset, summaries
 from spanguard.console.explanations import title
 from spanguard.console.filters import wanted
 from spanguard.console.page_request import PageRequest
+from spanguard.offline.reports.files import BYTE_ORDER_MARK, csv_row
 from spanguard.store.records import Listing
 
 CONTENT_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
@@ -23,17 +24,6 @@ _FINDING_COLUMNS = (
 )
 # fmt: on
 _PARTIES = ("from_tools", "providers", "tools")
-_ID_COLUMNS = (
-    "id",
-    "version",
-    "prompt_version",
-    "fingerprint",
-    "trace_id",
-    "span_id",
-    "conversation",
-    "user",
-    "repeat",
-)
 
 # A piece of a file, and the `before` that gives the next piece, if there is one.
 Chunk = tuple[bytes, int | None]
@@ -73,13 +63,6 @@ def _encoded(request: PageRequest, columns: Sequence[str], rows: Iterable[Json],
         return msgspec.json.Encoder().encode_lines(
             [{name: row[name] for name in columns if name in row} for row in rows]
         )
-    lines = ["\N{BYTE ORDER MARK}", csv_line(columns)] if first else []  # without the mark, Excel guesses an encoding
-    lines += (csv_line(_cell(name, row.get(name)) for name in columns) for row in rows)
+    lines = [BYTE_ORDER_MARK, csv_line(columns)] if first else []
+    lines += (csv_row({name: row.get(name) for name in columns}) for row in rows)
     return "".join(lines).encode()
-
-
-def _cell(column: str, value: object) -> object:
-    """An id that looks like a number gets an apostrophe too, or a spreadsheet would round it."""
-    if column in _ID_COLUMNS and str(value).replace("e", "", 1).replace(".", "", 1).isdigit():
-        return f"'{value}"
-    return value

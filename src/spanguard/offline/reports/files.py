@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -21,6 +22,13 @@ FORMAT_VERSION = 1
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel guesses another encoding
 ROW_SUFFIXES = (".csv", ".jsonl", ".xml")  # of the formats that list every row
 
+# A spreadsheet would show these numbers otherwise, or round them.
+_ALTERED_NUMBER = re.compile(r"0\d+|\d{12,}|\d*\.\d*(?<=\d)|[\d.]+[eE][+-]?\d+")
+_ID_COLUMNS = frozenset({
+    "id", "version", "prompt_version", "fingerprint", "trace_id", "span_id", "conversation", "user", "repeat",
+    "policy_hash",
+})  # fmt: skip
+
 Paths = Iterable[str | os.PathLike[str]]
 
 
@@ -28,7 +36,15 @@ def csv_text(rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
     for number, cells in enumerate(rows):
         if number == 0:
             yield BYTE_ORDER_MARK + csv_line(cells)
-        yield csv_line(cells.values())
+        yield csv_row(cells)
+
+
+def csv_row(cells: Mapping[str, object]) -> str:
+    """An id gets a leading apostrophe if a spreadsheet would take it for a number and change it."""
+    return csv_line(
+        f"'{cell}" if column in _ID_COLUMNS and _ALTERED_NUMBER.fullmatch(str(cell)) else cell
+        for column, cell in cells.items()
+    )
 
 
 def json_lines(rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
