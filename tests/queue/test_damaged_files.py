@@ -113,6 +113,19 @@ def test_a_flipped_bit_in_the_log_that_a_kill_left_hides_no_later_commit(tmp_pat
         assert (damage_counted() > counted) == (at is not None), at
 
 
+@pytest.mark.parametrize("frames_before", [0, 1, 5])
+def test_a_blank_sector_in_the_log_is_counted_and_hides_no_later_commit(tmp_path, frames_before):
+    stored = [record(3000) for _ in range(12)]
+    files = killed_after(tmp_path, stored)
+    log, at = files["queue.db-wal"], frames_before * PAGE_SIZE
+    (folder := tmp_path / "copy").mkdir()
+    (folder / "queue.db").write_bytes(files["queue.db"])
+    (folder / "queue.db-wal").write_bytes(log[:at] + bytes(512) + log[at + 512 :])
+    counted = damage_counted()
+    assert through_queue(folder, [], deliver=True)[-6:] == [each.packed for each in stored[-6:]]
+    assert damage_counted() > counted
+
+
 @pytest.mark.parametrize("read_first", [0, 3])
 def test_a_row_that_cannot_be_located_while_the_proxy_runs_is_counted_and_hides_no_other(tmp_path, read_first):
     stored = [record(3000) for _ in range(20)]
