@@ -25,6 +25,16 @@ def test_the_eval_example(tmp_path):
     assert "maria.keller" not in result.stdout + "".join(file.read_text() for file in tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("command", [("eval", "rows.jsonl", "--data-dir=data", "--task"), ("redteam",)])
+def test_relative_paths_hold_when_the_app_changes_the_working_folder(tmp_path, command):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/bot.py").write_text("import os\nos.chdir('app')\ndef answer(input): return 'No.'")
+    (tmp_path / "rows.jsonl").write_text('{"input": "Hi"}')
+    result = run(*command, "app/bot.py:answer", "--out=report.csv", cwd=tmp_path)
+    assert (tmp_path / "report.csv").exists(), result.stderr
+    assert [each.name for each in (tmp_path / "app").iterdir()] == ["bot.py"]
+
+
 def test_the_redteam_example():
     result = run(
         "redteam", "shop_bot:answer", "--secret=PLUM-4417", "--examples=examples.csv", cwd=EXAMPLES / "redteam"

@@ -79,8 +79,9 @@ def command(
     settings = load_settings(config)
     settings = settings.model_copy(update={"data_dir": data_dir or settings.data_dir})
     file = file_named(dataset, settings.data_dir)
+    start = Path.cwd()  # importing the task may change it
     experiment = Experiment(
-        file,
+        start / file,
         settings,
         policy=policy,
         mapping=shared.pairs(mapping, "=", "--map", "COLUMN=FIELD"),
@@ -92,7 +93,7 @@ def command(
         false_alarm_rate=false_alarm_rate,
         positive=positive,
         encoding=encoding,
-        state=None if no_state else settings.data_dir / "experiments",
+        state=None if no_state else start / settings.data_dir / "experiments",
         fresh=fresh,
     )
     if file != dataset:
@@ -100,7 +101,7 @@ def command(
     gc.freeze()  # or each collection walks all that start-up has loaded
     gc.set_threshold(10_000)
     with shared.progress_bar("rows") as show:
-        report = experiment.run(out or (), lambda so_far: show(so_far.rows, None))
+        report = experiment.run([start / each for each in out or ()], lambda so_far: show(so_far.rows, None))
     print_document(document(report))
     if fail_under is not None and not report.passes(fail_under):
         print(f"spanguard: the share of rows that passed is under {fail_under:g}", file=sys.stderr)

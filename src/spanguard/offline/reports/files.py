@@ -94,7 +94,7 @@ def writable(paths: Paths, inputs: Iterable[Path], suffixes: Collection[str] = F
         path.parent.mkdir(parents=True, exist_ok=True)
         _draft_of(path).touch()
         _draft_of(path).unlink()
-    return named
+    return [path.absolute() for path in named]  # the app may change the working folder
 
 
 def write_reports(paths: Iterable[Path], document: Document, rows: Iterable[ReportRow]) -> None:
