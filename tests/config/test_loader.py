@@ -31,6 +31,8 @@ APM = "exporters:\n  apm:\n    endpoint: https://otlp.example.com\n"
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("source: other.yaml", "unknown key 'source'"),
+        ("unconcealing: ['checks:mine']", "unknown key 'unconcealing'"),
         ("exporter: {}", "unknown key 'exporter'; did you mean 'exporters'?"),
         ("exporters: {apm: {endpont: x}}", "exporters.apm: unknown key 'endpont'; did you mean 'endpoint'?"),
         (APM + "    tls: {cafile: x}", "exporters.apm.tls: unknown key 'cafile'; did you mean 'ca_file'?"),
@@ -43,7 +45,7 @@ APM = "exporters:\n  apm:\n    endpoint: https://otlp.example.com\n"
         ("exporters:\n  apm:\n", "exporters.apm: should be a mapping"),
         (APM + "    mask:", "'mask' is blank"),
         (APM + "    headers: {version: 1.10}", "headers.version: put quotes around"),
-        ("a: &a [*a]", "refers to itself"),
+        ("api: &a [*a]", "refers to itself"),
         ("receivers: {grpc: 4317}", "receivers.grpc: write HOST:PORT"),
         ("queue: {max_size: lots}", "queue.max_size: could not parse"),
         ("assembly: {wait: soon}", "assembly.wait: write a duration"),

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from spanguard.common.errors import UsageError, did_you_mean
-from spanguard.config.loader import read_yaml, settings_of
+from spanguard.common.errors import UsageError
+from spanguard.config.loader import check_keys, read_yaml, settings_of
 from spanguard.config.settings import Settings
 
 ConfigPath = str | os.PathLike[str] | None
@@ -31,8 +31,7 @@ class AppConfig:
         if not isinstance(written, dict | None):
             raise UsageError(f"{path}: should be a mapping of keys to values")
         self._written: dict[str, Any] = written or {}
-        if unknown := [str(key) for key in self._written if key not in Settings.model_fields]:
-            raise UsageError(f"{path}: unknown key '{unknown[0]}'{did_you_mean(unknown[0], Settings.model_fields)}")
+        check_keys(written, self.path)
 
     def section(self, key: str) -> Mapping[str, Any]:
         """As written, with its references to the environment still in it."""

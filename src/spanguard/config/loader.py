@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from spanguard.common.errors import UsageError
+from spanguard.common.errors import UsageError, did_you_mean
 from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
 
@@ -70,7 +70,15 @@ def _describe(error: yaml.MarkedYAMLError) -> str:
 def load_settings(path: Path | None) -> Settings:
     """The settings in a file, or the defaults."""
     written = read_yaml(path) if path else None
+    check_keys(written, path)
     return settings_of({} if written is None else written, path)
+
+
+def check_keys(written: Any, path: Path | None) -> None:
+    """Also refuses the settings that only the program may set."""
+    known = [name for name, field in Settings.model_fields.items() if not field.exclude]
+    if isinstance(written, dict) and (unknown := [str(key) for key in written if key not in known]):
+        raise UsageError(f"{path}: unknown key '{unknown[0]}'{did_you_mean(unknown[0], known)}")
 
 
 def settings_of(written: Any, path: Path | None) -> Settings:
