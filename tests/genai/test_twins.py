@@ -122,3 +122,10 @@ def test_nested_spans_of_one_agent_run_give_one_run(case):
     for requests in ([traces(*spans)], map(traces, spans)):
         runs = [each for each in assemble(*requests, kinds=["agent"]) if each.kind == "agent"]
         assert [int.from_bytes(run.span.span_id) for run in runs] == judged
+
+
+def test_an_agent_s_span_in_another_service_gives_its_own_run():
+    inner = traces(chat("Find it", parent=1), agent(1, "desk", "Find it", parent=2))
+    signal, outer = traces(agent(2))
+    found = assemble(inner, (signal, outer.replace(b"shop", b"gate")), kinds=["agent"])
+    assert [each.service for each in found if each.kind == "agent"] == ["shop", "gate"]

@@ -20,7 +20,7 @@ def runs_of_agent(agent: Step, trace: Trace) -> list[Interaction]:
     run, earlier = _run_of(agent, trace), trace.agent_runs[-_MOST_RUNS:]
     trace.agent_runs = [*earlier, (agent, run)]
     for other, judged in earlier:
-        is_same = may_be_layers(agent, other) and _work(run) == _work(judged)
+        is_same = run.service == judged.service and may_be_layers(agent, other) and _work(run) == _work(judged)
         if is_same and not differences(agent.call, judged) and _names(run) <= _names(judged):
             return []
     return [run]
