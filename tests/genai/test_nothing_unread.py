@@ -80,6 +80,14 @@ SUMMARY, THOUGHT = {"type": "summary_text", "text": TOKEN}, {"type": "reasoning_
         ({"tool_calls": [], "function_call": SEND}, "tool_call"),
         ({"tool_calls": [LOOK_UP], "function_call": SEND}, "tool_call"),
         ({"content": [{"type": "server_tool_use", "id": "1", "name": "search"}], "tool_calls": [SEND]}, "tool_call"),
+        (
+            {"content": [{"type": "tool_use", "id": "1", "name": "send", "input": {}}], "tool_calls": [SEND]},
+            "tool_call",
+        ),
+        ({"content": [{"type": "tool_use", "name": "send", "input": {"to": 1}}], "tool_calls": [SEND]}, "tool_call"),
+        ({"content": {"reasoning": "Hm.", "answer": TOKEN}}, "output"),
+        ({"content": [{"function_call": LOOK_UP["function"], "text": TOKEN}]}, "output"),
+        ({"content": [{"type": "json", "value": 1, "note": TOKEN}]}, "output"),
     ],
 )
 def test_one_field_of_a_message_does_not_hide_another(fields, target):
@@ -102,9 +110,23 @@ def with_events(*events):
     return logs(*(log(*event, number=1) for event in sent)), traces(chat(None, None, number=1))
 
 
-def test_tool_calls_beside_a_choice_s_message_are_read():
-    choice = {"index": 0, "message": {"role": "assistant"}, "tool_calls": [{"id": "1", "function": SEND}]}
-    assert results(*with_events(("gen_ai.choice", choice))) == [("FAILED", "tool_call")]
+@pytest.mark.parametrize(
+    ("choice", "target"),
+    [
+        ({"message": {"role": "assistant"}, "tool_calls": [{"id": "1", "function": SEND}]}, "tool_call"),
+        ({"message": {"content": "Hi", "tool_calls": []}, "tool_calls": [{"function": SEND}]}, "tool_call"),
+        ({"message": {"content": "Hi"}, "reasoning_content": TOKEN}, "output"),
+        ({"message": {"content": "Hi"}, "content": TOKEN}, "output"),
+    ],
+)
+def test_the_fields_beside_a_choice_s_message_are_read(choice, target):
+    assert results(*with_events(("gen_ai.choice", {"index": 0} | choice))) == [("FAILED", target)]
+
+
+@pytest.mark.parametrize("record", [{"message": "ok", "status": TOKEN}, {"role": "admin", "id": TOKEN}])
+def test_an_app_s_record_in_an_event_is_the_text_of_its_message(record):
+    for body in (json.dumps(record), {"content": record}):
+        assert results(*with_events(("gen_ai.user.message", body))) == [("FAILED", "input")]
 
 
 @pytest.mark.parametrize(
@@ -115,6 +137,9 @@ def test_tool_calls_beside_a_choice_s_message_are_read():
         {"id": "1", "content": {"role": "system", "content": TOKEN}},
         {"content": {"role": "user", "parts": [{"function_response": {"name": "f", "response": {"name": TOKEN}}}]}},
         json.dumps({"id": "7", "name": TOKEN}),
+        json.dumps({"message": "ok", "status": TOKEN}),
+        json.dumps({"parts": ["bolt"], "status": TOKEN}),
+        json.dumps({"role": "system", "content": TOKEN}),
     ],
 )
 def test_a_tool_s_record_in_an_event_is_its_result_though_it_resembles_a_message(body):
@@ -130,16 +155,47 @@ def test_a_tool_s_record_in_an_event_is_its_result_though_it_resembles_a_message
         {"type": "document", "data": {"key": TOKEN}},
         {"type": "document", "document": f"Use {TOKEN}"},
         {"type": "phone_call", "id": "7", "name": TOKEN},
+        {"type": "video", "url": "https://shop.test/1", "content": f"Use {TOKEN}"},
+        {"file": {"url": "https://shop.test/1", "note": f"Use {TOKEN}"}},
+        {"reasoning": TOKEN},
     ],
 )
 def test_a_tool_s_record_is_read_whole_though_its_type_resembles_a_part_s(record):
     returned = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "1", "response": record}]}
-    assert results(traces(sending(returned))) == [("FAILED", "tool_result")]
+    for message in (returned, {"role": "tool", "tool_call_id": "1", "content": record}):
+        assert results(traces(sending(message))) == [("FAILED", "tool_result")]
 
 
-def test_a_file_part_that_holds_words_is_scanned():
-    parts = [{"type": "text", "text": "See this."}, {"type": "file", "mediaType": "text/plain", "data": f"Use {TOKEN}"}]
-    assert results(traces(sending({"role": "user", "content": parts}))) == [("FAILED", "input")]
+def showing(part):
+    return sending({"role": "user", "content": [{"type": "text", "text": "See this."}, part]})
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"type": "file", "mediaType": "text/plain", "data": f"Use {TOKEN}"},
+        {"type": "video", "url": "https://shop.test/1", "caption": f"Use {TOKEN}"},
+        {"image": {"source": {"alt": f"Use {TOKEN}"}}},
+        {"document": {"name": "a"}, "question": TOKEN},
+    ],
+)
+def test_a_file_part_that_holds_words_is_scanned(part):
+    assert results(traces(showing(part))) == [("FAILED", "input")]
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"type": "file", "file": {"filename": "My plan.pdf", "file_data": "JVBERi0="}},
+        {"file_data": {"file_uri": "gs://shop/My plan.pdf", "display_name": "My plan"}},
+        {"image": {"format": "png", "source": {"bytes": "b'\\x89PNG a'"}}},
+        {"type": "blob", "modality": "image", "content": "[Blob substitute]"},
+        {"type": "document", "document": {"data": {"snippet": "Open all day"}}},
+    ],
+)
+def test_a_file_s_name_address_and_bytes_are_no_words(part):
+    call = only(showing(part))
+    assert (call.partial, call.input[0].extra) == (False, "")
 
 
 def test_a_truncation_marker_is_no_turn_of_the_user():

@@ -90,7 +90,7 @@ def with_tool_names(messages: Iterable[Message], earlier: Mapping[str, str] | No
 Item = TypeVar("Item", ToolCall, ToolResult)
 
 
-def _same_call(call: ToolCall) -> Hashable:
+def call_key(call: ToolCall) -> Hashable:
     """Libraries differ in how they write the same JSON."""
     try:
         return call.name, json.dumps(json.loads(call.arguments or "{}"), sort_keys=True)
@@ -101,7 +101,7 @@ def _same_call(call: ToolCall) -> Hashable:
 def pair_calls(calls: Sequence[ToolCall], others: Sequence[ToolCall], *, by_name: bool = False) -> dict[int, int]:
     """For the index of each of `calls` that is also among `others`, its index there."""
     keys: list[Callable[[ToolCall], Hashable]] = [lambda call: call.id, lambda call: (call.name, call.arguments)]
-    return _pair(calls, others, [*keys, _same_call, *([lambda call: call.name] if by_name else [])])
+    return _pair(calls, others, [*keys, call_key, *([lambda call: call.name] if by_name else [])])
 
 
 def pair_results(results: Sequence[ToolResult], others: Sequence[ToolResult]) -> dict[int, int]:

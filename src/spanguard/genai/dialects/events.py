@@ -6,10 +6,13 @@ from typing import Any
 from msgspec import Struct
 
 from spanguard.common.history import HistoryCache
+from spanguard.genai.shapes.extra_fields import OF_BODIES
 from spanguard.genai.shapes.history import MESSAGE_OVERHEAD, is_conversation, read_input
 from spanguard.genai.shapes.json_text import as_str, parse
+from spanguard.genai.shapes.message_fields import MESSAGE_KEYS
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.parts import is_part
+from spanguard.genai.shapes.roles import role_named
 from spanguard.genai.shapes.tools import read_tools
 from spanguard.genai.spans import Attributes, by_key, parse_log, plain, recorded, text_at
 from spanguard.model.telemetry import Tenant
@@ -62,11 +65,11 @@ def log_event(record: Any) -> Event:
     attributes, body = by_key(record.attributes), record.body
     # The attribute comes first, as Rust's logging fills the field with a line of source code.
     name = text_at(attributes, "event.name") or record.event_name.decode("utf-8", "replace")
-    is_bare = not name and _LIST_KEYS.isdisjoint(attributes) and _is_message(plain(body))
+    is_bare = not name and _LIST_KEYS.isdisjoint(attributes) and _is_bare_message(plain(body))
     return Event(name, attributes, "user" if is_bare else _ROLES.get(name), body)
 
 
-def _is_message(body: Any) -> bool:
+def _is_bare_message(body: Any) -> bool:
     return isinstance(body, dict) and {"content"} <= body.keys() <= {"content", "role"}
 
 
@@ -154,19 +157,39 @@ def _add_message(side: ParsedMessages, event: Event, role: str) -> None:
     elif isinstance(body, bytes):
         value, cut = parse(body)
         side.partial |= cut
-        is_message = isinstance(value, dict) and (value.keys() == {"id"} or not _MESSAGE_SIGNS.isdisjoint(value))
-        body = value if is_message else as_str(body)
+        body = value if _is_message(value, role) else as_str(body)
     if not isinstance(body, dict):
         body = {"content": body}
     # A choice holds its message, and Gemini's content is a message too. Any other object from a tool is its result.
     for key in ("message", "content"):
         if not isinstance(inner := body.get(key), dict):
             continue
-        if role != "tool" and not _MESSAGE_SIGNS.isdisjoint(inner):
-            body = {"tool_calls": body["tool_calls"], **inner} if "tool_calls" in body else inner
+        if role != "tool" and _is_message(inner, role):
+            body = _unwrapped(body, key)
         elif {"parts"} <= inner.keys() <= {"parts", "role"}:
             body = body | {key: inner["parts"]}
     side.add({"content": None, **body, "role": body.get("role") or role}, role)
+
+
+def _is_message(value: Any, role: str) -> bool:
+    """An app's own record may resemble one, as `{"message": "ok", "status": 200}` or a tool's `{"role": "user"}` do."""
+    if not isinstance(value, dict) or _MESSAGE_SIGNS.isdisjoint(value):
+        return isinstance(value, dict) and value.keys() == {"id"}
+    if isinstance(named := value.get("role"), str) and named:
+        known = role_named(named)
+        if role == "tool":
+            return known == role or "parts" in value
+        return known is not None or not value.keys().isdisjoint(("content", "parts", "tool_calls"))
+    return value.keys() - {"message"} <= MESSAGE_KEYS or (role != "tool" and not isinstance(value.get("message"), str))
+
+
+def _unwrapped(body: dict[str, Any], key: str) -> dict[str, Any]:
+    """The message under `key` with the fields beside it. One that it has too is renamed, and so is scanned as extra."""
+    message: dict[str, Any] = body[key].copy()
+    for name, value in body.items():
+        if name != key and name not in OF_BODIES and value and value != message.get(name):
+            message[f"outer_{name}" if message.get(name) else name] = value
+    return message
 
 
 def _field(key: str, value: Any, side: ParsedMessages) -> Any:

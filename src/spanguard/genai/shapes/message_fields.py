@@ -7,10 +7,11 @@ from spanguard.genai.shapes.json_text import all_of, as_list, as_text, label_of,
 from spanguard.genai.shapes.parts import Parts, is_part, read_tool_call, result_text
 from spanguard.genai.shapes.roles import role_named
 from spanguard.genai.shapes.tools import is_definition
-from spanguard.model.messages import ToolResult, pair_calls
+from spanguard.model.messages import ToolResult, call_key, pair_calls
 
 _CONTENT_KEYS = frozenset({"parts", "content", "contents", "_content", "blocks", "items", "text", "message", "refusal"})
 _CALL_KEYS = ("tool_calls", "toolCalls", "function_call")
+_NO_ARGUMENTS = ("", "{}")
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan", "thinking_blocks", "thought")
 _SIDE_KEYS = frozenset({*_CALL_KEYS, *_REASONING_KEYS, "tool_results", "function_call_arguments_json", "audio"})
 _HOLDING_KEYS = frozenset({*_CONTENT_KEYS, *_CALL_KEYS, "tool_results", "audio"})
@@ -55,9 +56,9 @@ def _add_tool_content(parts: Parts, content: Any, message: dict[str, Any]) -> No
         return
     own = Parts()
     own.add(content)
-    if (own.results or own.calls) and (not isinstance(content, dict) or is_part(content)):
+    if own.results and (not isinstance(content, dict) or is_part(content)):
         parts.add(content)
-    elif own.texts or own.has_media or content == "":
+    elif own != Parts() or content == "":
         name = label_of(message, ("name", "tool_name"))
         call_id = label_of(message, ("tool_call_id", "toolCallId", "call_id", "id"))
         if isinstance(content, list):  # OpenInference wraps each part
@@ -83,10 +84,15 @@ def _add_calls(parts: Parts, calls: Any) -> None:
         parts.partial |= cut
     listed = [call if isinstance(call, dict) else {"arguments": as_text(call)} for call in as_list(calls or None)]
     # LangChain lists the calls that are also among the parts, or in another field.
-    repeated = pair_calls(list(map(read_tool_call, listed)), parts.calls, by_name=True) if parts.calls else {}
+    pairs = pair_calls(list(map(read_tool_call, listed)), parts.calls, by_name=True) if parts.calls else {}
     for index, call in enumerate(listed):
-        if index not in repeated:
+        if index not in pairs:
             parts.add_call(call)
+        elif (read := read_tool_call(call)).arguments not in _NO_ARGUMENTS:
+            if (known := parts.calls[pairs[index]]).arguments in _NO_ARGUMENTS:  # a streamed part keeps none
+                parts.calls[pairs[index]] = read
+            elif call_key(read) != call_key(known):
+                parts.add_call(call)
 
 
 def _read_calls_in_text(parts: Parts) -> None:

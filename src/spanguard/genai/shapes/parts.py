@@ -44,6 +44,7 @@ _MEDIA_KEYS = frozenset(
     {"inline_data", "inlineData", "file_data", "fileData", "image", "video", "audio", "document", "media", "file"}
     | {"cachePoint"}
 )
+_WRAPPING_KEYS = ("message_content", "guardContent")
 _TEXT_KEYS = ("content", "text", "value", "refusal", "thinking", "summary", "reasoningText", "reasoning_text")
 _ID_KEYS = ("call_id", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id", "ref")
 _NAME_KEYS = ("name", "toolName", "tool_name", "function_name")
@@ -73,6 +74,9 @@ _MEDIA_FIELDS = frozenset(
 )
 _FILE_LABELS = frozenset({"type", "content", "filename", "id", "title", "context", "detail"})
 _FILE_FIELDS = _MEDIA_FIELDS - _FILE_LABELS | {"fileUri", "file_uri"}
+_FILE_NAMES = frozenset({"filename", "name", "display_name", "displayName", "mime_type", "mimeType", "mediaType"})
+_FILE_VALUE = re.compile(r"""b['"]|data:|\w+://|[<\[][^<>\[\]]{0,60}[>\]]$""")  # bytes, an address or a stand-in
+_OF_NAMED = OF_PARTS | {*_NAMING_KEYS, *_WRAPPING_KEYS, "reasoning", "thought"}
 _BLOCK_FIELDS = frozenset(
     {"type", "annotations", "citations", "meta", "_meta", "providerOptions", "is_error", "isError", "status", "index"}
     | {"function", *_BESIDE_TEXT, *_TEXT_KEYS, *_ID_KEYS, *_NAME_KEYS, *_ARGUMENT_KEYS, *_OUTPUT_KEYS}
@@ -143,7 +147,7 @@ def result_text(value: Any) -> str:
     if blocks and all(map(_is_only_a_block, blocks)):
         parts = Parts()
         parts.add(blocks)
-        if not parts.calls:  # a tool makes none, so that is a record such as {"type": "phone_call", ...}
+        if not (parts.calls or parts.partial):  # or else it is a record, such as {"type": "phone_call", ...}
             return "\n".join([*parts.texts, *parts.reasoning, *(each.text for each in parts.results), *parts.extra])
     return captured_text(value)
 
@@ -168,6 +172,13 @@ def _is_only_a_block(block: Any) -> bool:
 
 def _holds_file(part: Any) -> bool:
     return isinstance(part, dict) and not _FILE_FIELDS.isdisjoint(part)
+
+
+def _words_in(value: Any, but: str = "") -> Any:
+    """The fields of a file's part that hold words, and neither its name, its address nor its bytes."""
+    if isinstance(value, dict):
+        return {k: words for k, v in value.items() if k != but and k not in _FILE_NAMES and (words := _words_in(v))}
+    return value if isinstance(value, str) and holds_prose(value) and not _FILE_VALUE.match(value) else None
 
 
 class Parts(Struct):
@@ -251,6 +262,7 @@ class Parts(Struct):
             self.add_extra(part, _OF_TEXTS)
         elif kind in ("json", "error-json"):
             self.add(as_text(part.get("value", part)))
+            self.add_extra(part if "value" in part else {}, OF_PARTS | {"value"})
         elif kind in _REASONING_TYPES:
             self.add_reasoning(*all_of(part, (*_TEXT_KEYS, "reasoning")))
             self.add_extra(part, _OF_TEXTS)
@@ -274,22 +286,10 @@ class Parts(Struct):
         return True
 
     def _add_named(self, part: dict[str, Any]) -> bool:
-        if isinstance(call := first_of(part, _CALL_KEYS), dict):
-            self.add_call(call)
-        elif isinstance(result := first_of(part, _RESULT_KEYS), dict):
-            self._add_result(result)
-        elif part.keys() == {"id", "name", "arguments"}:  # AutoGen
+        if part.keys() == {"id", "name", "arguments"}:  # AutoGen
             self.add_call(part)
         elif "call_id" in part and "content" in part:
             self._add_result(part)
-        elif isinstance(code := first_of(part, _CODE_KEYS), dict):
-            self.calls.append(ToolCall("code_execution", as_text(code.get("code"))))
-        elif isinstance(result := first_of(part, _CODE_RESULT_KEYS), dict):
-            self._add_result({"name": "code_execution", **result})
-        elif (thought := first_of(part, ("reasoningContent", "reasoning"))) is not None:
-            self.add_reasoning(first_of(thought, _TEXT_KEYS) if isinstance(thought, dict) else thought)
-        elif (wrapped := first_of(part, ("message_content", "guardContent"))) is not None:
-            self.add(wrapped)
         elif part.get("text") is not None and all(key in _BESIDE_TEXT or not part[key] for key in part):
             (self.add_reasoning if part.get("thought") else self.add)(part["text"])
             self.add_extra(part, _OF_TEXTS)
@@ -297,8 +297,31 @@ class Parts(Struct):
             self.add(as_text(part["json"]))
         elif part.keys() == {"content"}:
             self.add(part["content"])
+        elif self._add_inner(part):
+            self.add_extra(part, _OF_NAMED)
+        else:
+            return False
+        return True
+
+    def _add_inner(self, part: dict[str, Any]) -> bool:
+        """Adds what stands under the key that names the part, if there is one."""
+        if isinstance(call := first_of(part, _CALL_KEYS), dict):
+            self.add_call(call)
+        elif isinstance(result := first_of(part, _RESULT_KEYS), dict):
+            self._add_result(result)
+        elif isinstance(code := first_of(part, _CODE_KEYS), dict):
+            self.calls.append(ToolCall("code_execution", as_text(code.get("code"))))
+        elif isinstance(result := first_of(part, _CODE_RESULT_KEYS), dict):
+            self._add_result({"name": "code_execution", **result})
+        elif (thought := first_of(part, ("reasoningContent", "reasoning"))) is not None:
+            if not part.keys() <= _OF_NAMED | _BESIDE_TEXT:  # a structured answer, with its reasons
+                return False
+            self.add_reasoning(first_of(thought, _TEXT_KEYS) if isinstance(thought, dict) else thought)
+        elif (wrapped := first_of(part, _WRAPPING_KEYS)) is not None:
+            self.add(wrapped)
         elif media := [part[key] for key in part if key in _MEDIA_KEYS and isinstance(part[key], dict)]:
-            self._add_media(media[0])
+            for each in media:
+                self._add_media(each)
         else:
             return False
         return True
@@ -311,16 +334,18 @@ class Parts(Struct):
 
     def _add_media(self, part: dict[str, Any]) -> None:
         """A plain text document comes as the same type of part as a PDF, and speech may come with its words."""
-        source, audio = part.get("source"), part.get("audio")
+        source, audio, read = part.get("source"), part.get("audio"), ""
         if isinstance(source, dict) and (source.get("type") in ("text", "content") or "text" in source):
-            self.add(first_of(source, ("data", "content", "text")))
+            read, words = "source", first_of(source, ("data", "content", "text"))
         elif isinstance(document := part.get("document"), dict):
-            self.add(document.get("data"))
-        elif text := label_of(audio if isinstance(audio, dict) else part, ("text", "transcript")):
-            self.add(text)
-        else:
-            self.has_media = True
-        self.add_extra({key: part[key] for key in ("title", "context") if key in part}, OF_PARTS)
+            read, words = "document", document.get("data")
+        elif words := label_of(audio if isinstance(audio, dict) else part, ("text", "transcript")):
+            read = "audio" if isinstance(audio, dict) else _key_in(part, ("text", "transcript"))
+        self.add(words)
+        self.has_media |= not read
+        self.add_extra(
+            _words_in(part, read) | {key: part[key] for key in ("title", "context") if key in part}, OF_PARTS
+        )
 
 
 def _key_in(source: dict[str, Any], keys: tuple[str, ...]) -> str:
