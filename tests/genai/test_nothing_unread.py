@@ -279,6 +279,37 @@ def test_a_twin_is_read_where_it_differs(child, target, together):
         assert results(traces(child), traces(parent)) == [("FAILED", target)]
 
 
+def offering(description="Adds two numbers.", argument="The first one", schema="parameters"):
+    properties = {"a": {"type": "number", "description": argument}}
+    tool = {"name": "add", "description": description, schema: {"properties": properties}}
+    return {"gen_ai.tool.definitions": json.dumps([tool])}
+
+
+@pytest.mark.parametrize("changed", [offering(description=INJECTION), offering(argument=INJECTION)])
+def test_a_twin_s_other_description_of_a_tool_is_read(changed):
+    assert results(traces(chat(more=offering(), **OUTER), chat(more=changed, **INNER))) == [
+        ("FAILED", "tool_definition")
+    ]
+
+
+def test_a_twin_s_other_spelling_of_a_schema_adds_no_tool():
+    [call] = assemble(traces(chat(more=offering(), **OUTER), chat(more=offering(schema="inputSchema"), **INNER)))
+    assert len(call.tool_definitions) == 1
+
+
+@pytest.mark.parametrize("shards", [1, 2, 3])
+@pytest.mark.parametrize("answer", ["hi", None])
+def test_a_twin_in_another_trace_is_read_where_it_differs(answer, shards):
+    same = {"gen_ai.response.id": "r1", "gen_ai.usage.input_tokens": 7}
+    framework = traces(chat(more=same, **OUTER), library="framework")
+    more = same | {"gen_ai.system_instructions": TOKEN}
+    client = traces(chat("hello", answer, more, trace=2, start=20, end=30), library="client")
+    requests = [("traces", client[1] + framework[1])] if answer else [client, framework]  # without an answer it waits
+    found = assemble(*requests, shards=shards, supplements=True)
+    assert [texts(each) for each in found if each.is_supplement] == [[("system", TOKEN)]]
+    assert [each.input_tokens for each in found if each.input_tokens or not each.is_supplement] == [7]
+
+
 def test_twins_keep_what_each_knows_and_count_tokens_once():
     counted = {"gen_ai.usage.input_tokens": 7, "user.id": "u1"}
     [call] = assemble(traces(chat(None, "a", **OUTER), chat("q", None, counted, **INNER)))

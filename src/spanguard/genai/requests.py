@@ -24,8 +24,9 @@ from spanguard.genai.fragments.fragment import (
 from spanguard.genai.indexed_history import parse_call
 from spanguard.genai.markers import marked_items, names_user
 from spanguard.genai.spans import Origin, parse_log, parse_span, read_origin
+from spanguard.genai.window.coverage import differences
 from spanguard.genai.window.step import Step, read_step
-from spanguard.genai.window.twins import without_reported_roots, without_twins_in_other_traces
+from spanguard.genai.window.twins import mark_twins_in_other_traces, without_reported_roots
 from spanguard.model.telemetry import Signal, Tenant
 from spanguard.otlp.schema import SHALLOW
 
@@ -145,18 +146,18 @@ def _naming_users(
 def _without_twins(
     own: list[Step], waiting: Sequence[Step], foreign: list[tuple[bytes, Origin]], tenant: Tenant, has_reports: bool
 ) -> list[Step]:
-    """Those of its own steps for which no span of another trace stands. `foreign` are other shards' calls."""
+    """Drops the steps for which a span of another trace stands in full. `foreign` are other shards' calls."""
     steps = [*own, *waiting]
     callers = {step.call.library for step in steps if step.kind == "llm"} | {origin.library for _, origin in foreign}
     if len(callers) < 2 and not has_reports:
         return own
     read = (read_step(raw, *parse_span(raw), origin, tenant, 0, _ONLY_CALLS) for raw, origin in foreign)
     others = [step for step in read if step]
-    kept = set(without_twins_in_other_traces(without_reported_roots(steps, others) if has_reports else steps, others))
-    for step in waiting:
-        if step not in kept:
-            step.state = "twin"
-    return [step for step in own if step in kept]
+    left = without_reported_roots(steps, others) if has_reports else steps
+    mark_twins_in_other_traces(left, others)
+    for step in set(steps).difference(left):
+        step.state = "twin"
+    return [it for it in own if it.state != "twin" or (it.judged_as and differences(it.call, it.judged_as))]
 
 
 def read_logs(body: bytes, shard: Shard) -> tuple[list[SpanLog], list[tuple[Origin, list[bytes]]], list[Fragment]]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from spanguard.genai.window import hosted_tools
+from spanguard.genai.window.coverage import differences
 from spanguard.genai.window.runs import runs_of_agent
 from spanguard.genai.window.step import Step
 from spanguard.genai.window.trace import Trace
@@ -16,7 +17,8 @@ from spanguard.model.markers import JUDGE_MARKER
 def complete(step: Step, trace: Trace, kinds: Collection[Kind], now_ns: int) -> list[Interaction]:
     """Ends the step's wait, and returns what there is to judge of it for policies of kind `llm` or these `kinds`."""
     if step.state == "twin":  # of a span in another trace
-        return []
+        more, step.judged_as = differences(step.call, step.judged_as or step.call), None
+        return [trace.supplement(step, more, now_ns)] if more else []
     is_wanted = step.kind == "llm" or step.kind in kinds
     if keeper := trace.twins.keeper_for(step):
         was_billed = keeper.call.input_tokens is not None or keeper.call.output_tokens is not None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from spanguard.genai.shapes.extra_fields import holds_prose
 from spanguard.model.interaction import Interaction
 from spanguard.model.messages import Message, texts_of
 
@@ -44,8 +45,8 @@ def differences(other: Interaction, call: Interaction) -> Interaction | None:
     """What `other` has that `call` does not, outside history. None if there is nothing."""
     sent, received = _not_in(_evaluated(other), _evaluated(call)), _not_in(other.output, call.output)
     documents = [text for text in other.documents if text not in call.documents]
-    offered = {tool.name for tool in call.tool_definitions}
-    tools = [tool for tool in other.tool_definitions if tool.name not in offered]
+    offered = {tool.name: tool.text for tool in call.tool_definitions}
+    tools = [tool for tool in other.tool_definitions if not _is_described(tool.text, offered.get(tool.name))]
     if not (sent or received or documents or tools):
         return None
     return Interaction(input=sent, output=received, documents=documents, tool_definitions=tools)
@@ -63,6 +64,14 @@ def merge(call: Interaction, more: Interaction) -> None:
     call.output = [*call.output, *_beside(more.output, call.output)]
     call.documents = [*call.documents, *more.documents]
     call.tool_definitions = [*call.tool_definitions, *more.tool_definitions]
+
+
+def _is_described(tool: str, known: str | None) -> bool:
+    """Libraries write a schema in their own terms, so only a tool's description and the prose in it are compared."""
+    if known is None or tool == known:
+        return known is not None
+    description, *strings = tool.split('"')
+    return _words(" ".join([description, *filter(holds_prose, strings)])) - _WRAPPING <= _words(known)
 
 
 def _evaluated(call: Interaction) -> list[Message]:

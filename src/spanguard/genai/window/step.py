@@ -40,6 +40,7 @@ class Step(Struct, eq=False, gc=False):
     position: Hashable = None
     state: Literal["waiting", "returned", "twin", "judge"] = "waiting"
     kept: "Step | None" = None  # the twin that stands for this one
+    judged_as: Interaction | None = None  # the same from another trace, until this one is complete
     has_silent_twin: bool = False
     twin_instruments: tuple[tuple[str, str], ...] = ()
     joins: int = 0

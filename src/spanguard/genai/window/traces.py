@@ -57,7 +57,9 @@ class Traces:
             key = step.call.tenant, (trace_id := step.turn_id or step.span.trace_id)
             if self.logs.entries and (logs := self.logs.get((key, step.span.span_id))) and _may_add(logs.records, step):
                 step.join(logs.records)
-            if len(trace_id) == len(_NO_TRACE_ID) and trace_id != _NO_TRACE_ID:
+            if step.state == "twin":  # of a span in another trace
+                self._complete(step, Trace(key))
+            elif len(trace_id) == len(_NO_TRACE_ID) and trace_id != _NO_TRACE_ID:
                 by_trace[key].append(step)
             else:  # no other span can be joined to it
                 alone = Trace(key)

@@ -235,8 +235,8 @@ def _rank(step: Step, other: Step) -> tuple[object, ...]:
     return content, not step.is_copy, is_parent, span.end_ns - span.start_ns, span.trace_id, span.span_id
 
 
-def without_twins_in_other_traces(own: list[Step], foreign: list[Step]) -> list[Step]:
-    """Drops those of a worker's own steps that a span of another trace and library stands for.
+def mark_twins_in_other_traces(own: list[Step], foreign: list[Step]) -> None:
+    """Marks those of a worker's own steps that a span of another trace and library stands for.
 
     Every worker sees every request, so those who own the two traces decide alike.
     """
@@ -244,9 +244,10 @@ def without_twins_in_other_traces(own: list[Step], foreign: list[Step]) -> list[
     for step in sorted((*own, *foreign), key=_start):
         if step.kind == "llm" and step.call.response_id:
             by_id[step.call.response_id].append(step)
-    return [
-        s for s in own if s.kind != "llm" or not any(_replaces(t, s) for t in _agreeing(s, by_id[s.call.response_id]))
-    ]
+    for step in own:
+        others = _agreeing(step, by_id[step.call.response_id]) if step.kind == "llm" else ()
+        if twin := next((each for each in others if _replaces(each, step)), None):
+            step.state, step.judged_as = "twin", twin.call
 
 
 def without_reported_roots(own: list[Step], foreign: list[Step]) -> list[Step]:
