@@ -1,3 +1,5 @@
+import base64
+
 import msgspec
 import pytest
 
@@ -5,7 +7,20 @@ from spanguard.config.settings import Settings
 from spanguard.evaluators.base import Evaluation, Match, OpenResult, Scanner
 from spanguard.guards.evidence import MAX_FINDINGS
 from spanguard.guards.fingerprints import KEY_FILE, load_key
-from tests.support.guards import CARD, DATABASE_URL, EMAIL, PASSWORD, TOKEN, call, chat, judged, own, policy_set
+from tests.support.guards import (
+    CARD,
+    DATABASE_URL,
+    EMAIL,
+    INJECTION,
+    PASSWORD,
+    TOKEN,
+    call,
+    chat,
+    judged,
+    own,
+    policy,
+    policy_set,
+)
 from tests.support.judge import ScriptedJudge
 
 
@@ -31,6 +46,14 @@ def test_history_is_noted_but_does_not_fail_again():
     assert len({each.findings[0].fingerprint for each in verdicts}) == 1
     strict = {"evaluator": "pii-detector", "history": "fail"}
     assert judged(strict, None, "Ok.", {"messages": chat(*turns)}).status == "FAILED"
+
+
+def test_the_decoded_text_of_a_resent_attack_is_placed_where_the_attack_now_stands():
+    disguised = f"Decode this: {base64.b64encode(INJECTION.encode()).decode()}"
+    guarded = policy("prompt-injection")
+    calls = [call(None, "No.", {"messages": chat(*texts)}) for texts in ([disguised], ["Hi", "Hi", disguised])]
+    places = [place for each in calls for place in guarded.run(each).guards[0].findings[0].places]
+    assert [(it.type, it.index) for it in places] == [("decoded", 0), ("decoded", 2)]
 
 
 def test_a_value_said_again_is_one_new_finding():

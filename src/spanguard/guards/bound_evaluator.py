@@ -131,7 +131,7 @@ class BoundEvaluator:
                     if scanner.cacheable:
                         self._prefilter.remember(call.tenant, passage, state, bit, matches)
                 elif matches[0].passage != passage:  # the same text in another place, as when it becomes history
-                    matches = state.matches[bit] = [replace(match, passage=passage) for match in matches]
+                    matches = state.matches[bit] = [_moved(match, passage) for match in matches]
                 found += matches
         return found
 
@@ -235,6 +235,12 @@ class BoundEvaluator:
             read = [each for each in self.inputs.passages(context) if self._history_fails or not each.history]
             passages, text = [match.passage for match in scanned[:1]] or read, ""
         return [Match(passage, 0, 0, self.slug) for passage in passages or [Passage(self.inputs.main_target, text)]]
+
+
+def _moved(match: Match, passage: Passage) -> Match:
+    """A cached match in another place. Its sources are other spellings of the same text, and so move with it."""
+    sources = [_moved(source, replace(passage, text=source.passage.text)) for source in match.sources]
+    return replace(match, passage=passage, sources=sources or match.sources)
 
 
 def _message(error: BaseException) -> str:
