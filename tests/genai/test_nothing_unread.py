@@ -431,6 +431,50 @@ def test_a_value_that_is_split_over_chunks_is_found(chunk, opening, target):
     assert results(traces(chat(more={"gen_ai.output.messages": streamed}))) == [("FAILED", target)]
 
 
+HOSTED = {"type": "mcp_call", "id": "1", "name": "read", "arguments": "{}", "output": TOKEN}
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [
+            {"type": "message_start", "message": {"role": "assistant", "content": []}},
+            {"type": "content_block_start", "content_block": {"type": "mcp_tool_result", "content": TOKEN}},
+            {"type": "content_block_delta", "index": 1, "delta": {"type": "text_delta", "text": "Done."}},
+        ],
+        [
+            {"type": "response.created"},
+            {"type": "response.output_item.done", "item": HOSTED},
+            {"type": "response.output_text.delta", "delta": "Done."},
+            {"type": "response.completed", "response": {"output": [HOSTED]}},
+        ],
+    ],
+)
+def test_a_hosted_tool_s_result_in_a_recorded_stream_is_read_once(events):
+    found = texts(only(chat(more={"gen_ai.output.messages": json.dumps(events)})))
+    assert [text for target, text in found if target == "tool_result"] == [TOKEN]
+
+
+@pytest.mark.parametrize(
+    ("settings", "target"),
+    [
+        ({"system": "", "instructions": TOKEN}, "system"),
+        ({"system": "Be brief.", "config": {"system_instruction": TOKEN}}, "system"),
+        ({"documents": [], "docs": [TOKEN]}, "document"),
+    ],
+)
+def test_one_setting_of_a_request_does_not_hide_another(settings, target):
+    request = json.dumps({"model": "m", "messages": [says("user", "Hi")], **settings})
+    assert results(traces(chat(more={"gen_ai.input.messages": request}))) == [("FAILED", target)]
+
+
+@pytest.mark.parametrize("content", ["", "A summary"])
+def test_one_text_of_a_document_does_not_hide_another(content):
+    found = json.dumps([{"content": content, "text": TOKEN}])
+    retrieval = span({"openinference.span.kind": "RETRIEVER", "input.value": "q", "output.value": found})
+    assert results(traces(retrieval, chat(start=30, end=40))) == [("FAILED", "document")]
+
+
 def test_a_tool_s_description_is_guarded_like_a_result():
     tools = [[{"name": "add", "description": text}] for text in ("Adds two numbers.", f"Adds. {INJECTION}", TOKEN)]
     calls = [chat(more={"gen_ai.tool.definitions": json.dumps(each)}) for each in tools]

@@ -4,8 +4,8 @@ from typing import Any
 
 from spanguard.genai.shapes.chunks import Channel, messages_of, pieces_of
 from spanguard.genai.shapes.extra_fields import OF_BODIES, is_given
-from spanguard.genai.shapes.json_text import first_of
-from spanguard.genai.shapes.parts import is_part
+from spanguard.genai.shapes.json_text import all_of
+from spanguard.genai.shapes.parts import Parts, is_part
 from spanguard.genai.shapes.reprs import is_object_repr
 from spanguard.genai.shapes.tools import TOOL_KEYS
 from spanguard.model.messages import Message
@@ -39,11 +39,11 @@ def key_of_messages(body: dict[str, Any], role: str) -> str | None:
     return found if len(body) == 1 or not _BODY_SIGNS.isdisjoint(body) or is_object_repr(body[found]) else None
 
 
-def setting_of(body: dict[str, Any], keys: tuple[str, ...]) -> Any:
+def settings_of(body: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:
     """Gemini keeps the system prompt and the tools in `config`, and Pydantic AI the tools in a like place."""
     config = body.get("config") or body.get("model_request_parameters")
-    found = first_of(body, keys) or (first_of(config, keys) if isinstance(config, dict) else None)
-    return found if is_given(found) else None
+    found = all_of(body, keys) + (all_of(config, keys) if isinstance(config, dict) else [])
+    return [each for at, each in enumerate(found) if each and is_given(each) and each not in found[:at]]
 
 
 def are_chunks(items: list[Any]) -> bool:
@@ -75,7 +75,14 @@ def messages_of_stream(events: list[Any]) -> list[Message]:
     for event in events:
         for channel, text in pieces_of(event):
             pieces.setdefault(channel, []).append(text)
-    return messages_of({channel: "".join(texts) for channel, texts in pieces.items()})
+    answer = messages_of({channel: "".join(texts) for channel, texts in pieces.items()})
+    # What a hosted tool returned comes whole, and may be repeated in a closing event.
+    whole = Parts()
+    for event in events:
+        whole.add(all_of(event, ("content_block", "item")))
+        whole.add(response.get("output") if isinstance(response := event.get("response"), dict) else None)
+    results = tuple({(result.id, result.text): result for result in whole.results}.values())
+    return [Message("tool", tool_results=results), *answer] if results else answer
 
 
 def _holds_messages(value: Any) -> bool:

@@ -14,10 +14,10 @@ from spanguard.genai.shapes.bodies import (
     are_stream_events,
     key_of_messages,
     messages_of_stream,
-    setting_of,
+    settings_of,
 )
 from spanguard.genai.shapes.extra_fields import OF_MESSAGES
-from spanguard.genai.shapes.json_text import as_list, as_str, as_text, first_of, label_of, parse, without_marker
+from spanguard.genai.shapes.json_text import all_of, as_list, as_str, as_text, label_of, parse, without_marker
 from spanguard.genai.shapes.message_fields import MESSAGE_KEYS, is_message, parts_of
 from spanguard.genai.shapes.parts import Parts, is_part, is_verbatim, result_text
 from spanguard.genai.shapes.plain_turns import read_plain_turns
@@ -219,13 +219,12 @@ class ParsedMessages(Struct):
 
     def add_settings(self, request: dict[str, Any]) -> None:
         """Adds what a request holds before its messages: the system prompt, tools and documents."""
-        if system := setting_of(request, SYSTEM_KEYS):
+        for system in settings_of(request, SYSTEM_KEYS):
             self.add_content(system.get("parts", system) if isinstance(system, dict) else system, "system")
-        for key in TOOL_KEYS:
-            if tools := setting_of(request, (key,)):
-                self.tools += read_tools(tools, self.tenant)
+        for tools in settings_of(request, TOOL_KEYS):
+            self.tools += read_tools(tools, self.tenant)
         self.add(request.get("chat_history"), "user")
-        if documents := first_of(request, DOCUMENT_KEYS):
+        for documents in all_of(request, DOCUMENT_KEYS):
             self.documents += map(document_text, as_list(documents))
 
     def add_extra(self, body: dict[str, Any], key: str, role: str) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spanguard.genai.shapes.json_text import as_list, as_str, first_of, parse
+from spanguard.genai.shapes.json_text import all_of, as_list, as_str, first_of, parse
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.parts import captured_text, result_text
 
@@ -63,7 +63,8 @@ def read_documents(content: Any) -> tuple[list[str], bool]:
 def _document_text(document: Any) -> str:
     if isinstance(document, dict):
         if (inner := first_of(document, _DOCUMENT_TEXTS)) is not None:
-            return _document_text(inner)
+            others = (each for each in all_of(document, _DOCUMENT_TEXTS) if isinstance(each, str) and each != inner)
+            return "\n".join(filter(None, map(_document_text, (inner, *others))))
         if document.keys() <= {"id", "score", "metadata"}:
             return ""
     return result_text(document)
