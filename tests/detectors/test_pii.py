@@ -76,3 +76,21 @@ def test_an_id_that_passes_the_check_by_chance_is_no_card_among_its_like(layout)
     assert find(layout(ids)) == []
     for text in (layout(ids) + f"\nI paid with {card}", layout([*ids, card]) + " is my card", layout(ids + [card] * 3)):
         assert text.rindex(card) in {hit.start for hit in find(text)}
+
+
+@pytest.mark.parametrize(
+    ("heading", "row"),
+    [
+        ("card_number\n", "{}\n"),
+        ("name,card_number\n", "Bo,{}\n"),
+        ("| card |\n|---|\n", "| {} |\n"),
+        ('{"cards": [', '"{}", '),
+        ("[", '{{"number": "{}", "cvv": "123"}}, '),
+        ("", "{}|12|2029|123\n"),
+        ("", "{},12/29\n"),
+    ],
+)
+def test_a_real_card_is_found_in_a_list_of_made_up_ones(heading, row):
+    card = "4556737586899855"
+    text = heading + row.format("4539801277456311") * 20 + row.format(card)
+    assert [text[hit.start : hit.end] for hit in find(text) if hit.type == "CREDIT_CARD"] == [card]

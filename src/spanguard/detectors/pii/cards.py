@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from spanguard.detectors.context import before, is_cut_at
+from spanguard.detectors.context import REACH, before, is_cut_at
 from spanguard.detectors.patterns import WORD_START, Pattern, Span
 from spanguard.detectors.pii.numbers import (
     NOT_DIGITS,
@@ -35,11 +35,14 @@ _CUED_ISSUERS = (
         18: (*_LONG[1:], *_MAESTRO),
     }
 )
-_CUE = Pattern(
+_CUE_WORDS = (
     rf"(?i){WORD_START}(?:cc|ccn|pan|visa|amex|maestro|diners|discover|jcb|unionpay|credit|debit|charged to"
     r"|cart[eaã]o?|tarjeta)"
     r"(?:\b|_)|card|karte|kaart|karta|kortnummer|карт|卡|カード|카드|بطاقة|कार्ड"
 )
+_CUE = Pattern(_CUE_WORDS)
+# A list's heading, or what follows its first number: a security code or an expiry date.
+_SIGN_OF_CARDS = Pattern(rf"{_CUE_WORDS}|cv[vc]|\d{{13}}[ |,;\t]+(?:0[1-9]|1[0-2]) ?[/|] ?(?:20)?[2-4]\d(?:[^\d/]|\z)")
 
 # A part of a path or of a longer id, or the id of a thing.
 _IN_AN_ID = Pattern(
@@ -114,8 +117,10 @@ def _starts_of_ids(text: bytes) -> set[int]:
     for start, end in islice(_LONG_NUMBER.spans(text), _MOST_COMPARED):
         layout = text[max(0, start - _LEAD) : end].translate(_DIGITS_ALIKE)
         lists.setdefault(layout, {})[start] = _passes_luhn(text[start:end])
-    ids = set()
+    ids, sign = set(), _SIGN_OF_CARDS.search(text)
     for numbers in lists.values():
+        if sign and sign[0] < min(numbers) + REACH:  # among tokens or made-up cards, the one that passes is a leak
+            continue
         passes = list(numbers.values())
         for index, start in enumerate(numbers):
             near = passes[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 1]
