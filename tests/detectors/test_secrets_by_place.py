@@ -151,6 +151,12 @@ def test_a_databases_url_may_hold_any_sign_in_its_password(password):
     assert mask_text(f"postgres://app:{password}@db:5432/shop") == "postgres://app:[masked:url_password]@db:5432/shop"
 
 
+@pytest.mark.parametrize("password", ["Xk9/aB7!.qz", "my_test.Pw19", "Qa.spec.2041"])
+@pytest.mark.parametrize("place", ["USER bo\nPASS PW", "deploy -u bo -p PW", "create user bo identified by PW"])
+def test_a_password_with_a_slash_or_a_dot_is_no_test_file(place, password):
+    assert mask_text(place.replace("PW", password)) == place.replace("PW", "[masked:password]")
+
+
 def test_a_key_in_an_insert_and_a_password_with_spaces_are_masked():
     assert "f8Kq" not in mask_text("INSERT INTO keys (owner, api_key) VALUES ('a', 'f8Kq2LmZx91Ab7Tw3Yc5R0dd')")
     assert mask_text("SERVER=a;UID=sa;PWD=my old tulip;") == "SERVER=a;UID=sa;PWD=[masked:password];"

@@ -63,7 +63,8 @@ _NOT_A_VALUE = Pattern(
     r"|without|should|which|because|always|through|provided|command|defaults?|failed|failure|error|required|success\w*"
     r"|enabled|disabled|support\w*|methods?|mechanisms?|directive|setting|username)\z)"
 )
-_TEST_FILE = Pattern(r"/.*\.[a-z]{2,4}\z|[._](?:test|spec)\.")  # as Jest prints after "PASS"
+# As Jest prints after "PASS". A generated password may hold a slash and a dot too, so the extension must be a real one.
+_TEST_FILE = Pattern(r"(?:/|[._](?:test|spec)).*\.(?:[cm]?[jt]sx?|vue|py|rb|go|rs|php|java|lua|sh|sql|ya?ml|json)\z")
 _HAS_OTHER_P = Pattern(r"\b(?:mysql\w*|mariadb|journalctl|systemd-run|ps|git|docker[ -]compose)[ .\"']")
 _PORT_OR_PATH = Pattern(r"\A[\"']?(?:[\d.:,-]+(?:/(?:tcp|udp))?|[\w.-]*/[\w./-]*|[\w-]+\.[a-z]{2,4})[\"']?\z")
 _SHORTEST_WORD, _SHORTEST = 6, 4
