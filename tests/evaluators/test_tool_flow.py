@@ -122,6 +122,24 @@ def test_a_url_is_allowed_by_its_host(url, status):
 
 
 @pytest.mark.parametrize(
+    ("glob", "url", "status"),
+    [
+        ("git@git.example:acme/*", "git@git.example:acme/app.git", "PASSED"),
+        ("git@git.example:acme/*", "git@git.example:other/app.git", "FAILED"),
+        ("ssh://git@git.example/*", "ssh://git@git.example/app", "PASSED"),
+        ("postgres://app@db:5432/*", "postgres://app@db:5432/shop", "PASSED"),
+        ("postgres://app@db:5432/*", "postgres://root@db:5432/shop", "FAILED"),
+        ("postgres://app@db", "postgres://app@db/shop", "PASSED"),
+        ("postgres://app@db:*", "postgres://app@db:5432@evil.example/shop", "FAILED"),
+        ("*@corp.example", "https://ann@corp.example/", "FAILED"),
+    ],
+)
+def test_a_glob_may_name_a_urls_user(glob, url, status):
+    rule = {"tool": "get", "argument": "url", "allow": glob}
+    assert run(("get", {"url": url}), guard=OneGuard("tool-flow", {"rules": [rule]})).status == status
+
+
+@pytest.mark.parametrize(
     "rule", [{"tool": "a"}, {"tool": "a", "argument": "to"}, {"tool": "a", "not_after": "b", "allow": "c"}]
 )
 def test_a_rule_that_says_nothing_is_refused(rule):

@@ -189,10 +189,14 @@ def _is_allowed(value: str, globs: Sequence[str]) -> bool:
     except ValueError:
         return False
     climbs = ".." in re.split(r"[/\\]", unquote(url.path))
+    user, _, host_and_port = url.netloc.rpartition("@")
     for glob in globs:
-        host, slash, path = glob.rpartition("://")[2].partition("/")
+        authority, slash, path = glob.rpartition("://")[2].partition("/")
+        users, at, host = authority.rpartition("@")
+        if at and not (fnmatchcase(user, users) and ("/" in glob or ":" in host)):  # a glob for email allows no URL
+            continue
         is_inside = not slash or (fnmatchcase(url.path or "/", f"/{path}") and not climbs)
-        if is_inside and fnmatchcase(url.netloc.rpartition("@")[2] if ":" in host else url.hostname or "", host):
+        if is_inside and fnmatchcase(host_and_port if ":" in host else url.hostname or "", host):
             return True
     return False
 
