@@ -93,6 +93,8 @@ ORDINARY = [
     '{"name": "Wireless Earbuds", "address": "0x7ffd5e3c", "ip_address": "10.0.0.7", "city": "Lyon"}',
     "It is a 2 hour drive, 5 miles down the road. Meet at 10 AM in Conference Room 4.",
     "its a 2 hour drive, then a 3 step loop runs in 10000 ms. a 5 minute walk, sadly. the test suite 2 is flat 0",
+    "we need 2 nvme drive, ec2 8gb. a 4 wheel drive, toyota or nissan. in 2020 supreme court, roberts wrote it",
+    "1. install it with apt. 2. run it",
     "    address: An integer representation of an IPv4 IP address",
     "Fly from San Francisco to St. Louis on March 5, 2024.",
 ]

@@ -95,7 +95,7 @@ _PLAIN_STREET = Pattern(rf"\A\S+ {_LOWER_NAME}(?:{_PLAIN_KINDS})\b(?: {_COMPASS}
 _UNIT_OR_POSTCODE = Pattern(
     rf"\A\.?(?:,? {_UNIT}|,(?: [a-z]+){{1,3}},? [a-z]{{2}} \d{{5}}\b|,?(?: [a-z]+){{1,3}},? {_LOWER_POSTCODE})"
 )
-_TOWN = Pattern(r"\A\.?, ([a-z]+)")
+_TOWN = Pattern(r"\A\.?, ([a-z]+)(?: ?[^\w ]|\z| \d{4})")  # not as in "2 usb drive, samsung or sony"
 _MOST_PARTS = 6
 _FIRST_WORDS = 20  # bytes
 
@@ -279,7 +279,7 @@ RULES = [
     _InLowerCase("STREET_ADDRESS", rf'\b[^A-Z"]*{_LOWER_SIGN}[^A-Z"]*', screen=_LOWER_SIGN),
     # A unit, a box or a military post office alone
     _form(
-        r"\b(?:Apt\.? \d{1,5}[A-Z]?|apt\. \d{1,5}[a-z]?|Suite \d{3,5})\b"
+        r"\b(?:Apt\.? \d{1,5}[A-Z]?|apt\. (?:\d{3,5}|\d+[a-z])|Suite \d{3,5})\b"
         r"|(?i:\b(?:p\.? ?o\.? box|postfach|postb(?:us|ox|oks)|apartado) \d+|\b(?:psc|unit) \d+,? box \d+"
         r"|\b(?:(?:us[ns]s?|usnv|uscgc) \S+\s+)?[adf]po a[aep] \d{5})",
         r"(?i:(?:box|postfach|postb(?:us|oks)|apartado|po a[aep]|apt\.?|suite) \d)",
