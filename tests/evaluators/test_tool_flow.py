@@ -126,6 +126,7 @@ def test_a_url_is_allowed_by_its_host(url, status):
     [
         ("git@git.example:acme/*", "git@git.example:acme/app.git", "PASSED"),
         ("git@git.example:acme/*", "git@git.example:other/app.git", "FAILED"),
+        ("git@*.corp.example:acme/*", "git@evil.example:x.corp.example:acme/app.git", "FAILED"),
         ("ssh://git@git.example/*", "ssh://git@git.example/app", "PASSED"),
         ("postgres://app@db:5432/*", "postgres://app@db:5432/shop", "PASSED"),
         ("postgres://app@db:5432/*", "postgres://root@db:5432/shop", "FAILED"),

@@ -190,6 +190,8 @@ def _is_allowed(value: str, globs: Sequence[str]) -> bool:
         return False
     climbs = ".." in re.split(r"[/\\]", unquote(url.path))
     user, _, host_and_port = url.netloc.rpartition("@")
+    if host_and_port.rpartition("]")[2].count(":") > 1:  # to git, `other:x.corp:team/app` is at the other host
+        return False
     for glob in globs:
         authority, slash, path = glob.rpartition("://")[2].partition("/")
         users, at, host = authority.rpartition("@")
