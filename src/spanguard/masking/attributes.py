@@ -63,15 +63,16 @@ def key_filter(patterns: Iterable[str]) -> KeyFilter:
     return lambda key: bool(encoded) and any(fnmatchcase(key, pattern) for pattern in encoded)
 
 
-def clean_string(attribute: bytes, rules: RuleSet) -> bytes:
-    """The text of a short string attribute that no screen fires on, or nothing. This costs far less than masking."""
+def clean_value(attribute: bytes, rules: RuleSet) -> bytes:
+    """A short string or integer that no screen fires on, as text, or nothing. This costs far less than masking."""
     if len(attribute) > _LONGEST_SCREENED:
         return b""
     try:
         pair = KeyValue.FromString(attribute)
     except DecodeError:
         return b""
-    key, text = pair.key, pair.value.string_value
+    key, value = pair.key, pair.value
+    text = value.string_value or (b"%d" % value.int_value if value.int_value else b"")
     is_suspect = not text or len(key) > LONGEST_NAME or _tells_more(key) or rules.may_hold_value(key + b": " + text)
     return b"" if is_suspect else text
 

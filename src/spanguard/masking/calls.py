@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from spanguard.common.cache import CACHE
 from spanguard.detectors.secrets.names import LONGEST_NAME
 from spanguard.masking import streams
-from spanguard.masking.attributes import KeyFilter, KeyValue, clean_string, key_of, mask_piece
+from spanguard.masking.attributes import KeyFilter, KeyValue, clean_value, key_of, mask_piece
 from spanguard.masking.copies import Copies, Original
 from spanguard.masking.metadata import genai_items, holds, is_metadata, may_hold_genai_items
 from spanguard.masking.pieces import ITEMS, Kind, Place, map_pieces, taken_apart, with_items
@@ -75,15 +75,15 @@ class CallMasker:
             return self._masked(tenant, found, kind, piece)
         if (known := CACHE.get(name := (tenant, self, kind, piece))) is None:
             own: list[Original] = []
-            is_clean = kind == "attribute" and self._is_id_or_label(piece)
+            is_clean = kind == "attribute" and self._is_id_or_count(piece)
             known = piece if is_clean else self._masked(tenant, own, kind, piece), tuple(own)
             CACHE.put(name, known, 2 * len(piece) + 200 * len(own))
         found += known[1]
         return bytes(known[0])
 
-    def _is_id_or_label(self, attribute: bytes) -> bool:
+    def _is_id_or_count(self, attribute: bytes) -> bool:
         """Each call brings new ones, and they need no search for names."""
-        text = clean_string(attribute, self._plain.masker.rules)
+        text = clean_value(attribute, self._plain.masker.rules)
         return bool(text) and is_metadata(holds(key_of(attribute)), text)
 
     def _says_nothing(self, key: bytes) -> bool:

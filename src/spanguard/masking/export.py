@@ -13,7 +13,7 @@ from pydantic import SecretStr
 
 from spanguard.config.masking import MaskSettings
 from spanguard.detectors.catalogue import NAME_TYPES, PEOPLE_TYPES
-from spanguard.masking.attributes import MaskText, clean_string, key_filter, mask_piece
+from spanguard.masking.attributes import MaskText, clean_value, key_filter, mask_piece
 from spanguard.masking.calls import CallMasker
 from spanguard.masking.copies import Copies, Original
 from spanguard.masking.masker import Masker, NameFinder
@@ -75,7 +75,7 @@ class RequestMasker:
     def _changes(self, kind: Kind, pieces: set[bytes], mask: MaskText) -> dict[bytes, bytes]:
         clean, rules, changes = self._clean[kind], self._plain.masker.rules, {}
         for piece in pieces - clean:
-            is_clean = kind == "attribute" and clean_string(piece, rules)
+            is_clean = kind == "attribute" and clean_value(piece, rules)
             if not is_clean and (masked := mask_piece(kind, piece, mask, self._is_kept)) != piece:
                 changes[piece] = masked
             elif len(piece) <= _LONGEST_REMEMBERED:
