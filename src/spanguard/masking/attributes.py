@@ -77,6 +77,13 @@ def clean_value(attribute: bytes, rules: RuleSet) -> bytes:
     return b"" if is_suspect else text
 
 
+def is_small_integer(attribute: bytes) -> bool:
+    try:
+        return bool(0 < KeyValue.FromString(attribute).value.int_value < _SMALLEST_NUMBER)
+    except DecodeError:
+        return False
+
+
 def mask_piece(kind: Kind, piece: bytes, mask: MaskText, is_kept: KeyFilter) -> bytes:
     """A piece with nothing to mask keeps its bytes. If masking fails, the whole value is replaced."""
     if kind == "attribute":

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from spanguard.common.cache import CACHE
 from spanguard.detectors.secrets.names import LONGEST_NAME
 from spanguard.masking import streams
-from spanguard.masking.attributes import KeyFilter, KeyValue, clean_value, key_of, mask_piece
+from spanguard.masking.attributes import KeyFilter, KeyValue, clean_value, is_small_integer, key_of, mask_piece
 from spanguard.masking.copies import Copies, Original
 from spanguard.masking.metadata import genai_items, holds, is_metadata, may_hold_genai_items
 from spanguard.masking.pieces import ITEMS, Kind, Place, map_pieces, taken_apart, with_items
@@ -83,8 +83,10 @@ class CallMasker:
 
     def _is_id_or_count(self, attribute: bytes) -> bool:
         """Each call brings new ones, and they need no search for names."""
+        if (key := key_of(attribute)).endswith((b"tokens", b"Tokens")):  # the screens take this for a secret's name
+            return self._is_plain_key(key) and is_small_integer(attribute)
         text = clean_value(attribute, self._plain.masker.rules)
-        return bool(text) and is_metadata(holds(key_of(attribute)), text)
+        return bool(text) and is_metadata(holds(key), text)
 
     def _says_nothing(self, key: bytes) -> bool:
         return len(key) <= LONGEST_NAME and not self._plain.masker.find(key)
