@@ -1,5 +1,7 @@
 import asyncio
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import httpx
@@ -36,6 +38,27 @@ def test_an_async_guard_that_exits_or_hangs_costs_only_its_own_call():
     guards = [{"evaluator": moody, "timeout": 1}]
     assert [check(guards, output=text).status for text in ("exit", "hang", "fine")] == ["ERROR", "ERROR", "PASSED"]
     wait_for(lambda: cancelled == ["hang"])
+
+
+def test_an_async_guard_that_blocks_its_loop_holds_up_no_other():
+    began, released, loops = threading.Event(), threading.Event(), []
+
+    async def blocking(text):
+        began.set()
+        return released.wait(60)
+
+    async def fine(text):
+        loops.append(asyncio.get_running_loop())
+        return True
+
+    assert check([fine], output="before").status == "PASSED"
+    with ThreadPoolExecutor(1) as threads:
+        culprit = threads.submit(check, [{"evaluator": blocking, "timeout": 1}], output="Hi")
+        began.wait(60)
+        statuses = [check([fine], output=text).status for text in ("queued behind it", "after its limit")]
+        released.set()
+    assert (culprit.result().status, statuses, len(loops)) == ("ERROR", ["PASSED", "PASSED"], 3)
+    wait_for(lambda: check([fine], output="once it is free").status == "PASSED" and loops[-1] is loops[0])
 
 
 def test_functions_need_no_import_path_and_differ_in_version():

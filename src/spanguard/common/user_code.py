@@ -5,22 +5,23 @@ import operator
 import os
 import sys
 import threading
+import time
 import zlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from spanguard.common.errors import did_you_mean
 
-if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
 Result = TypeVar("Result")
 
+_MOST_LOOPS = 32
+_ANSWERS_WITHIN = 0.5  # seconds
 _starting = threading.Lock()
+_loop_threads: dict[tuple[int, int], "_LoopThread"] = {}
 
 
 def import_callable(path: str, folder: Path | None) -> Callable[..., Any]:
@@ -60,37 +61,70 @@ def _run_file(file: Path, source: bytes) -> ModuleType:
 
 
 def wait_for(pending: Awaitable[Result]) -> Result:
-    """Awaits on one lasting event loop, since a kept async client belongs to the loop that first used it."""
+    """Awaits on one lasting event loop, since a kept async client belongs to the loop that first used it.
+
+    A spare loop stands in while that one is blocked past a time limit.
+    """
     import asyncio
 
-    async def result() -> Result:
+    async def result(claim: threading.Lock) -> Result:
+        if not claim.acquire(blocking=False):  # it has moved to another loop
+            raise asyncio.CancelledError
         return await pending
 
-    with _starting:
-        loop = _event_loop(os.getpid())  # a forked child has no thread to run its parent's
     if threading.current_thread().name == __name__:
         raise RuntimeError("an async guard or task cannot wait for another one; use `await acheck(...)`")
-    future = asyncio.run_coroutine_threadsafe(result(), loop)
-    try:
-        # In short waits, so that a time limit can interrupt this thread and so cancel the coroutine.
-        while not future.done():
-            with suppress(TimeoutError):
-                future.exception(0.2)
-        return future.result()
-    finally:
-        future.cancel()
+    for number in range(_MOST_LOOPS):
+        if (thread := _loop_thread(number)).is_blocked():
+            continue
+        future = asyncio.run_coroutine_threadsafe(result(claim := threading.Lock()), thread.loop)
+        try:
+            # In short waits, so that a time limit can interrupt this thread and so cancel the coroutine.
+            while not (thread.is_blocked() and claim.acquire(blocking=False)):
+                with suppress(TimeoutError):
+                    future.exception(0.2)
+                if future.done():
+                    return future.result()
+        finally:
+            if future.cancel():
+                thread.probe()
+    raise TimeoutError(f"not run, because {_MOST_LOOPS} earlier calls still block their event loops")
 
 
-@cache
-def _event_loop(process_id: int) -> "AbstractEventLoop":
-    import asyncio
+def is_loop_blocked() -> bool:
+    """Whether async code holds the lasting loop, and with it all that had begun there."""
+    (thread := _loop_thread(0)).probe()
+    return thread.is_blocked()
 
-    loop = asyncio.new_event_loop()
 
-    def serve() -> None:
+class _LoopThread:
+    """An event loop that runs in a thread of its own."""
+
+    def __init__(self) -> None:
+        import asyncio
+
+        self.loop = asyncio.new_event_loop()
+        self._answered, self._due = threading.Event(), 0.0
+        self._answered.set()
+        threading.Thread(target=self._serve, name=__name__, daemon=True).start()
+
+    def probe(self) -> None:
+        if self._answered.is_set():
+            self._due = time.monotonic() + _ANSWERS_WITHIN
+            self._answered.clear()
+            self.loop.call_soon_threadsafe(self._answered.set)
+
+    def is_blocked(self) -> bool:
+        """Whether the last probe got no answer in time."""
+        return not self._answered.wait(self._due - time.monotonic())
+
+    def _serve(self) -> None:
         while True:
             with suppress(SystemExit, KeyboardInterrupt):  # they end only the coroutine that raised them
-                loop.run_forever()
+                self.loop.run_forever()
 
-    threading.Thread(target=serve, name=__name__, daemon=True).start()
-    return loop
+
+def _loop_thread(number: int) -> _LoopThread:
+    key = os.getpid(), number  # a forked child has no thread to run its parent's
+    with _starting:
+        return _loop_threads.get(key) or _loop_threads.setdefault(key, _LoopThread())

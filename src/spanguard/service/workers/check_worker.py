@@ -1,6 +1,5 @@
 """The worker process that runs slow policies for the server's routes, each check in a thread."""
 
-import asyncio
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from msgspec import Struct
 
 from spanguard.api.lone_guards import MOST_KEPT, LoneGuard, policy_of
 from spanguard.common.errors import UsageError
-from spanguard.common.user_code import wait_for
+from spanguard.common.user_code import is_loop_blocked
 from spanguard.config.settings import Settings
 from spanguard.evaluators.registry import is_user_code
 from spanguard.guards.policy import Policy
@@ -19,7 +18,6 @@ from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Match, Verdict
 
 HEARTBEAT_SECONDS = 0.2
-_LOOP_ANSWERS_WITHIN = 0.5
 
 
 class CheckJob(Struct):
@@ -91,7 +89,7 @@ class CheckWorker:
             self.report(CheckReport(job.id, problem=str(error)))
         else:
             report = CheckReport(job.id, outcome.verdicts[0], outcome.redactor.matches, outcome.to_mask)
-            report.is_blocked = report.timed_out and _is_loop_blocked()
+            report.is_blocked = report.timed_out and is_loop_blocked()
             self.report(report)
 
     def _policy(self, job: CheckJob) -> Policy:
@@ -101,10 +99,3 @@ class CheckWorker:
         if job.policy not in self._policies.policies:
             raise UsageError(f"the policy '{job.policy}' has just been removed")
         return self._policies.policies[job.policy]
-
-
-def _is_loop_blocked() -> bool:
-    probe = threading.Thread(target=wait_for, args=[asyncio.sleep(0)], daemon=True)
-    probe.start()
-    probe.join(_LOOP_ANSWERS_WITHIN)
-    return probe.is_alive()
