@@ -1,6 +1,8 @@
 import gzip
 import json
 
+import pytest
+
 from spanguard.otlp.json_codec import request_to_json
 from tests.support.assembling import chat, log, logs, span, traces
 from tests.support.captures import (
@@ -12,6 +14,7 @@ from tests.support.captures import (
     name_of,
     span_ids_of,
 )
+from tests.support.guards import TOKEN
 from tests.support.proxy import run
 
 EMAIL = "ines.varga@mailbox.test"
@@ -44,6 +47,17 @@ def test_a_trace_is_joined_across_files_of_any_format_and_order(tmp_path):
     for order in (files, files[::-1]):
         [row] = rows_of(run("scan", "--format", "jsonl", *order))
         assert {finding["target"] for finding in row["guards"][0]["findings"]} == {"output", "document"}
+
+
+@pytest.mark.parametrize(("system", "statuses"), [(TOKEN, {"FAILED", "PASSED"}), (None, {"PASSED"})])
+def test_what_only_a_twin_in_another_trace_and_file_has_is_read(tmp_path, system, statuses):
+    same = {"gen_ai.response.id": "r1"}
+    more = same | ({"gen_ai.system_instructions": system} if system else {})
+    (tmp_path / "1.pb").write_bytes(traces(chat(more=more, trace=2, start=20, end=30), library="client")[1])
+    (tmp_path / "2.pb").write_bytes(traces(chat(more=same, start=10, end=40), library="framework")[1])
+    files = sorted(tmp_path.iterdir())
+    for order in (files, files[::-1]):
+        assert sorted(row["status"] for row in rows_of(run("scan", "--format", "jsonl", *order))) == sorted(statuses)
 
 
 def test_the_table_and_the_exit_code(tmp_path):

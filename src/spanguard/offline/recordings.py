@@ -18,6 +18,7 @@ from spanguard.genai.fragments.fragment import Fragment
 from spanguard.genai.requests import read_logs, read_spans
 from spanguard.genai.spans import Origin
 from spanguard.genai.window.assembly import MOST_RECALLED, Assembler
+from spanguard.genai.window.coverage import differences
 from spanguard.genai.window.needs import Needs
 from spanguard.genai.window.step import Step, wanted_kinds
 from spanguard.model.interaction import Interaction, Kind
@@ -104,8 +105,10 @@ def _store(
     if signal == "traces":
         steps, fragments = read_spans(body, (), 0, _ONE_SHARD, wanted_kinds(kinds), waiting=list(recent))
         for twin in [step for step in recent if step.state == "twin"]:
-            database.execute("DELETE FROM spans WHERE trace = ? AND span = ?", (twin.span.trace_id, twin.span.span_id))
             recent.remove(twin)
+            if not (twin.judged_as and differences(twin.call, twin.judged_as)):
+                ids = twin.span.trace_id, twin.span.span_id
+                database.execute("DELETE FROM spans WHERE trace = ? AND span = ?", ids)
         recent += (step for step in steps if step.kind == "llm")
         spans = (
             (s.span.trace_id, s.span.span_id, min(s.span.end_ns, _LATEST_NS), *_item(s.origin, s.raw)) for s in steps
