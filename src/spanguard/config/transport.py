@@ -23,7 +23,7 @@ from spanguard.model.telemetry import SIGNALS, Signal
 
 Protocol = Literal["grpc", "http/protobuf"]
 
-_NO_URL = "write a URL that starts with http:// or https://, such as http://localhost:4318"
+_NO_URL = "write a URL that starts with http:// or https://"
 
 
 def _header_name(name: str) -> str:
