@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from spanguard import evaluate
+from spanguard.evaluators.base import Evaluation, Match, OpenResult, Scanner
 from tests.support.console import ATTACK, CARD, EMAIL, Console, call
 
 
@@ -68,3 +69,25 @@ def test_a_matched_value_is_hidden_in_a_rows_id_and_where_the_task_failed(tmp_pa
         assert [row.id for row in report.failures] == ["[masked:regex_match]", "[masked:password]"]
         written = b"".join(file.read_bytes() for file in tmp_path.iterdir())
         assert not [row["id"] for row in rows if row["id"].encode() in written]
+
+
+class Names(Scanner):
+    conceals = True
+    targets = ("input",)
+
+    def scan(self, passage, interaction):
+        if "down" in passage.text:
+            raise ConnectionError("the service is away")
+        return [Match(passage, 0, len("Quillon"), "name")]
+
+    def conclude(self, matches):
+        return Evaluation(OpenResult(**{"pass": not matches}), matches=matches)
+
+
+@pytest.mark.parametrize(("task", "shown"), [(None, "[masked:name] is up"), (quoting_failure, "[masked]")])
+def test_a_row_is_not_quoted_if_a_slow_guard_that_conceals_has_not_read_it(tmp_path, task, shown):
+    rows = [{"input": "Quillon is up"}, {"input": "Quillon is down"}]
+    out = [tmp_path / f"report.{suffix}" for suffix in ("html", "md", "xml", "csv", "jsonl")]
+    report = evaluate(rows, {"policies": {"p": {"guards": [{"evaluator": Names}]}}}, task=task, out=out, state=tmp_path)
+    assert [row.input for row in report.failures] == [shown, "[masked]"]
+    assert b"Quillon" not in b"".join(file.read_bytes() for file in tmp_path.iterdir())

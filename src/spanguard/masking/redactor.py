@@ -59,7 +59,9 @@ class Redactor:
 
     def also(self, matches: Iterable[Match]) -> "Redactor":
         """A redactor that hides these as well."""
-        return Redactor(self._call, [*self.matches, *matches].copy)
+        wider = Redactor(self._call, [*self.matches, *matches].copy)
+        wider.is_complete = self.is_complete
+        return wider
 
     def detached(self) -> "Redactor":
         """A redactor for names that keeps only the matched values, and none of the call's texts."""
@@ -73,6 +75,10 @@ class Redactor:
     def text(self, text: str, longest: int = _LONGEST_TEXT) -> str:
         """Any text, be it of the call or one that may quote it. If masking fails, nothing of it is returned."""
         return text and self._shown(text, 0, 0, 0, longest, with_parts=True).text
+
+    def quote(self, text: str) -> str:
+        """A whole text of the call."""
+        return self.text(text) if self.is_complete else UNREADABLE
 
     def json(self, value: Any, *, keys: bool = False) -> Any:
         """The same for every string and integer in a JSON value. Numbers that JSON cannot hold become null."""

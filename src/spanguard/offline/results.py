@@ -87,7 +87,7 @@ def masked_texts(call: Interaction, redactor: Redactor) -> dict[str, str]:
     texts = {}
     for side, targets in _SIDES.items():
         found = ([it.text for it in new if it.target == target][:_MOST_TEXTS] for target in targets)
-        texts[side] = "\n".join(map(redactor.text, next(filter(None, found), [])))
+        texts[side] = "\n".join(redactor.quote(text) for text in next(filter(None, found), []))
     return texts
 
 

@@ -61,26 +61,26 @@ class RowGrader:
     def _redactor_of_unanswered(self, call: Interaction) -> Redactor:
         """The row gets no verdict, but what the fast guards conceal must still be hidden."""
         policies = [*self._runner.policies, *(self._other.policies if self._other else ())]
-        return Redactor(call).also(it for each in policies for it in each.evaluate(call, shed="slow").redactor.matches)
+        return _joined(Redactor(call), [each.evaluate(call, shed="slow") for each in policies])
 
     def _plain_result(self, row: Row, outcome: Outcome) -> RowResult:
         """Most rows are never shown, so their texts are masked now only if the masker alone could not do it later."""
         result = self._runner.result_of([outcome])
         is_clean = all(verdict.clean for verdict in outcome.verdicts)
-        if is_clean or all(match.type in ALL_TYPES for match in outcome.redactor.matches):
+        redactor = outcome.redactor
+        if is_clean or (redactor.is_complete and all(match.type in ALL_TYPES for match in redactor.matches)):
             return result
-        return _shown(row, result, outcome.interaction, outcome.redactor)
+        return _shown(row, result, outcome.interaction, redactor)
 
     def _result(self, row: Row, outcomes: Sequence[Outcome], others: Sequence[Outcome]) -> RowResult:
         result = self._runner.result_of(outcomes)
         if self._other:
             result = replace(result, other=self._other.result_of(others))
-        # One turn or config may hide what another shows.
-        matches = [match for outcome in (*outcomes, *others) for match in outcome.redactor.matches]
-        if not (matches or self._task) and result.status == "PASSED":
+        every = [*outcomes, *others]
+        if result.status == "PASSED" and not (self._task or any(outcome.redactor.matches for outcome in every)):
             return result
         shown = max(reversed(outcomes), key=lambda it: max((STATUS_ORDER[v.status] for v in it.verdicts), default=0))
-        return _shown(row, result, shown.interaction, shown.redactor.also(matches))
+        return _shown(row, result, shown.interaction, _joined(shown.redactor, every))
 
     def _calls(self, row: Row, values: Values | None = None) -> Prepared:
         if isinstance(row.given, BrokenRow):
@@ -104,7 +104,7 @@ class RowGrader:
             returned = self._task(values | last_question(values), given if isinstance(given, dict) else {})
         except TaskError as error:
             redactor = self._redactor_of_unanswered(self._last_call(row))
-            return RowResult("ERROR", problem=f"the task failed: {redactor.text(str(error))}")
+            return RowResult("ERROR", problem=f"the task failed: {redactor.quote(str(error))}")
         except (ValueError, TypeError, RecursionError) as error:
             return _unreadable(error)
         if not isinstance(given, Interaction):
@@ -123,6 +123,13 @@ class RowGrader:
             )
             for answer in calls
         ]
+
+
+def _joined(redactor: Redactor, outcomes: Sequence[Outcome]) -> Redactor:
+    """One turn or config may hide what another shows."""
+    joined = redactor.also(match for outcome in outcomes for match in outcome.redactor.matches)
+    joined.is_complete = all(outcome.redactor.is_complete for outcome in outcomes)
+    return joined
 
 
 def _shown(row: Row, result: RowResult, call: Interaction, redactor: Redactor) -> RowResult:
