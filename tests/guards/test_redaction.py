@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from spanguard import check
 from spanguard.common.cache import CACHE, DEFAULT_SIZE
+from tests.support import assembling
 from tests.support.guards import CARD, EMAIL, INJECTION, PASSWORD, TOKEN, call, chat, own, policy_set
 from tests.support.spans import llm_span, traces
 from tests.support.waiting import wait_for
@@ -265,3 +266,34 @@ def test_a_cold_warm_or_evicted_cache_gives_the_same_verdicts(calls, policies, s
     finally:
         CACHE.resize(DEFAULT_SIZE)
     assert all(each == results[0] for each in results)
+
+
+def late_twin(**fields):
+    same = {"gen_ai.response.id": "r1"}
+    answer = {"role": "assistant", "content": "hi", "reasoning": f"Log in as {EMAIL} with {PASSWORD} and {ACCOUNT}"}
+    more = same | {"gen_ai.output.messages": json.dumps([answer])}
+    outer = assembling.chat(f"{TOLD} for {ACCOUNT}", more=same, number=1, start=10, end=40)
+    return outer, assembling.chat(f"{TOLD} for {ACCOUNT}", more=more, start=20, end=30, **fields)
+
+
+def last_tool_run():
+    result = f"Log in as {EMAIL} with {PASSWORD} and {ACCOUNT}"
+    run = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.call.arguments": "{}",
+        "gen_ai.tool.call.result": result,
+    }
+    return assembling.chat(f"{TOLD} for {ACCOUNT}"), assembling.span(run, start=30, end=40)
+
+
+@pytest.mark.parametrize(
+    ("spans", "together"), [(late_twin(parent=1), False), (late_twin(trace=2), True), (last_tool_run(), False)]
+)
+def test_a_supplement_shows_no_value_that_was_matched_in_its_call(spans, together):
+    requests = [assembling.traces(one, library=f"lib{at}") for at, one in enumerate(spans)]
+    if together:
+        requests = [("traces", b"".join(body for _, body in requests))]
+    guards = ["pii-detector", PATTERN | {"targets": ["input"]}]
+    outcomes = policy_set({"p": {"guards": guards}}).evaluate(assembling.assemble(*requests, supplements=True))
+    [shown] = [written(each.verdicts) for each in outcomes if each.interaction.is_supplement]
+    assert "[masked:EMAIL] with [masked:password] and [masked:regex_match]" in shown

@@ -51,7 +51,7 @@ def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, 
         context = CallContext(call, _NO_SCANNERS if plan.shed == "fast" else build.prefilter)
         spent_ms = (perf_counter() - since) * 1000
         passed = [it.passed(spent_ms) for it in plan.policies if it.finds_nothing(context, plan.sample_point)]
-        outcomes.append(outcome := Outcome(call, passed, Redactor(call, partial(_concealed, context, plan))))
+        outcomes.append(outcome := Outcome(call, passed, Redactor(call, partial(_concealed, plan, context))))
         if plan.shed or len(passed) < len(plan.policies):
             runs = [_PolicyRun(policy, context, plan, spent_ms) for policy in plan.policies]
             unsettled.append((outcome, context, plan, runs))
@@ -59,18 +59,24 @@ def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, 
     while active:
         active = [run for run in active if run.advance()]
     for outcome, context, plan, runs in unsettled:
-        outcome.redactor.is_complete = not _has_unknown_matches(context, plan)
+        whole = context
+        if context.call.is_supplement and context.call.steps and plan.shed != "fast":
+            # It may repeat a value that only the words of its call give away.
+            whole = CallContext(context.call.with_steps(), build.prefilter)
+            outcome.redactor = Redactor(whole.call, partial(_concealed, plan, context, whole))
+        outcome.redactor.is_complete = not _has_unknown_matches(whole, plan)
         maker = Evidence(context.passages, outcome.redactor, build.fingerprinter) if evidence else None
         outcome.verdicts = [run.verdict(maker) for run in runs]
         outcome.to_mask = [match for run in runs for match in run.to_mask()]
     return outcomes
 
 
-def _concealed(context: CallContext, plan: Plan) -> list[Match]:
+def _concealed(plan: Plan, *contexts: CallContext) -> list[Match]:
     """A guard may have been skipped, have read only the new turn, or belong to the other lane."""
     if plan.shed == "fast":
         return []
-    return [match for policy in plan.matching for each in policy.concealing for match in each.concealed(context)]
+    evaluators = [each for policy in plan.matching for each in policy.concealing]
+    return [match for context in contexts for each in evaluators for match in each.concealed(context)]
 
 
 def _has_unknown_matches(context: CallContext, plan: Plan) -> bool:

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from spanguard.model.messages import Message as Message
 from spanguard.model.messages import ToolCall as ToolCall
@@ -149,6 +150,18 @@ class Interaction(Struct, kw_only=True):
             own = [m for m in self.output if not (messages and (m.tool_calls or m.tool_results))]
             messages = [*self.input, *messages, *own]
         return with_tool_names(messages)
+
+    def with_steps(self) -> "Interaction":
+        """A copy that also has all messages and documents of its steps, in no order."""
+        messages, documents = [*self.input], [*self.documents]
+        read: Sequence[Message] = ()
+        for step in reversed(self.steps):
+            if step.input != read[: len(step.input)]:  # a later call most often repeats it
+                messages += step.input
+                read = max(read, step.input, key=len)
+            messages += step.output
+            documents += step.documents
+        return replace(self, input=messages, documents=documents)
 
     def tool_calls(self) -> list[ToolCall]:
         """The tool calls made so far, in order, each once though history, an LLM span and a tool span show it.

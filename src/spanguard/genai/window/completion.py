@@ -17,8 +17,11 @@ from spanguard.model.markers import JUDGE_MARKER
 def complete(step: Step, trace: Trace, kinds: Collection[Kind], now_ns: int) -> list[Interaction]:
     """Ends the step's wait, and returns what there is to judge of it for policies of kind `llm` or these `kinds`."""
     if step.state == "twin":  # of a span in another trace
-        more, step.judged_as = differences(step.call, step.judged_as or step.call), None
-        return [trace.supplement(step, more, now_ns)] if more else []
+        judged, step.judged_as = step.judged_as or step.call, None
+        more = differences(step.call, judged)
+        # That call is counted in its own trace. Here it only tells what to hide.
+        steps = [replace(judged, span=step.span, is_supplement=True)]
+        return [replace(trace.supplement(step, more, now_ns), steps=steps)] if more else []
     is_wanted = step.kind == "llm" or step.kind in kinds
     if keeper := trace.twins.keeper_for(step):
         was_billed = keeper.call.input_tokens is not None or keeper.call.output_tokens is not None
