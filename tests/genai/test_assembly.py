@@ -48,7 +48,8 @@ def test_a_call_without_output_waits_ten_seconds():
     assert window.advance(11 * SECOND - 1) == []
     [call] = window.advance(11 * SECOND)
     assert (texts(call), call.missing) == ([("input", "q")], ("output",))
-    assert (window.held_positions(), window.next_deadline_ns(), window.size) == (set(), None, 0)
+    assert window.held_positions() == set()
+    assert (window.advance(601 * SECOND), window.next_deadline_ns(), window.size) == ([], None, 0)
 
 
 def test_the_wait_ends_when_the_output_arrives():
@@ -70,8 +71,9 @@ def test_time_is_that_of_arrival_so_a_backlog_gives_the_same_result():
     window = assembler()
     add(window, QUESTION, 1)
     add(window, SILENT, 602)
-    [call] = add(window, ANSWER, 613)
+    call, late = add(window, ANSWER, 613)
     assert call.missing == ("input", "output")
+    assert (late.is_supplement, texts(late)) == (True, [("output", "a")])
 
 
 def test_a_resend_adds_nothing_but_a_repeated_message_does():

@@ -62,8 +62,8 @@ def logs(*records):
     return "logs", request.SerializeToString()
 
 
-def assembler(kinds=(), shard=(0, 1), needs_trace=False, outlines=False, **settings):
-    return Assembler(AssemblySettings(**settings), Needs(kinds, needs_trace, outlines), shard)
+def assembler(kinds=(), shard=(0, 1), outlines=False, **settings):
+    return Assembler(AssemblySettings(**settings), Needs(kinds, outlines=outlines), shard)
 
 
 def assemble(*requests, kinds=(), shards=1, supplements=False):

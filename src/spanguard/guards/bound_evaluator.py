@@ -19,8 +19,6 @@ from spanguard.guards.inputs import Inputs, Resolved
 from spanguard.model.interaction import Interaction, Passage
 from spanguard.model.verdict import GuardVerdict, Match
 
-_TRACE_SOURCES = frozenset({"context", "prompts", "completions", "tool_calls", "tool_input", "tool_output"})
-
 
 class BoundEvaluator:
     """Assesses calls with one evaluator. It may be called from several threads."""
@@ -48,8 +46,6 @@ class BoundEvaluator:
         with located(f"{where}.fields"):
             self.inputs = Inputs(evaluator.inputs, settings.fields, settings.targets or evaluator.targets)
         self.reads_only_input = bool(self.inputs.read) and self.inputs.read.isdisjoint(("output", "tool_call"))
-        reads_trace = evaluator.needs_trace or not _TRACE_SOURCES.isdisjoint(evaluator.inputs.values())
-        self.needs_trace = reads_trace or bool(guard.note or guard.ignore)
         self.bit = 0  # marks the passages that the prefilter chooses for it
         # What it says of a whole call in which nothing is found, if that is known beforehand.
         self.clean: Assessment | None = None

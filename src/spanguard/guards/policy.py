@@ -43,7 +43,6 @@ class Policy:
         self._least_sample = min((guard.settings.sample for guard in self.guards), default=1.0)
         self.samples = min(settings.sample, self._least_sample) < 1
         evaluators = [each for guard in self.guards for each in guard.evaluators]
-        self.needs_trace = any(each.needs_trace for each in evaluators)
         self.concealing = [each for each in evaluators if each.evaluator.conceals]
         described = [settings.model_dump(exclude_defaults=True), [guard.evaluator_versions for guard in self.guards]]
         self.version = hashlib.sha256(json.dumps(described, default=_described).encode()).hexdigest()[:12]

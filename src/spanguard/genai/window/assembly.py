@@ -184,7 +184,7 @@ class Assembler:
     def _drop_finished(self, max_size: int) -> None:
         """Keeps them within their share, so that a flood of single calls pushes out no run that is under way."""
         finished = self._traces.finished
-        while finished.size > max_size and (entry := finished.oldest("recent", "remembered")):
+        while finished.size > max_size and (entry := finished.oldest("remembered")):
             finished.remove(entry.key)
 
     def _release_pieces(self, until_ns: int) -> None:

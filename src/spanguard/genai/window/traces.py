@@ -31,9 +31,9 @@ class Traces:
         self.waiting: ExpiringMap[Step, Trace] = ExpiringMap(waiting=settings.wait)
         # An active trace has work to do when it goes quiet. An idle one is quiet, but expected to go on.
         self.open: ExpiringMap[TraceKey, Trace] = ExpiringMap(active=settings.wait, idle=settings.keep)
-        # A recent trace is kept only for twins and resends, and a remembered one as context.
+        # Finished ones are remembered whatever the policies are, as a late span's verdict depends on them.
         # Most traces are a single call. Those are kept as their step alone, which is far cheaper.
-        self.finished: ExpiringMap[TraceKey, Trace | Step] = ExpiringMap(recent=settings.wait, remembered=settings.keep)
+        self.finished: ExpiringMap[TraceKey, Trace | Step] = ExpiringMap(remembered=settings.keep)
         self.changed: dict[TraceKey, Trace] = {}  # since the last outlines
         self._needs = needs
         self._overdue_ns = int(settings.overdue * 1e9)
@@ -125,7 +125,7 @@ class Traces:
         self.done += complete(step, trace, self._needs.kinds, self.now_ns)
         # A replay needs a run's steps only where something will be evaluated with them.
         is_shown = step.state == "returned" and step.kind not in ("chain", "span")
-        if is_shown and (trace.is_open() if self._needs.context else trace.has_uncarried()):
+        if is_shown and trace.is_open():
             self.needed.hold(trace, step.position)
         trace.slim(step, keeps_raw=trace in self.unreturned.holders)
 
@@ -145,7 +145,7 @@ class Traces:
             self._finish(trace.key, trace, self.now_ns)
 
     def _finish(self, key: TraceKey, trace: Trace | Step, since_ns: int) -> None:
-        self.finished.put(key, trace, "remembered" if self._needs.context else "recent", since_ns, trace.size)
+        self.finished.put(key, trace, "remembered", since_ns, trace.size)
 
     def expire(self) -> None:
         for waiting in self.waiting.take_expired(self.now_ns):
@@ -167,8 +167,7 @@ class Traces:
             self.open.put(trace.key, trace, "idle", since_ns, trace.size)
         else:
             self.needed.release(trace)
-            if self._needs.context:
-                self._finish(trace.key, trace, since_ns)
+            self._finish(trace.key, trace, since_ns)
 
     def settle(self, trace: Trace) -> None:
         """Gives out the verdicts that a trace owes, and releases its records."""
