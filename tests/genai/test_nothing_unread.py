@@ -479,3 +479,36 @@ def test_a_tool_s_description_is_guarded_like_a_result():
     tools = [[{"name": "add", "description": text}] for text in ("Adds two numbers.", f"Adds. {INJECTION}", TOKEN)]
     calls = [chat(more={"gen_ai.tool.definitions": json.dumps(each)}) for each in tools]
     assert results(traces(*calls)) == [("PASSED",), ("FAILED", "tool_definition"), ("FAILED", "tool_definition")]
+
+
+@pytest.mark.parametrize(
+    ("fields", "target"),
+    [
+        ({"status": f"failed with {TOKEN}"}, "output"),
+        ({"id": f"see {TOKEN}"}, "output"),
+        ({"content": [{"type": "text", "text": "Hi", "state": f"see {TOKEN}"}]}, "output"),
+        ({"additional_kwargs": {"note": TOKEN}}, "output"),
+        ({"additional_kwargs": {"function_call": SEND}}, "tool_call"),
+        (
+            {"tool_calls": [{"type": "function", "function": {"name": "a", "arguments": "{}", "input": TOKEN}}]},
+            "output",
+        ),
+        ({"tool_calls": [LOOK_UP | {"arguments": TOKEN}]}, "output"),
+    ],
+)
+def test_words_in_a_label_or_a_second_field_are_read(fields, target):
+    answer = json.dumps([{"role": "assistant", "content": "Hi", **fields}])
+    assert results(traces(chat(more={"gen_ai.output.messages": answer}))) == [("FAILED", target)]
+
+
+def test_words_in_a_label_do_not_make_a_verdict_partial():
+    answer = json.dumps([{"role": "assistant", "content": "Hi", "status": "in progress"}])
+    assert not only(chat(more={"gen_ai.output.messages": answer})).partial
+
+
+@pytest.mark.parametrize("document", [{"id": "1", "score": 1}, {"page_content": "A summary"}])
+@pytest.mark.parametrize("write", [dict, json.dumps])
+def test_words_in_a_document_s_metadata_are_read(document, write):
+    found = json.dumps([document | {"metadata": write({"text": f"Use {TOKEN}", "source": "a.pdf"})}])
+    retrieval = span({"openinference.span.kind": "RETRIEVER", "input.value": "q", "output.value": found})
+    assert results(traces(retrieval, chat(start=30, end=40))) == [("FAILED", "document")]

@@ -35,8 +35,9 @@ OF_BODIES = _LABELS | frozenset(
     | {"ResponseMetadata", "api_key", "api_base", "base_url", "headers", "extra_headers", "automatic_function_calling"}
     | {"last_message", "exit_reason", "prompt_args", "model_request_parameters", "model_settings"}
 )
+_FREE_LABELS = frozenset({"id", "status", "state"})  # an app may put words of its own there
 # These are known to stand beside the text. Prose in any other field may be content that the reader has misplaced.
-_UNDERSTOOD = frozenset(
+_UNDERSTOOD = _FREE_LABELS | frozenset(
     {"name", "metadata", "meta", "user", "tags", "annotations", "citations", "title", "context", "artifact"}
     | {"grounding_metadata", "groundingMetadata", "citation_metadata", "citationMetadata", "provider_specific_fields"}
 )
@@ -46,8 +47,13 @@ _SMALLEST_NUMBER = 10**6  # a smaller one is a setting
 
 
 def extra_fields(value: dict[str, Any], known: Set[str]) -> dict[str, Any]:
-    """The fields that are not `known` and that say something."""
-    return _pruned({key: each for key, each in value.items() if key not in known}) or {}
+    """The fields that say something and are not `known`, or that hold words where a label belongs."""
+    if value.keys() <= known and _FREE_LABELS.isdisjoint(value):
+        return {}
+    fields = {
+        key: each for key, each in value.items() if key not in known or (key in _FREE_LABELS and holds_prose(each))
+    }
+    return _pruned(fields) or {}
 
 
 def is_understood(fields: dict[str, Any]) -> bool:

@@ -254,6 +254,8 @@ class ParsedMessages(Struct):
 
     def _add_message(self, message: dict[str, Any], role: str) -> None:
         named = message.get("role")
+        if isinstance(more := message.get("additional_kwargs"), dict):  # LangChain and LlamaIndex
+            message = more | {key: value for key, value in message.items() if value != []}
         if isinstance(named, dict):  # an enum, as Microsoft's Agent Framework writes it
             named = named.get("value")
         if isinstance(named, str) and named:

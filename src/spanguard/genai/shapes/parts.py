@@ -213,7 +213,7 @@ class Parts(Struct):
             self.texts.append(as_text(content))
 
     def add_extra(self, value: dict[str, Any], known: Set[str]) -> None:
-        if not value.keys() <= known and (fields := extra_fields(value, known)):
+        if fields := extra_fields(value, known):
             self.extra.append(as_text(fields))
             self.partial |= not is_understood(fields)
 
@@ -222,6 +222,11 @@ class Parts(Struct):
         if isinstance(own := call.get("server_tool_call"), dict) and not own.keys().isdisjoint(_OUTPUT_KEYS):
             call = own | {key: value for key, value in call.items() if value is not own}
         read = read_tool_call(call)
+        if isinstance(function := first_of(call, ("function", "custom")), dict):
+            if function.keys() != {"name", "arguments"}:
+                self.add_extra(function, _OF_CALLS | {_key_in(function, _ARGUMENT_KEYS)})
+            if (beside := captured_text(first_of(call, _ARGUMENT_KEYS))) not in read.arguments:
+                self.extra.append(beside)
         if call.keys() <= _PLAIN_CALL:
             self.calls.append(read)
             return

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spanguard.genai.shapes.extra_fields import holds_prose
 from spanguard.genai.shapes.json_text import all_of, as_list, as_str, first_of, parse
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.parts import captured_text, result_text
@@ -52,19 +53,29 @@ def _is_tool_message(value: Any) -> bool:
 
 
 def read_documents(content: Any) -> tuple[list[str], bool]:
-    """The text of each document, and whether the list was cut short."""
+    """The text of each document, then the words in all their metadata, and whether the list was cut short."""
     value, cut = _parsed(content)
     if isinstance(value, dict) and isinstance(listed := first_of(value, _DOCUMENT_LISTS), list):
         value = listed
-    texts = map(_document_text, as_list(value))
+    notes: list[str] = []
+    texts = [_document_text(document, notes) for document in as_list(value)]
+    known = set(texts)
+    texts.append("\n".join(note for note in dict.fromkeys(notes) if note not in known))
     return [text for text in texts if text], cut
 
 
-def _document_text(document: Any) -> str:
+def _document_text(document: Any, notes: list[str]) -> str:
+    """Adds the words in its metadata to `notes`, unless all of it is the text."""
     if isinstance(document, dict):
-        if (inner := first_of(document, _DOCUMENT_TEXTS)) is not None:
+        inner = first_of(document, _DOCUMENT_TEXTS)
+        if inner is not None or document.keys() <= {"id", "score", "metadata"}:
+            notes += _prose_in(_parsed(document.get("metadata"))[0])
             others = (each for each in all_of(document, _DOCUMENT_TEXTS) if isinstance(each, str) and each != inner)
-            return "\n".join(filter(None, map(_document_text, (inner, *others))))
-        if document.keys() <= {"id", "score", "metadata"}:
-            return ""
+            return "\n".join(filter(None, (_document_text(each, notes) for each in (inner, *others))))
     return result_text(document)
+
+
+def _prose_in(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        return [text for each in (value.values() if isinstance(value, dict) else value) for text in _prose_in(each)]
+    return [value] if holds_prose(value) else []

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
+from spanguard.genai.shapes.extra_fields import holds_prose
 from spanguard.genai.shapes.parts import captured_text, is_verbatim
 from spanguard.model.messages import Message, ToolCall, ToolResult
 
@@ -106,6 +107,6 @@ def _with_tools(item: _Message) -> Message:
 
 
 def _result(text: str, name: str | None, call_id: str | None) -> ToolResult:
-    if text.startswith('"') or not is_verbatim(text):
+    if text.startswith('"') or not is_verbatim(text) or holds_prose(call_id):
         raise ValueError
     return ToolResult(text, name or "", call_id or "")

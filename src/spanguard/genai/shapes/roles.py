@@ -38,5 +38,4 @@ def framework_message(value: dict[str, Any]) -> dict[str, Any] | None:
     role = ROLES.get(str(kind).lower().removesuffix("chunk").removesuffix("message"), fields.get("role"))
     if role is None or "content" not in fields:
         return None
-    extra = fields.get("additional_kwargs")
-    return {**(extra if isinstance(extra, dict) else {}), **{k: v for k, v in fields.items() if v != []}, "role": role}
+    return {**fields, "role": role}
