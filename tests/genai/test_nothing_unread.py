@@ -512,3 +512,45 @@ def test_words_in_a_document_s_metadata_are_read(document, write):
     found = json.dumps([document | {"metadata": write({"text": f"Use {TOKEN}", "source": "a.pdf"})}])
     retrieval = span({"openinference.span.kind": "RETRIEVER", "input.value": "q", "output.value": found})
     assert results(traces(retrieval, chat(start=30, end=40))) == [("FAILED", "document")]
+
+
+CHOICES = [
+    log("gen_ai.choice", {"index": index, "message": {"content": text}}, number=1)
+    for index, text in enumerate(("hi", TOKEN))
+]
+
+
+@pytest.mark.parametrize(
+    ("requests", "expected"),
+    [
+        ([logs(*CHOICES), traces(chat(number=1))], [("FAILED", "output")]),
+        ([traces(chat(number=1)), logs(*CHOICES)], [("PASSED",), ("FAILED", "output")]),
+        ([traces(chat(number=1)), *map(logs, CHOICES)], [("PASSED",), ("FAILED", "output")]),
+        (
+            [traces(chat(events=[("gen_ai.choice", {"content": text}) for text in ("hi", TOKEN)]))],
+            [("FAILED", "output")],
+        ),
+    ],
+)
+def test_a_choice_that_a_whole_span_leaves_out_is_read(requests, expected):
+    assert results(*requests) == expected
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        [says("user", TOKEN), says("assistant", "Ok")],
+        [asks(("read", "1")), answers((TOKEN, "1")), says("assistant", "Ok")],
+    ],
+)
+def test_history_that_only_a_twin_has_is_read_as_history(earlier, together):
+    same = {"gen_ai.response.id": "r1"}
+    sent = {"gen_ai.input.messages": json.dumps([*earlier, says("user", "hello")])}
+    spans = chat(more=same, **OUTER), chat(more=same | sent, **INNER)
+    calls = assemble(*([traces(*spans)] if together else map(traces, spans)), supplements=True)
+    for history, fails in (("fail", True), ("note", False)):
+        outcomes = policy_set({"p": {"guards": [{"evaluator": "secrets-detector", "history": history}]}}).evaluate(
+            calls
+        )
+        assert [each.verdicts[0].status for each in outcomes].count("FAILED") == fails

@@ -61,7 +61,7 @@ def _fill_conversation(
         _allow_for_losses(transcript.input, "user", span.dropped_events_count > 0)
         call.tool_definitions = transcript.input.tools or call.tool_definitions
         sent = _better(sent, transcript.input)
-        received = _better(received, transcript.output)
+        received = _with_other_choices(_better(received, transcript.output), transcript.output)
         system = _better(system, transcript.system)
     other_prose: Sequence[Message] = ()
     if not ((sent and received) or is_wrapper):
@@ -184,6 +184,14 @@ def _better(held: ParsedMessages | None, other: ParsedMessages) -> ParsedMessage
     if not (other.messages or other.blank):
         return held
     return other if held is None or _merit(other) > _merit(held) else held
+
+
+def _with_other_choices(held: ParsedMessages | None, other: ParsedMessages) -> ParsedMessages | None:
+    """A span may have only the first of the choices in its events."""
+    if held and len(other.messages) > len(held.messages):
+        held.messages = [*held.messages, *(each for each in other.messages[1:] if each not in held.messages)]
+        held.partial |= other.partial
+    return held
 
 
 def _only_names_tools(parsed: ParsedMessages) -> bool:

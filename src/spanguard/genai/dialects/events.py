@@ -78,6 +78,11 @@ def offers_tools(records: Iterable[bytes]) -> bool:
     return any(_TOOLS_KEY.encode() in raw for raw in records)
 
 
+def has_choice(records: Iterable[bytes]) -> bool:
+    """Whether serialized log records may hold a choice. A span may have only the first."""
+    return any(_CHOICE.encode() in raw for raw in records)
+
+
 class Transcript(Struct):
     """What a span's events say."""
 

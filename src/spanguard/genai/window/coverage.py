@@ -42,8 +42,10 @@ class Coverage:
 
 
 def differences(other: Interaction, call: Interaction) -> Interaction | None:
-    """What `other` has that `call` does not, outside history. None if there is nothing."""
+    """What `other` has that `call` does not. None if there is nothing."""
     sent, received = _not_in(_evaluated(other), _evaluated(call)), _not_in(other.output, call.output)
+    if history := _other_history(other, call):
+        sent = [*history, Message("assistant"), *(sent or [Message("user")])]  # the empty ones keep it history
     documents = [text for text in other.documents if text not in call.documents]
     offered = {tool.name: tool.text for tool in call.tool_definitions}
     tools = [tool for tool in other.tool_definitions if not _is_described(tool.text, offered.get(tool.name))]
@@ -55,12 +57,14 @@ def differences(other: Interaction, call: Interaction) -> Interaction | None:
 def merge(call: Interaction, more: Interaction) -> None:
     """Adds differences to a call. A second wording of its question or answer is scanned, but does not replace it."""
     if more.input:
-        start = call.new_turn_start()
-        system = [message for message in more.input if message.role == "system"]
-        rest = _beside([message for message in more.input if message.role != "system"], call.input[start:])
+        start, new = call.new_turn_start(), list(filter(_says_something, more.new_turn()))
+        system = [message for message in new if message.role == "system"]
+        rest = _beside([message for message in new if message.role != "system"], call.input[start:])
         while start < len(call.input) and call.input[start].role == "system":
             start += 1
-        call.input = [*system, *call.input[:start], *rest, *call.input[start:]]
+        known = [*call.input[:start], *rest, *call.input[start:]]
+        first = next((at for at, message in enumerate(known) if message.role != "system"), len(known))
+        call.input = [*system, *known[:first], *more.input[: more.new_turn_start()], *known[first:]]
     call.output = [*call.output, *_beside(more.output, call.output)]
     call.documents = [*call.documents, *more.documents]
     call.tool_definitions = [*call.tool_definitions, *more.tool_definitions]
@@ -80,6 +84,24 @@ def _evaluated(call: Interaction) -> list[Message]:
     return [*system, *(message for message in call.input[start:] if message.role != "assistant")]
 
 
+def _other_history(other: Interaction, call: Interaction) -> list[Message]:
+    """Libraries agree on texts but not on how to write tools' data, which is compared only if `call` has less of it."""
+    history = other.input[: other.new_turn_start()]
+    if history == call.input[: len(history)]:
+        return []
+    known, has_less = {"", *(message.text for message in call.input)}, _tool_work(call) < _tool_work(other)
+    unknown = [each for each in history if each.role != "system" and (has_less or each.text not in known)]
+    return _not_in(unknown, [*call.input, *call.output]) if unknown else []
+
+
+def _tool_work(call: Interaction) -> int:
+    return sum(len(message.tool_calls) + len(message.tool_results) for message in call.input)
+
+
+def _says_something(message: Message) -> bool:
+    return bool(message.tool_calls or texts_of(message))
+
+
 def _not_in(messages: Sequence[Message], known: Sequence[Message]) -> list[Message]:
     coverage, called = Coverage(known), {call.name for message in known for call in message.tool_calls}
     left = (
@@ -94,7 +116,7 @@ def _not_in(messages: Sequence[Message], known: Sequence[Message]) -> list[Messa
         for message in messages
         if message not in known
     )
-    return [message for message in left if message.tool_calls or texts_of(message)]
+    return list(filter(_says_something, left))
 
 
 def _beside(messages: Sequence[Message], known: Sequence[Message]) -> list[Message]:

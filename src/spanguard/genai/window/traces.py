@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from spanguard.config.assembly import AssemblySettings
-from spanguard.genai.dialects.events import offers_tools
+from spanguard.genai.dialects.events import has_choice, offers_tools
 from spanguard.genai.window.completion import complete, is_single_call
 from spanguard.genai.window.expiring_map import ExpiringMap
 from spanguard.genai.window.logs import WaitingLogs
@@ -193,9 +193,14 @@ class Traces:
 
 
 def _may_add(records: list[bytes], step: Step) -> bool:
-    """Logs that only repeat a whole span are not read."""
+    """Logs that can only repeat a whole span are not read."""
     call = step.call
-    return bool(call.missing) or call.partial or (not call.tool_definitions and offers_tools(records))
+    return (
+        bool(call.missing)
+        or call.partial
+        or has_choice(records)
+        or (not call.tool_definitions and offers_tools(records))
+    )
 
 
 def _completion_order(step: Step) -> tuple[int, bool, int]:
