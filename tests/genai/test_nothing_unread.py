@@ -7,6 +7,7 @@ import pytest
 
 from spanguard.genai import extraction
 from spanguard.genai.from_values import interaction_from
+from spanguard.model.markers import JUDGE_MARKER
 from spanguard.otlp.files import read_requests
 from tests.genai.test_assembly import add
 from tests.genai.test_conversation import answers, asks, llm, says, tool
@@ -554,3 +555,32 @@ def test_history_that_only_a_twin_has_is_read_as_history(earlier, together):
             calls
         )
         assert [each.verdicts[0].status for each in outcomes].count("FAILED") == fails
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
+@pytest.mark.parametrize("together", [True, False])
+def test_a_policy_for_either_service_of_a_call_sees_it_once(order, together):
+    same = {"gen_ai.response.id": "r1", "gen_ai.usage.input_tokens": 7}
+    sent = [
+        traces(chat(TOKEN, more=same, **OUTER), service="app"),
+        traces(chat(TOKEN, more=same, **INNER), service="gateway"),
+        traces(chat(TOKEN, more=same, number=3, parent=2, start=21, end=29), service="gateway"),
+    ]
+    requests = [sent[at] for at in order]
+    if together:
+        requests = [("traces", b"".join(body for _, body in requests))]
+    matches = {"all": {}, "app": {"service": "app"}, "gateway": {"service": "gateway"}, "none": {"service": "other"}}
+    policies = policy_set({name: {"match": match, "guards": ["secrets-detector"]} for name, match in matches.items()})
+    outcomes = policies.evaluate(assemble(*requests, supplements=True))
+    verdicts = sorted((verdict.policy, verdict.status) for each in outcomes for verdict in each.verdicts)
+    assert verdicts == [("all", "FAILED"), ("app", "FAILED"), ("gateway", "FAILED")]
+    assert sum(each.interaction.input_tokens or 0 for each in outcomes) == 7
+
+
+@pytest.mark.parametrize("trace", [1, 2])
+def test_a_judge_s_own_call_is_not_judged_on_its_twin(trace):
+    same = {"gen_ai.response.id": "r1", "gen_ai.system_instructions": JUDGE_MARKER}
+    more = same | {"gen_ai.tool.definitions": json.dumps([{"name": "grade"}])}
+    _, client = traces(chat(more=same, **OUTER))
+    _, gateway = traces(chat(more=more, trace=trace, **INNER), library="other", service="gateway")
+    assert assemble(("traces", client + gateway), supplements=True) == []

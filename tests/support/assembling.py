@@ -45,8 +45,8 @@ def chat(question="hello", answer="hi", more=None, **fields):
     return span(attributes | (more or {}), **fields)
 
 
-def traces(*spans, library="lib"):
-    resource = {"attributes": key_values({"service.name": "shop", "team": "books"})}
+def traces(*spans, library="lib", service="shop"):
+    resource = {"attributes": key_values({"service.name": service, "team": "books"})}
     scope_spans = [{"scope": {"name": library}, "spans": spans}]
     request = ExportTraceServiceRequest(resource_spans=[{"resource": resource, "scope_spans": scope_spans}])
     return "traces", request.SerializeToString()

@@ -112,6 +112,9 @@ class PolicySet:
             if (plan := self._always.get((call.kind, lane))) is None:
                 matching = self.matching(call)
                 plan = _plan(matching, lane, sample_point(call) if any(it.samples for it in matching) else 0.0)
+            if call.judged_in:
+                had = [it for name in call.judged_in for it in self.matching(structs.replace(call, service=name))]
+                plan = structs.replace(plan, policies=[it for it in plan.policies if it not in had])
             if call.span and call.span.arrival_ns < shed_before_ns:
                 plan = structs.replace(plan, shed=lane or "fast")
             if plan.policies or (lane != "slow" and call.kind == "llm"):

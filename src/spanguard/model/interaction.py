@@ -87,6 +87,7 @@ class Interaction(Struct, kw_only=True):
     # Not a call, but content that no call's verdict covers, such as a tool result that went to no model.
     # It gets a verdict only if a guard objects.
     is_supplement: bool = False
+    judged_in: Sequence[str] = ()  # of a supplement that repeats a call: the services whose policies have had it
     library: str = ""  # the instrumentation scope's name
     tenant: Tenant = ()
     span: SpanRef | None = None  # None for inline checks and dataset rows

@@ -224,7 +224,7 @@ class ParsedMessages(Struct):
         for tools in settings_of(request, TOOL_KEYS):
             self.tools += read_tools(tools, self.tenant)
         self.add(request.get("chat_history"), "user")
-        for documents in all_of(request, DOCUMENT_KEYS):
+        for documents in filter(None, all_of(request, DOCUMENT_KEYS)):
             self.documents += map(document_text, as_list(documents))
 
     def add_extra(self, body: dict[str, Any], key: str, role: str) -> None:

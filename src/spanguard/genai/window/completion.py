@@ -21,14 +21,23 @@ def complete(step: Step, trace: Trace, kinds: Collection[Kind], now_ns: int) -> 
         more = differences(step.call, judged)
         # That call is counted in its own trace. Here it only tells what to hide.
         steps = [replace(judged, span=step.span, is_supplement=True)]
-        return [replace(trace.supplement(step, more, now_ns), steps=steps)] if more else []
+        return (
+            [replace(trace.supplement(step, more, now_ns), steps=steps)] if more and not _is_from_judge(judged) else []
+        )
     is_wanted = step.kind == "llm" or step.kind in kinds
     if keeper := trace.twins.keeper_for(step):
         was_billed = keeper.call.input_tokens is not None or keeper.call.output_tokens is not None
+        judged = replace(keeper.call) if keeper.state == "returned" else keeper.call
         more = absorb(keeper.call, step.call)
-        if keeper.state != "returned" or not is_wanted:
+        if not is_wanted or _is_from_judge(judged):
             return []
-        found = [trace.supplement(step, more, now_ns, step.call.kind)] if more else []
+        found = []
+        if step.call.service not in (services := (judged.service, *keeper.twin_services)):
+            keeper.twin_services += (step.call.service,)
+            found.append(replace(trace.supplement(step, judged, now_ns, judged.kind), judged_in=services))
+        if keeper.state != "returned":
+            return found
+        found += [trace.supplement(step, more, now_ns, step.call.kind)] if more else []
         if step.kind == "llm" and not was_billed and (keeper.call.input_tokens or keeper.call.output_tokens):
             found.append(_bill_of(keeper.call))
         return found

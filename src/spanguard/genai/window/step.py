@@ -43,6 +43,7 @@ class Step(Struct, eq=False, gc=False):
     judged_as: Interaction | None = None  # the same from another trace, until this one is complete
     has_silent_twin: bool = False
     twin_instruments: tuple[tuple[str, str], ...] = ()
+    twin_services: tuple[str, ...] = ()  # the others whose policies were given its call
     joins: int = 0
     choices: int = 1  # how many answers the span says that there are
     turn_id: bytes = b""  # stands for its trace id in the window, where an agent's turn has many traces
