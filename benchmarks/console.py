@@ -41,7 +41,7 @@ def store_cpu(folder: Path, requests: list[Batch], warm: int) -> tuple[float, fl
     encoding = writing = 0.0
     gc.freeze()  # as in the workers, so that a collection does not walk the prepared requests
     with Console(folder) as console:
-        assembler = Assembler(console.settings.assembly, Needs(context=True, outlines=True))
+        assembler = Assembler(console.settings.assembly, Needs(outlines=True))
         outliner, blobs = Outliner(assembler.outlines, console.key), []
         for position, batch in enumerate(requests, 1):
             calls = assembler.add("traces", batch.requests[-1][1], arrival_ns=time.time_ns(), position=position)

@@ -73,7 +73,7 @@ class Console:
     def receive(self, *bodies, signal="traces", at=None, until=None):
         """Takes OTLP requests through a window of its own, as a guard worker does."""
         if self._window is None:
-            self._window = Assembler(self.settings.assembly, Needs(self.policies.kinds, context=True, outlines=True))
+            self._window = Assembler(self.settings.assembly, Needs(self.policies.kinds, outlines=True))
             self._outliner = Outliner(self._window.outlines, self.key)
         arrival_ns = int((at or time.time()) * 1e9)
         calls = [it for body in bodies for it in self._window.add(signal, body, arrival_ns=arrival_ns)]

@@ -52,7 +52,6 @@ class PolicySet:
         active = [policy for policy in self.policies.values() if policy.guards]
         self.kinds: set[Kind] = {kind for policy in active for kind in policy.kinds}
         self.has_slow = any(policy.lane == "slow" for policy in active)
-        self.needs_trace = True  # unused
         timeouts = [guard.timeout for policy in active for guard in policy.guards if guard.is_interruptible]
         self.user_code_timeout = max(timeouts, default=0.0)  # the longest, or 0 if none is loaded
         self._by_kind = {kind: [policy for policy in active if kind in policy.kinds] for kind in get_args(Kind)}

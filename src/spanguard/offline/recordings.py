@@ -84,7 +84,7 @@ def read_interactions(
                     spans += _span_count(body) if signal == "traces" and not has_calls else 0
                 if spans and not has_calls and without_calls is not None:
                     without_calls[file] = spans
-            assembler = Assembler(settings, Needs(kinds, context=True))
+            assembler = Assembler(settings, Needs(kinds))
             for batch in _batches(database):
                 for signal, body in batch:
                     yield from assembler.add(signal, body, arrival_ns=0)

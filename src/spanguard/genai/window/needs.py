@@ -11,7 +11,6 @@ class Needs(Struct):
     """It may be changed between requests, as by a reload."""
 
     kinds: Collection[Kind] = ()  # those that policies judge. LLM calls are always given
-    context: bool = False  # unused
     outlines: bool = False  # `Assembler.outlines` is called after each batch
 
     def judges_runs(self) -> bool:

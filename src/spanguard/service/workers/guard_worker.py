@@ -55,9 +55,8 @@ class GuardWorker:
         self._policies = PolicySet(settings, key, lane=lane)
         self._publisher = Publisher(settings, key, lane)
         self._max_lag_ns = int(settings.workers.slow_max_lag * 1e9)
-        self._needs = Needs(outlines=settings.store.enabled)
+        self._needs = Needs(self._policies.kinds, outlines=settings.store.enabled)
         self._new_assembler = functools.partial(Assembler, settings.assembly, self._needs, shard)
-        self._declare_needs()
         self.forget()
 
     def forget(self) -> None:
@@ -70,14 +69,10 @@ class GuardWorker:
         previous, self._policies = self._policies, PolicySet(settings, self._key, lane=self._lane)
         previous.close()
         self._publisher = Publisher(settings, self._key, self._lane)
-        self._declare_needs()
+        self._needs.kinds = self._policies.kinds
 
     def unconcealing(self) -> frozenset[str]:
         return self._policies.unconcealing()
-
-    def _declare_needs(self) -> None:
-        self._needs.kinds = self._policies.kinds
-        self._needs.context = self._policies.needs_trace or self._needs.outlines
 
     def work(self, work: Work) -> Progress:
         assembler = self._assembler
