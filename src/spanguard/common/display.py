@@ -3,13 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 NOTHING = "–"
+BYTE_ORDER_MARK = "\ufeff"  # without it, Excel guesses another encoding
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\ufffe\uffff\U000e0000-\U000e007f]"
 )
+# A spreadsheet would show these numbers otherwise, or round them.
+_ALTERED_NUMBER = re.compile(r"0\d+|\d{12,}|\d*\.\d*(?<=\d)|[\d.]+[eE][+-]?\d+")
+_ID_COLUMNS = frozenset({
+    "id", "version", "prompt_version", "fingerprint", "trace_id", "span_id", "conversation", "user", "repeat",
+    "policy_hash",
+})  # fmt: skip
 
 
 def percent(share: float | None) -> str:
@@ -42,6 +49,14 @@ def csv_line(cells: Iterable[object]) -> str:
     line = io.StringIO()
     csv.writer(line, quoting=csv.QUOTE_ALL).writerow([defused(it) if isinstance(it, str) else it for it in cells])
     return line.getvalue()
+
+
+def csv_row(cells: Mapping[str, object]) -> str:
+    """An id gets a leading apostrophe if a spreadsheet would take it for a number and change it."""
+    return csv_line(
+        f"'{cell}" if column in _ID_COLUMNS and _ALTERED_NUMBER.fullmatch(str(cell)) else cell
+        for column, cell in cells.items()
+    )
 
 
 def undefused(cell: str) -> str:

@@ -5,13 +5,12 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from spanguard.common.display import csv_line
+from spanguard.common.display import BYTE_ORDER_MARK, csv_line, csv_row
 from spanguard.common.json_type import Json
 from spanguard.console import dataset, summaries
 from spanguard.console.explanations import title
 from spanguard.console.filters import wanted
 from spanguard.console.page_request import PageRequest
-from spanguard.offline.reports.files import BYTE_ORDER_MARK, csv_row
 from spanguard.store.records import Listing
 
 CONTENT_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}

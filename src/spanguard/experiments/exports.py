@@ -4,8 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
+from spanguard.common.display import BYTE_ORDER_MARK
 from spanguard.experiments.runs import Run, RunRow, cells_text, why
-from spanguard.offline.reports.files import BYTE_ORDER_MARK, FORMAT_VERSION, FORMATS
+from spanguard.offline.reports.files import FORMAT_VERSION, FORMATS
 from spanguard.offline.reports.of_experiments import document, record
 from spanguard.offline.results import GuardResult, RowResult
 from spanguard.offline.summary import MOST_EXAMPLES, GuardReport, Report

@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -12,22 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-from spanguard.common.display import csv_line, visible
+from spanguard.common.display import BYTE_ORDER_MARK, csv_line, csv_row, visible
 from spanguard.common.errors import UsageError
 from spanguard.common.text import well_formed
 from spanguard.offline.reports import formats
 from spanguard.offline.reports.document import Document, ReportRow
 
 FORMAT_VERSION = 1
-BYTE_ORDER_MARK = "\ufeff"  # without it, Excel guesses another encoding
 ROW_SUFFIXES = (".csv", ".jsonl", ".xml")  # of the formats that list every row
-
-# A spreadsheet would show these numbers otherwise, or round them.
-_ALTERED_NUMBER = re.compile(r"0\d+|\d{12,}|\d*\.\d*(?<=\d)|[\d.]+[eE][+-]?\d+")
-_ID_COLUMNS = frozenset({
-    "id", "version", "prompt_version", "fingerprint", "trace_id", "span_id", "conversation", "user", "repeat",
-    "policy_hash",
-})  # fmt: skip
 
 Paths = Iterable[str | os.PathLike[str]]
 
@@ -37,14 +28,6 @@ def csv_text(rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
         if number == 0:
             yield BYTE_ORDER_MARK + csv_line(cells)
         yield csv_row(cells)
-
-
-def csv_row(cells: Mapping[str, object]) -> str:
-    """An id gets a leading apostrophe if a spreadsheet would take it for a number and change it."""
-    return csv_line(
-        f"'{cell}" if column in _ID_COLUMNS and _ALTERED_NUMBER.fullmatch(str(cell)) else cell
-        for column, cell in cells.items()
-    )
 
 
 def json_lines(rows: Iterable[Mapping[str, object]]) -> Iterator[str]:
