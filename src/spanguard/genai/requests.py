@@ -24,9 +24,8 @@ from spanguard.genai.fragments.fragment import (
 from spanguard.genai.indexed_history import parse_call
 from spanguard.genai.markers import marked_items, names_user
 from spanguard.genai.spans import Origin, parse_log, parse_span, read_origin
-from spanguard.genai.window.coverage import differences
 from spanguard.genai.window.step import Step, read_step
-from spanguard.genai.window.twins import mark_twins_in_other_traces, without_reported_roots
+from spanguard.genai.window.twins import is_redundant, mark_twins_in_other_traces, without_reported_roots
 from spanguard.model.telemetry import Signal, Tenant
 from spanguard.otlp.schema import SHALLOW
 
@@ -157,7 +156,7 @@ def _without_twins(
     mark_twins_in_other_traces(left, others)
     for step in set(steps).difference(left):
         step.state = "twin"
-    return [it for it in own if it.state != "twin" or (it.judged_as and differences(it.call, it.judged_as))]
+    return [step for step in own if not is_redundant(step)]
 
 
 def read_logs(body: bytes, shard: Shard) -> tuple[list[SpanLog], list[tuple[Origin, list[bytes]]], list[Fragment]]:

@@ -18,9 +18,9 @@ from spanguard.genai.fragments.fragment import Fragment
 from spanguard.genai.requests import read_logs, read_spans
 from spanguard.genai.spans import Origin
 from spanguard.genai.window.assembly import MOST_RECALLED, Assembler
-from spanguard.genai.window.coverage import differences
 from spanguard.genai.window.needs import Needs
 from spanguard.genai.window.step import Step, wanted_kinds
+from spanguard.genai.window.twins import is_redundant
 from spanguard.model.interaction import Interaction, Kind
 from spanguard.model.telemetry import Signal
 from spanguard.otlp.files import holds_traces, read_requests
@@ -106,7 +106,7 @@ def _store(
         steps, fragments = read_spans(body, (), 0, _ONE_SHARD, wanted_kinds(kinds), waiting=list(recent))
         for twin in [step for step in recent if step.state == "twin"]:
             recent.remove(twin)
-            if not (twin.judged_as and differences(twin.call, twin.judged_as)):
+            if is_redundant(twin):
                 ids = twin.span.trace_id, twin.span.span_id
                 database.execute("DELETE FROM spans WHERE trace = ? AND span = ?", ids)
         recent += (step for step in steps if step.kind == "llm")

@@ -16,31 +16,11 @@ from spanguard.model.markers import JUDGE_MARKER
 
 def complete(step: Step, trace: Trace, kinds: Collection[Kind], now_ns: int) -> list[Interaction]:
     """Ends the step's wait, and returns what there is to judge of it for policies of kind `llm` or these `kinds`."""
-    if step.state == "twin":  # of a span in another trace
-        judged, step.judged_as = step.judged_as or step.call, None
-        more = differences(step.call, judged)
-        # That call is counted in its own trace. Here it only tells what to hide.
-        steps = [replace(judged, span=step.span, is_supplement=True)]
-        return (
-            [replace(trace.supplement(step, more, now_ns), steps=steps)] if more and not _is_from_judge(judged) else []
-        )
+    if step.state == "twin":
+        return _of_twin_in_other_trace(step, trace, now_ns)
     is_wanted = step.kind == "llm" or step.kind in kinds
     if keeper := trace.twins.keeper_for(step):
-        was_billed = keeper.call.input_tokens is not None or keeper.call.output_tokens is not None
-        judged = replace(keeper.call) if keeper.state == "returned" else keeper.call
-        more = absorb(keeper.call, step.call)
-        if not is_wanted or _is_from_judge(judged):
-            return []
-        found = []
-        if step.call.service not in (services := (judged.service, *keeper.twin_services)):
-            keeper.twin_services += (step.call.service,)
-            found.append(replace(trace.supplement(step, judged, now_ns, judged.kind), judged_in=services))
-        if keeper.state != "returned":
-            return found
-        found += [trace.supplement(step, more, now_ns, step.call.kind)] if more else []
-        if step.kind == "llm" and not was_billed and (keeper.call.input_tokens or keeper.call.output_tokens):
-            found.append(_bill_of(keeper.call))
-        return found
+        return _of_twin(step, keeper, trace, now_ns, is_wanted=is_wanted)
     if step.kind == "llm" and _is_from_judge(step.call):
         step.state = "judge"
         return []
@@ -53,6 +33,35 @@ def complete(step: Step, trace: Trace, kinds: Collection[Kind], now_ns: int) -> 
     if not is_wanted:
         return []
     return runs_of_agent(step, trace) if step.kind == "agent" else [trace.in_context(step)]
+
+
+def _of_twin(step: Step, keeper: Step, trace: Trace, now_ns: int, *, is_wanted: bool) -> list[Interaction]:
+    """Gives the keeper what its twin knows, and returns what the keeper's verdict does not cover."""
+    was_billed = keeper.call.input_tokens is not None or keeper.call.output_tokens is not None
+    judged = replace(keeper.call) if keeper.state == "returned" else keeper.call
+    more = absorb(keeper.call, step.call)
+    if not is_wanted or _is_from_judge(judged):
+        return []
+    found = []
+    if step.call.service not in (services := (judged.service, *keeper.twin_services)):
+        keeper.twin_services += (step.call.service,)
+        found.append(replace(trace.supplement(step, judged, now_ns, judged.kind), judged_in=services))
+    if keeper.state != "returned":
+        return found
+    if more:
+        found.append(trace.supplement(step, more, now_ns, step.call.kind))
+    if step.kind == "llm" and not was_billed and (keeper.call.input_tokens or keeper.call.output_tokens):
+        found.append(_bill_of(keeper.call))
+    return found
+
+
+def _of_twin_in_other_trace(step: Step, trace: Trace, now_ns: int) -> list[Interaction]:
+    judged, step.judged_as = step.judged_as, None
+    if judged is None or _is_from_judge(judged) or not (more := differences(step.call, judged)):
+        return []
+    # That call is counted in its own trace. Here it only tells what to hide.
+    steps = [replace(judged, span=step.span, is_supplement=True)]
+    return [replace(trace.supplement(step, more, now_ns), steps=steps)]
 
 
 def is_single_call(step: Step) -> bool:

@@ -250,6 +250,11 @@ def mark_twins_in_other_traces(own: list[Step], foreign: list[Step]) -> None:
             step.state, step.judged_as = "twin", twin.call
 
 
+def is_redundant(step: Step) -> bool:
+    """Whether a span of another trace stands for it, and has all that it has."""
+    return step.state == "twin" and not (step.judged_as and differences(step.call, step.judged_as))
+
+
 def without_reported_roots(own: list[Step], foreign: list[Step]) -> list[Step]:
     """Outside any span, a streamed call and its report each start a trace."""
     roots = sorted((s for s in (*own, *foreign) if s.kind == "llm" and not s.span.parent_id), key=_start)
