@@ -109,7 +109,7 @@ class Evaluator(ABC):
     targets: Sequence[Target] = ("output",)
     pass_when: Condition
     lane: Lane = "fast"
-    needs_trace: bool = False  # it reads `interaction.steps`; inputs such as `context` imply that
+    needs_trace: bool = False  # it reads `interaction.steps`, so it cannot judge a tool or a text alone
     score_floor: float = 0.0  # it reports a score below this as 0
 
     def __init__(self, options: Any, environment: Environment) -> None:
