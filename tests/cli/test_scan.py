@@ -1,8 +1,10 @@
 import gzip
 import json
+import re
 
 import pytest
 
+from spanguard.cli.scan import command as scan
 from spanguard.otlp.json_codec import request_to_json
 from tests.support.assembling import chat, log, logs, span, traces
 from tests.support.captures import (
@@ -49,15 +51,35 @@ def test_a_trace_is_joined_across_files_of_any_format_and_order(tmp_path):
         assert {finding["target"] for finding in row["guards"][0]["findings"]} == {"output", "document"}
 
 
-@pytest.mark.parametrize(("system", "statuses"), [(TOKEN, {"FAILED", "PASSED"}), (None, {"PASSED"})])
-def test_what_only_a_twin_in_another_trace_and_file_has_is_read(tmp_path, system, statuses):
+def twin_files(folder, system, layout):
+    """A framework's span, and in another trace its client's, which alone has the system prompt."""
     same = {"gen_ai.response.id": "r1"}
-    more = same | ({"gen_ai.system_instructions": system} if system else {})
-    (tmp_path / "1.pb").write_bytes(traces(chat(more=more, trace=2, start=20, end=30), library="client")[1])
-    (tmp_path / "2.pb").write_bytes(traces(chat(more=same, start=10, end=40), library="framework")[1])
-    files = sorted(tmp_path.iterdir())
-    for order in (files, files[::-1]):
-        assert sorted(row["status"] for row in rows_of(run("scan", "--format", "jsonl", *order))) == sorted(statuses)
+    place = {"trace": 2, "number": 7, "start": 20, "end": 30}
+    framework = traces(chat(more=same, start=10, end=40), library="framework")[1]
+    if layout == "logs":
+        said = {"system.message": {"content": system}, "user.message": {"content": "hello"}}
+        records = [log(f"gen_ai.{name}", body, number=7, trace=2) for name, body in said.items()]
+        bodies = [traces(chat(None, None, more=same, **place), library="client")[1], framework, logs(*records)[1]]
+    else:
+        more = same | ({"gen_ai.system_instructions": system} if system else {})
+        client = traces(chat(more=more, **place), library="client")[1]
+        bodies = [client, framework] if layout == "two files" else [client + framework]
+    for number, body in enumerate(bodies):
+        (folder / f"{number}.pb").write_bytes(body)
+    return sorted(folder.iterdir())
+
+
+@pytest.mark.parametrize("layout", ["one file", "two files", "logs"])
+@pytest.mark.parametrize(
+    ("system", "statuses"), [(TOKEN, "1 FAILED, 1 PASSED"), ("Be brief.", "1 PASSED"), (None, "1 PASSED")]
+)
+def test_a_twin_in_another_trace_is_no_second_call_and_what_only_it_has_is_read(
+    tmp_path, capsys, system, statuses, layout
+):
+    files = twin_files(tmp_path, system, layout)
+    for order in [files] if layout == "logs" else [files, files[::-1]]:
+        scan(order)
+        assert re.search(rf"^1 LLM call in \d files?: {statuses}$", capsys.readouterr().out, re.MULTILINE)
 
 
 def test_the_table_and_the_exit_code(tmp_path):

@@ -5,8 +5,8 @@ database. Memory then depends on the largest request, not on the number or size 
 """
 
 import itertools
+import pickle
 import sqlite3
-from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from operator import itemgetter
@@ -18,9 +18,10 @@ from spanguard.genai.fragments.fragment import Fragment
 from spanguard.genai.requests import read_logs, read_spans
 from spanguard.genai.spans import Origin
 from spanguard.genai.window.assembly import MOST_RECALLED, Assembler
+from spanguard.genai.window.completion import complete
 from spanguard.genai.window.needs import Needs
 from spanguard.genai.window.step import Step, wanted_kinds
-from spanguard.genai.window.twins import is_redundant
+from spanguard.genai.window.trace import Trace
 from spanguard.model.interaction import Interaction, Kind
 from spanguard.model.telemetry import Signal
 from spanguard.otlp.files import holds_traces, read_requests
@@ -36,10 +37,17 @@ _SCHEMA = """
     CREATE INDEX spans_by_trace ON spans (trace, end_ns);
     CREATE TABLE logs (trace BLOB, span BLOB, request INTEGER, resource BLOB, scope BLOB, item BLOB);
     CREATE INDEX logs_by_span ON logs (trace, span);
+    -- Spans for which a call of another trace stands, with that call.
+    CREATE TABLE twins (trace BLOB, span BLOB, judged_as BLOB, resource BLOB, scope BLOB, item BLOB);
+    CREATE UNIQUE INDEX twins_by_span ON twins (trace, span);
     -- Fragments by session, and GenAI events without a span by request.
     CREATE TABLE others (batch, end_ns INTEGER, is_traced INTEGER, signal TEXT, resource BLOB, scope BLOB, item BLOB);
     CREATE INDEX others_by_batch ON others (batch, end_ns);
 """
+_LOGS_OF_SPAN = "SELECT request, resource, scope, item FROM logs WHERE trace = ? AND span = ? ORDER BY rowid"
+_LOGS_WITHOUT_SPAN = (
+    "SELECT trace, span FROM logs EXCEPT SELECT trace, span FROM spans EXCEPT SELECT trace, span FROM twins"
+)
 
 
 def find_files(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
@@ -76,7 +84,7 @@ def read_interactions(
         try:
             database.executescript(_SCHEMA)
             numbers = itertools.count()
-            recent: deque[Step] = deque(maxlen=MOST_RECALLED)
+            recent: list[Step] = []
             for file in files:
                 spans, has_calls = 0, False
                 for signal, body in read_requests(file):
@@ -89,12 +97,13 @@ def read_interactions(
                 for signal, body in batch:
                     yield from assembler.add(signal, body, arrival_ns=0)
                 yield from assembler.flush()
+            yield from _supplements_of_twins(database, kinds)
         except sqlite3.OperationalError as error:
             raise UsageError(f"cannot sort the spans in the temporary folder: {error}; set TMPDIR") from None
 
 
 def _store(
-    database: sqlite3.Connection, number: int, signal: Signal, body: bytes, kinds: Collection[Kind], recent: deque[Step]
+    database: sqlite3.Connection, number: int, signal: Signal, body: bytes, kinds: Collection[Kind], recent: list[Step]
 ) -> bool:
     """Keeps the request's GenAI items, and tells whether any is of an LLM call.
 
@@ -103,18 +112,16 @@ def _store(
     fragments: list[Fragment] = []
     has_calls = False
     if signal == "traces":
-        steps, fragments = read_spans(body, (), 0, _ONE_SHARD, wanted_kinds(kinds), waiting=list(recent))
-        for twin in [step for step in recent if step.state == "twin"]:
-            recent.remove(twin)
-            if is_redundant(twin):
-                ids = twin.span.trace_id, twin.span.span_id
-                database.execute("DELETE FROM spans WHERE trace = ? AND span = ?", ids)
-        recent += (step for step in steps if step.kind == "llm")
+        steps, fragments = read_spans(body, (), 0, _ONE_SHARD, wanted_kinds(kinds), waiting=recent)
         spans = (
             (s.span.trace_id, s.span.span_id, min(s.span.end_ns, _LATEST_NS), *_item(s.origin, s.raw)) for s in steps
         )
         database.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)", spans)
-        has_calls = any(step.kind == "llm" for step in steps)
+        calls = [step for step in steps if step.kind == "llm"]
+        for twin in [step for step in (*recent, *calls) if step.state == "twin"]:
+            _set_aside(database, twin)
+        recent[:] = [step for step in (*recent, *calls) if step.state != "twin"][-MOST_RECALLED:]
+        has_calls = bool(calls)
     elif signal == "logs":
         logs, lone_events, fragments = read_logs(body, _ONE_SHARD)
         records = ((log.trace_id, log.span_id, number, *_item(log.origin, log.raw)) for log in logs)
@@ -127,6 +134,25 @@ def _store(
     )
     database.executemany("INSERT INTO others VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
     return has_calls or any(fragment.role != "step" for fragment in fragments)
+
+
+def _set_aside(database: sqlite3.Connection, twin: Step) -> None:
+    """In its own trace, nothing would tell it from a call."""
+    ids = twin.span.trace_id, twin.span.span_id
+    database.execute("DELETE FROM spans WHERE trace = ? AND span = ?", ids)
+    if twin.judged_as:
+        row = *ids, pickle.dumps(twin.judged_as), *_item(twin.origin, twin.raw)
+        database.execute("INSERT OR REPLACE INTO twins VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def _supplements_of_twins(database: sqlite3.Connection, kinds: Collection[Kind]) -> Iterator[Interaction]:
+    """What only a twin or its logs hold."""
+    for trace_id, span_id, judged_as, *item in database.execute("SELECT * FROM twins"):
+        [twin], _ = read_spans(_request("traces", [item])[1], (), 0, _ONE_SHARD, wanted_kinds(kinds))
+        twin.state, twin.judged_as = "twin", pickle.loads(judged_as)
+        if logs := [row[-1] for row in database.execute(_LOGS_OF_SPAN, [trace_id, span_id])]:
+            twin.join(logs)
+        yield from complete(twin, Trace(((), trace_id)), kinds, now_ns=0)
 
 
 def _span_count(body: bytes) -> int:
@@ -149,13 +175,12 @@ def _batches(database: sqlite3.Connection) -> Iterator[Iterable[tuple[Signal, by
             "SELECT signal, resource, scope, item FROM others WHERE batch = ? ORDER BY end_ns, rowid", [batch]
         )
         yield (_request(signal, [row[1:] for row in run]) for signal, run in itertools.groupby(rows, itemgetter(0)))
-    for ids in database.execute("SELECT trace, span FROM logs EXCEPT SELECT trace, span FROM spans"):
+    for ids in database.execute(_LOGS_WITHOUT_SPAN):
         yield _logs_of_span(database, *ids)
 
 
 def _logs_of_span(database: sqlite3.Connection, trace_id: bytes, span_id: bytes) -> Iterator[tuple[Signal, bytes]]:
-    query = "SELECT request, resource, scope, item FROM logs WHERE trace = ? AND span = ? ORDER BY rowid"
-    for _, rows in itertools.groupby(database.execute(query, [trace_id, span_id]), itemgetter(0)):
+    for _, rows in itertools.groupby(database.execute(_LOGS_OF_SPAN, [trace_id, span_id]), itemgetter(0)):
         yield _request("logs", [row[1:] for row in rows])
 
 
@@ -170,7 +195,7 @@ def _requests_of_trace(database: sqlite3.Connection, trace_id: bytes) -> Iterato
         yield _request("traces", [row[1:] for row in batch])
 
 
-def _request(signal: Signal, rows: Iterable[tuple[bytes, bytes, bytes]]) -> tuple[Signal, bytes]:
+def _request(signal: Signal, rows: Iterable[Sequence[bytes]]) -> tuple[Signal, bytes]:
     request = SHALLOW.requests[signal]()
     for (resource, scope), group in itertools.groupby(rows, key=lambda row: row[:2]):
         request.resources.add(resource=resource).scopes.add(scope=scope, items=[item for _, _, item in group])
