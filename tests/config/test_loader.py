@@ -53,6 +53,13 @@ APM = "exporters:\n  apm:\n    endpoint: https://otlp.example.com\n"
         ("receivers:\n\tgrpc: x", "line 2: YAML is indented with spaces"),
         ("receivers:\xa0{}\nlog: {}", "no-break spaces"),
         ("- a", "should be a mapping"),
+        ("receivers: {4317: grpc}", "receivers: unknown key '4317'"),
+        ("receivers: {grpc: 0}", "receivers.grpc: write HOST:PORT"),
+        ("exporters: {tls: {endpont: x}}", "exporters.tls: unknown key 'endpont'; did you mean 'endpoint'?"),
+        ("receivers: {tokens: ['${env:MY-TOKEN}']}", "write ${env:NAME}"),
+        ("data_dir: ~no-such-user/state", "data_dir: there is no home folder"),
+        ("log: {}  # \x0c", "has a control character"),
+        pytest.param("log: " + "[" * 1000, "nested too deeply", id="deep"),
         (APM + "    headers: {key: '${env:SPANGUARD_UNSET}'}", "SPANGUARD_UNSET is not set"),
         (APM + "    headers: {key: ${env:HOME}}", "put quotes around"),
         ("# caf\xe9\n".encode("latin-1"), "save it as UTF-8"),
@@ -73,6 +80,7 @@ def test_a_mistake_is_one_line_that_names_the_file_and_the_key(load, text, messa
         "signal_endpoints: {logs: 'http://u:hunter2/x@h'}",
         'headers: {key: "hunter2\\nx"}',
         'headers: "hunter2"',
+        "headers: {key: !!int hunter2}",
         "headers: {key: 'hunter2}",
     ],
 )
@@ -97,6 +105,22 @@ def test_environment_references(load, monkeypatch):
     values = [value.get_secret_value() for value in exporter.headers.values()]
     assert values == ["Bearer k: {0123}", "none", "${env:KEY}", "0123"]
     assert exporter.mask is not None
+
+
+def test_a_merged_key_may_be_overridden_at_any_depth(load):
+    settings = load(
+        "policies: {a: {guards: [{evaluator: refusal, options: &own {<<: {mask: 1}, mask: 2}}]}}\n"
+        "judges: {j: {base_url: 'http://127.0.0.1:1', model: m, extra_body: {<<: *own, stop: null}}}"
+    )
+    assert settings.judges["j"].extra_body == {"mask": 2, "stop": None}
+
+
+def test_null_is_a_value_inside_an_option(tmp_path):
+    config = tmp_path / "spanguard.yaml"
+    options = "{fences: , schema_string: {properties: {error: {const: null}}, default: {content: null}}}"
+    config.write_text(f"policies: {{p: {{guards: [{{evaluator: json-validator, options: {options}}}]}}}}")
+    allowed = [check("p", config=config, output=text).allowed for text in ('{"error": null}', '{"error": 1}')]
+    assert allowed == [True, False]
 
 
 def test_relative_paths_start_at_the_file(load, tmp_path):

@@ -16,7 +16,7 @@ class Address:
     @classmethod
     def parse(cls, written: object) -> Self | None:
         """None for `off`."""
-        if written in ("off", False):
+        if written == "off" or written is False:
             return None
         if isinstance(written, cls):
             return written

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spanguard.common.errors import UsageError
-from spanguard.config.loader import check_keys, read_yaml, settings_of
+from spanguard.config.loader import read_config, settings_of
 from spanguard.config.settings import Settings
 
 ConfigPath = str | os.PathLike[str] | None
@@ -27,11 +27,7 @@ class AppConfig:
 
     def __init__(self, path: str) -> None:
         self.path = Path(path) if path else None
-        written = read_yaml(self.path) if self.path else None
-        if not isinstance(written, dict | None):
-            raise UsageError(f"{path}: should be a mapping of keys to values")
-        self._written: dict[str, Any] = written or {}
-        check_keys(written, self.path)
+        self._written = read_config(self.path)
 
     def section(self, key: str) -> Mapping[str, Any]:
         """As written, with its references to the environment still in it."""

@@ -8,12 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from spanguard.common.errors import did_you_mean
-from spanguard.config.section import Duration, Section
+from spanguard.config.section import Duration, Section, as_list
 from spanguard.model.interaction import TARGETS, Kind, Target
-
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _boolean_as_text(value: object) -> object:
@@ -37,10 +33,10 @@ def _given(section: Section, keys: tuple[str, ...]) -> list[str]:
 
 
 Globs = Annotated[
-    list[Annotated[str, BeforeValidator(_boolean_as_text)]], BeforeValidator(_as_list), Field(min_length=1)
+    list[Annotated[str, BeforeValidator(_boolean_as_text)]], BeforeValidator(as_list), Field(min_length=1)
 ]
-Kinds = Annotated[list[Kind], BeforeValidator(_as_list), Field(min_length=1)]
-Targets = Annotated[list[Target], BeforeValidator(_as_list), Field(min_length=1)]
+Kinds = Annotated[list[Kind], BeforeValidator(as_list), Field(min_length=1)]
+Targets = Annotated[list[Target], BeforeValidator(as_list), Field(min_length=1)]
 Band = Annotated[tuple[float, float], AfterValidator(_ordered)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Action = Literal["allow", "block"]
@@ -126,7 +122,7 @@ class FindingRule(Section):
         return self
 
 
-FindingRules = Annotated[list[FindingRule], BeforeValidator(_as_list)]
+FindingRules = Annotated[list[FindingRule], BeforeValidator(as_list)]
 
 
 class GuardSettings(EvaluatorSettings):
@@ -168,7 +164,7 @@ class Selector(Section):
 
 
 class MatchSettings(Selector):
-    exclude: Annotated[list[Selector], BeforeValidator(_as_list)] = Field(default_factory=list)
+    exclude: Annotated[list[Selector], BeforeValidator(as_list)] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _exclusions_name_something(self) -> Self:

@@ -17,6 +17,11 @@ class Section(BaseModel):
     )
 
 
+def as_list(value: object) -> object:
+    """A validator that lets one value stand for a list of it."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _seconds(value: object) -> object:
     if not isinstance(value, str):
         return value
@@ -31,7 +36,10 @@ Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or "") / path.expanduser()
+    try:
+        return Path(info.context or "") / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder {path.parts[0]}") from None
 
 
 def _existing(path: Path) -> Path:

@@ -25,7 +25,7 @@ def validated(model: type[Model], values: object, where: str = "", *, folder: Pa
 
 def _describe(model: type[BaseModel], error: ErrorDetails, where: str) -> str:
     location = list(error["loc"])
-    if error["type"] == "extra_forbidden":
+    if error["type"] in ("extra_forbidden", "invalid_key"):
         key = str(location.pop())
         problem = f"unknown key '{key}'{did_you_mean(key, _keys_at(model, location))}"
     elif error["type"] == "missing":
@@ -41,15 +41,13 @@ def _describe(model: type[BaseModel], error: ErrorDetails, where: str) -> str:
 
 
 def _keys_at(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
-    inside_container = False
-    for part in location:
-        if not inside_container and part in model.model_fields:
-            annotation = model.model_fields[str(part)].annotation
-            inside_container = typing.get_origin(annotation) in (dict, list)
-            model = next(_models_in(annotation), model)
-        else:
-            inside_container = False
-    return [field.alias or name for name, field in model.model_fields.items() if not field.exclude]
+    parts = iter(location)
+    for part in parts:
+        if field := model.model_fields.get(str(part)):
+            model = next(_models_in(field.annotation), model)
+            if typing.get_origin(field.annotation) is dict:
+                next(parts, None)  # a name of the user's, which may be that of a field too
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
