@@ -1,4 +1,7 @@
+import os
+
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
 
 from spanguard import UsageError, get_prompt
 from spanguard.prompts.files import PromptFolder
@@ -40,6 +43,60 @@ def test_versions_are_chosen_and_reloaded(file, caplog):
         rendered()
 
 
+def test_a_faulty_file_holds_up_no_other_and_is_named_when_asked_for(file):
+    file.write_text(prompt_file("One"))
+    rendered()
+    file.with_name("gone.yaml").symlink_to("nowhere")
+    file.with_name("new.yaml").write_text("versions: []")
+    file.write_text(prompt_file("Two"))
+    assert rendered() == "Two"
+    with pytest.raises(UsageError, match=r"new\.yaml: versions"):
+        rendered("new")
+
+
+def test_of_two_files_with_one_key_neither_is_taken_until_one_goes(file):
+    file.write_text(prompt_file("Old"))
+    rendered()
+    file.with_suffix(".yml").write_text(prompt_file("New"))
+    assert rendered() == "Old"
+    file.unlink()
+    assert rendered() == "New"
+
+
+def test_a_copy_that_keeps_the_files_time_is_noticed(file):
+    file.write_text(prompt_file("One"))
+    rendered()
+    before = file.stat()
+    while file.stat().st_ctime_ns == before.st_ctime_ns:  # the file system's clock is coarse
+        file.write_text(prompt_file("Two"))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert rendered() == "Two"
+
+
+def test_a_name_is_not_taken_for_a_number(file):
+    file.write_text(prompt_file("One", "Two").replace("name: v1", "name: 2").replace("name: v2", "name: 1"))
+    assert [rendered(version=2), rendered("hello@2"), rendered(version_name="1")] == ["Two"] * 3
+
+
+@pytest.mark.parametrize("template", ["{{ order.items }}", "{{ namespace }}", "{{ range }}"])
+def test_a_function_is_not_printed_in_place_of_a_value(file, template):
+    file.write_text(prompt_file(template + "{% for _ in range(2) %}.{% endfor %}"))
+    with pytest.raises(UsageError, match=r"'(items|namespace|range)' is a function"):
+        rendered(order={"items": 3})
+
+
+def test_one_stop_sequence_needs_no_list(file):
+    file.write_text(prompt_file("One").replace("model: m", "model: m, stop: END"))
+    assert get_prompt("hello")["stop"] == ["END"]
+
+
+def test_a_span_does_not_keep_the_name_of_an_earlier_version(file):
+    file.write_text(prompt_file("One", "Two").replace("name: v2, ", ""))
+    with TracerProvider().get_tracer("app").start_as_current_span("chat") as span:
+        rendered("hello@1"), rendered("hello@2")
+    assert [span.attributes[f"traceloop.prompt.{name}"] for name in ("version", "version_name")] == ["2", ""]
+
+
 def test_the_sdks_way_of_asking_works_too(file):
     file.write_text(prompt_file("One {{ a }}", "Two {{ a }}"))
     assert rendered(version=1, a="x") == rendered(version_name="v1", variables={"a": "x"}) == "One x"
@@ -73,6 +130,8 @@ def test_templates_run_in_the_sandbox(file):
         (prompt_file("a", "b").replace("version: 2", "version: 1"), "the same number or name"),
         (prompt_file("a").replace("model", "modle"), "did you mean 'model'"),
         ("", "should be a mapping"),
+        (prompt_file("{{ a }}").replace("'", ""), "put quotes around a value that starts with {{"),
+        ("template: {{ a }} b", "put quotes around a value that starts with {{"),
     ],
 )
 def test_a_fault_names_its_file(file, content, message):

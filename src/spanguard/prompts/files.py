@@ -1,6 +1,7 @@
 """Versioned prompts, one YAML file each."""
 
 import hashlib
+import inspect
 import logging
 import threading
 from dataclasses import dataclass
@@ -8,18 +9,27 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta, nodes
+from jinja2 import StrictUndefined, Template, TemplateError, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from spanguard.common.errors import UsageError
+from spanguard.common.errors import UsageError, located
 from spanguard.config.loader import read_yaml
-from spanguard.config.section import Section
+from spanguard.config.section import Section, as_list
 from spanguard.config.validation import validated
 
 log = logging.getLogger("spanguard")
 
-_jinja = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
+
+def _printable(value: object) -> object:
+    """Jinja takes `order.items` for the dict's method, and a missing `namespace` or `range` for its own function."""
+    if inspect.isroutine(value) or inspect.isclass(value):
+        name = value.__name__.lower().removeprefix("safe_")
+        raise TemplateError(f"'{name}' is a function here; pass a variable of that name, or write a key as x['{name}']")
+    return value
+
+
+_jinja = ImmutableSandboxedEnvironment(undefined=StrictUndefined, finalize=_printable)
 _OTHER_FILES = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
 
 
@@ -84,7 +94,7 @@ class PromptVersion(Section):
     temperature: Number | None = None
     top_p: Number | None = None
     max_tokens: int | None = None
-    stop: list[str] | None = None
+    stop: Annotated[list[str], BeforeValidator(as_list)] | None = None
     frequency_penalty: Number | None = None
     presence_penalty: Number | None = None
     tools: list[_Tool] | None = None
@@ -134,52 +144,52 @@ class PromptFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = threading.Lock()
-        self._stamps: dict[Path, tuple[int, int, int]] = {}
+        self._last_read: dict[Path, tuple[object, Prompt | str]] = {}  # by its stamp, a file's prompt or its fault
         self._prompts: dict[str, Prompt] = {}
-        self._problem = ""
-        if problems := self._refresh():
-            raise UsageError(problems[0])
+        self.faults = self._refresh()
+        if self.faults:
+            raise UsageError(next(iter(self.faults.values())))
 
     def prompts(self) -> dict[str, Prompt]:
         """As the files are now."""
         with self._lock:
-            problem = "; ".join(self._refresh())
-            if problem and problem != self._problem:
-                log.error("%s; the prompt stays as it was", problem)
-            self._problem = problem
+            logged, self.faults = self.faults, self._refresh()
+            for key, fault in self.faults.items():
+                if fault != logged.get(key):
+                    log.error("%s; the prompt stays as it was", fault)
             return self._prompts
 
-    def _refresh(self) -> list[str]:
+    def _refresh(self) -> dict[str, str]:
+        """Returns what is wrong, by the prompt's key."""
         try:
-            found = [path for path in sorted(self.folder.iterdir()) if _is_prompt_file(path)]
-            stats = {path: path.stat() for path in found}
+            self._last_read = {
+                path: self._read(path) for path in sorted(self.folder.iterdir()) if _is_prompt_file(path)
+            }
         except OSError as error:
-            return [f"{error.filename}: {error.strerror}"]
-        prompts: dict[str, Prompt] = {}
-        problems = []
-        stamps = {path: (stat.st_ino, stat.st_mtime_ns, stat.st_size) for path, stat in stats.items()}
-        for path, stat in stats.items():
-            if path.stem in prompts:
-                problems.append(f"{path}: another file also has the key '{path.stem}'")
-                continue
-            if path.stem in self._prompts:
-                prompts[path.stem] = self._prompts[path.stem]
-            if self._stamps.get(path) != stamps[path]:
-                try:
-                    prompts[path.stem] = Prompt(path.stem, _read(path), stat.st_mtime)
-                except UsageError as error:
-                    problems.append(str(error))
-        self._stamps, self._prompts = stamps, prompts
-        return problems
+            return {"": f"{self.folder}: {error.strerror}"}
+        found: dict[str, Prompt | str] = {}
+        for path, (_, read) in self._last_read.items():
+            found[path.stem] = f"{path}: another file also has the key '{path.stem}'" if path.stem in found else read
+        usable = {key: read if isinstance(read, Prompt) else self._prompts.get(key) for key, read in found.items()}
+        self._prompts = {key: prompt for key, prompt in usable.items() if prompt}
+        return {key: read for key, read in found.items() if isinstance(read, str)}
+
+    def _read(self, path: Path) -> tuple[object, Prompt | str]:
+        try:
+            stat = path.stat()
+        except OSError as error:
+            return None, f"{path}: {error.strerror}"
+        # A copy can keep the time of the last write, but not that of the last change.
+        stamp = stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size
+        if (last := self._last_read.get(path)) and last[0] == stamp:
+            return last
+        try:
+            written = read_yaml(path)
+            with located(path):
+                return stamp, Prompt(path.stem, validated(PromptFile, written), stat.st_mtime)
+        except UsageError as error:
+            return stamp, str(error)
 
 
 def _is_prompt_file(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith(".")
-
-
-def _read(path: Path) -> PromptFile:
-    written = read_yaml(path)
-    try:
-        return validated(PromptFile, written)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None

@@ -20,7 +20,8 @@ from spanguard.config.app_config import AppConfig, config_path
 from spanguard.model import attributes as names
 from spanguard.prompts.files import Prompt, PromptFolder, PromptVersion, compiled
 
-_PINS = ("version", "version_name", "version_hash")
+# The keywords that pin a version, with the attribute that each names. `@` tries them in this order.
+_PINS = {"version": "version", "version_name": "name", "version_hash": "hash"}
 
 
 def get_prompt(key: str = "", /, **variables: Any) -> dict[str, Any]:
@@ -34,13 +35,13 @@ def get_prompt(key: str = "", /, **variables: Any) -> dict[str, Any]:
     prompts = folder.prompts()
     key, _, pinned = (key, "", "") if key in prompts else key.partition("@")
     if key not in prompts:
-        raise UsageError(f"{folder.folder} has no prompt '{key}'{did_you_mean(key, prompts)}")
+        raise UsageError(folder.faults.get(key) or f"{folder.folder} has no prompt '{key}'{did_you_mean(key, prompts)}")
     versions = prompts[key].file.versions
     used = {name for each in versions for message in each.messages for name in compiled(message.template)[1]}
     spare = {name: value for name, value in variables.items() if name not in used and value is not None}
     if isinstance(spare.get("variables"), Mapping):
         variables |= spare["variables"]
-    version = _version(prompts[key], pinned or next((str(spare[name]) for name in _PINS if name in spare), ""))
+    version = _version(prompts[key], dict.fromkeys(_PINS, pinned) if pinned else spare)
     templates = [compiled(message.template) for message in version.messages]
     if missing := sorted({name for _, needed in templates for name in needed} - variables.keys()):
         raise UsageError(f"the prompt '{key}' needs the variables {', '.join(missing)}")
@@ -64,13 +65,15 @@ def _folder(named: str, config_file: str) -> PromptFolder:
     return PromptFolder((settings.base_dir / (settings.api.prompts or "prompts")).absolute())
 
 
-def _version(prompt: Prompt, pinned: str) -> PromptVersion:
-    if not pinned:
+def _version(prompt: Prompt, keywords: Mapping[str, Any]) -> PromptVersion:
+    pins = {attribute: str(keywords[name]) for name, attribute in _PINS.items() if keywords.get(name, "") != ""}
+    if not pins:
         return prompt.file.current
-    for version in prompt.file.versions:
-        if pinned in (str(version.version), version.name, version.hash):
-            return version
-    raise UsageError(f"the prompt '{prompt.key}' has no version '{pinned}'")
+    for attribute, pin in pins.items():
+        for version in prompt.file.versions:
+            if str(getattr(version, attribute) or "") == pin:
+                return version
+    raise UsageError(f"the prompt '{prompt.key}' has no version '{next(iter(pins.values()))}'")
 
 
 @dataclass
@@ -106,6 +109,8 @@ def _mark_trace(key: str, version: PromptVersion) -> None:
         **({names.PROMPT_VERSION_NAME: version.name} if version.name else {}),
     }
     span = trace.get_current_span()
+    if names.PROMPT_VERSION_NAME in getattr(span, "attributes", ()):  # an earlier prompt's, which cannot be removed
+        span.set_attribute(names.PROMPT_VERSION_NAME, "")
     span.set_attributes(attributes)
     _mark.set(_Mark(attributes, span.get_span_context().trace_id))
     provider = trace.get_tracer_provider()
