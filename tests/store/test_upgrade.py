@@ -80,7 +80,7 @@ def test_an_upgrade_that_fails_leaves_the_file_as_it_was(tmp_path):
     with closing(sqlite3.connect(path)) as db:
         db.execute("CREATE TABLE labels (in_the_way)")
         before = list(db.iterdump())
-    with pytest.raises(UsageError, match="labels already exists"):
+    with pytest.raises(UsageError, match="no such column: repeat"):
         StoreWriter(tmp_path, Settings())
     with closing(sqlite3.connect(path)) as db:
         assert (list(db.iterdump()), db.execute("PRAGMA user_version").fetchone()) == (before, (1,))
@@ -95,12 +95,36 @@ def test_serve_upgrades_its_store(tmp_path):
         proxy.wait_for_log("Upgraded")
 
 
-def test_a_file_of_format_2_keeps_its_scores_and_takes_new_calls(tmp_path):
+def layout(folder):
+    with closing(sqlite3.connect(folder / "findings.db")) as db:
+        query = """SELECT type, each.name, field.name
+            FROM sqlite_schema AS each, pragma_index_info(each.name) AS field
+            UNION SELECT field.type, each.name, field.cid || field.name
+            FROM sqlite_schema AS each, pragma_table_info(each.name) AS field"""
+        return db.execute(query).fetchall(), db.execute("SELECT * FROM sqlite_stat1").fetchall()
+
+
+def test_an_upgraded_file_has_the_tables_and_indexes_of_a_new_one(console, start_console):
+    assert layout(console.settings.data_dir) == layout(start_console().settings.data_dir)
+
+
+EARLIEST_FORMAT_2 = """
+    DROP INDEX findings_by_source;
+    ALTER TABLE calls DROP COLUMN cache_write_1h_tokens;
+    ALTER TABLE call_counts DROP COLUMN cache_write_1h_tokens;"""
+
+
+@pytest.mark.parametrize("further_changes", ["", EARLIEST_FORMAT_2], ids=["latest", "earliest"])
+def test_a_file_of_format_2_keeps_all_it_has_and_takes_new_calls(tmp_path, further_changes):
+    def answers(console):
+        cost = console.api("cost")
+        return console.api("overview")["scores"], cost["models"], cost["top_calls"], console.findings(model="small")
+
     with Console(tmp_path) as console:
-        console.see(call(CARD), call("Hello"))
-        before = console.api("overview")["scores"]
+        console.see(call(CARD, input_tokens=10), call("Hello"))
+        before = answers(console), layout(tmp_path)
     with closing(sqlite3.connect(tmp_path / "findings.db")) as db:
-        db.executescript("""
+        db.executescript(f"""
             ALTER TABLE score_counts RENAME TO newer;
             CREATE TABLE score_counts (
                 at INTEGER, policy TEXT, guard TEXT, score REAL, passed INTEGER, failed INTEGER,
@@ -108,10 +132,10 @@ def test_a_file_of_format_2_keeps_its_scores_and_takes_new_calls(tmp_path):
             ) WITHOUT ROWID;
             INSERT INTO score_counts SELECT at, policy, guard, score, passed, failed FROM newer;
             DROP TABLE newer;
-            PRAGMA user_version = 2;""")
+            PRAGMA user_version = 2; {further_changes}""")
 
     with Console(tmp_path) as console:
-        assert console.api("overview")["scores"] == before
+        assert (answers(console), layout(tmp_path)) == before
         console.see(call(EMAIL))
         assert {each["guard"]: each["scored"] for each in console.api("overview")["scores"]}["pii-detector"] == 3
         assert [each["type"] for each in console.findings()] == ["EMAIL", "CREDIT_CARD"]

@@ -1,6 +1,5 @@
 """The upgrade of a file, and of queued batches, from earlier formats."""
 
-import re
 import sqlite3
 
 import msgspec
@@ -13,14 +12,16 @@ from spanguard.store.sqlite.names import NameTable
 from spanguard.store.sqlite.reports import ReportWriter, decode_report, mark_group, stored_finding
 
 _OLD_CALL_WIDTH = 5
-_CHANGED = ("sources", "calls", "call_counts", "check_counts", "facets", "findings", "marks", "alert_backlog")
-_OLD_INDEXES = ("latest", "by_facet", "by_repeat", "by_conversation", "by_user")
-_COPY_COUNTS = """
-    INSERT INTO sources SELECT *, '', '' FROM old_sources;
-    INSERT INTO calls SELECT slot, key, input_tokens, output_tokens, cached_tokens, 0, 0, 0, 0,
-        at, source, coverage, status, size, lanes FROM old_calls;
-    INSERT INTO call_counts SELECT *, 0, 0, 0, 0 FROM old_call_counts;
-    INSERT INTO check_counts SELECT *, 0, 0, 0 FROM old_check_counts;
+# These have only gained columns. The others that changed did so in format 2, and are built anew from the reports.
+_WIDENED = ("sources", "calls", "call_counts", "check_counts", "score_counts")
+_REBUILT = ("facets", "findings", "marks", "alert_backlog")
+# The indexes of a renamed table keep their names, which the new ones need.
+_CLEAR_FORMAT_1 = """
+    DROP TRIGGER keep_one_latest;
+    DROP INDEX findings_by_facet;
+    DROP INDEX findings_by_repeat;
+    DROP INDEX findings_by_conversation;
+    DROP INDEX findings_by_user;
 """
 
 
@@ -35,20 +36,30 @@ def upgrade_batch(batch: RowBatch, now: int) -> None:
 
 def upgrade_file(db: sqlite3.Connection, schema: str, version: int) -> None:
     """It is one transaction, so a file whose upgrade is interrupted keeps its format."""
-    begin = "BEGIN IMMEDIATE; ALTER TABLE score_counts RENAME TO old_score_counts;"
+    clear, changed = (_CLEAR_FORMAT_1, _WIDENED + _REBUILT) if version == 1 else ("", _WIDENED)
+    set_aside = "".join(f"ALTER TABLE {table} RENAME TO old_{table};" for table in changed)
     with db:
+        db.executescript(f"BEGIN IMMEDIATE; {clear} {set_aside} {schema}")
+        for table in _WIDENED:
+            _copy_rows(db, table)
         if version == 1:
-            _from_format_1(db, begin, schema)
-        else:  # format 2 differs only in that its scores have no floor
-            db.executescript(begin + "".join(re.findall(r"(?:CREATE TABLE score_counts|PRAGMA) [^;]+;", schema)))
-        db.execute("INSERT INTO score_counts SELECT at, policy, guard, score, 0, passed, failed FROM old_score_counts")
-        db.execute("DROP TABLE old_score_counts")
+            _rebuild(db)
+        for table in changed:
+            db.execute(f"DROP TABLE old_{table}")
 
 
-def _from_format_1(db: sqlite3.Connection, begin: str, schema: str) -> None:
-    set_aside = ["DROP TRIGGER keep_one_latest;", *(f"DROP INDEX findings_{name};" for name in _OLD_INDEXES)]
-    set_aside += [f"ALTER TABLE {table} RENAME TO old_{table};" for table in _CHANGED]
-    db.executescript(f"{begin} {' '.join(set_aside)} {schema} {_COPY_COUNTS}")
+def _copy_rows(db: sqlite3.Connection, table: str) -> None:
+    """A column that the old table lacks is filled with 0, or with empty text."""
+    values = db.execute(
+        """SELECT coalesce(old.name, iif(new.type = 'TEXT', quote(''), '0'))
+        FROM pragma_table_info(?1) AS new LEFT JOIN pragma_table_info('old_' || ?1) AS old USING (name)
+        ORDER BY new.cid""",
+        (table,),
+    )
+    db.execute(f"INSERT INTO {table} SELECT {', '.join(value for (value,) in values)} FROM old_{table}")
+
+
+def _rebuild(db: sqlite3.Connection) -> None:
     reports = ReportWriter(db)
     _copy_findings(db, reports)
     _copy_marks(db)
@@ -61,8 +72,6 @@ def _from_format_1(db: sqlite3.Connection, begin: str, schema: str) -> None:
             ON CONFLICT DO UPDATE SET findings = findings + excluded.findings""",
             (alert, facet, count, example, since),
         )
-    for table in _CHANGED:
-        db.execute(f"DROP TABLE old_{table}")
 
 
 def _copy_findings(db: sqlite3.Connection, reports: ReportWriter) -> None:
