@@ -65,6 +65,15 @@ def test_retention_by_age_keeps_marks(start_console):
     assert len(console.findings(service="retired")) == 1
 
 
+def test_a_finding_that_outlasts_its_rolled_up_counts_is_still_found_by_its_model(start_console):
+    console = start_console(store={"retention": "3d"})
+    at = (int(time.time()) // DAY - 3) * DAY + 5 * 3600
+    console.see(call(CARD, at=at))
+    for now in (at + 2.5 * DAY, at + 3 * DAY - 60):
+        console.writer.maintain(now)
+    assert (rows_in(console, "call_counts"), len(console.findings(period="all", model="small"))) == (0, 1)
+
+
 def test_retention_by_size_drops_the_oldest_findings_and_shrinks_the_file(start_console):
     console = start_console(
         store={"max_size": "1MiB"},

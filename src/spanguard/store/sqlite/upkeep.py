@@ -35,7 +35,8 @@ def roll_up(db: sqlite3.Connection, settings: StoreSettings, now: float) -> None
     db.execute("DELETE FROM sightings WHERE at < ?", (expired,))
     db.execute("DELETE FROM outlines WHERE at < ?", (expired,))
     db.execute("DELETE FROM mutes WHERE until < ?", (now,))
-    db.execute("DELETE FROM sources WHERE id NOT IN (SELECT source FROM call_counts)")
+    db.execute("""DELETE FROM sources WHERE id NOT IN (SELECT source FROM call_counts)
+        AND NOT EXISTS (SELECT 1 FROM findings WHERE source = sources.id)""")
     db.execute("DELETE FROM facets WHERE NOT EXISTS (SELECT 1 FROM findings WHERE facet = facets.id)")
 
 
