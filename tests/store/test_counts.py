@@ -1,6 +1,7 @@
 """Each call is counted once, under the right heading."""
 
 import random
+import time
 from collections import Counter
 
 import pytest
@@ -14,6 +15,7 @@ from spanguard.store.batches.rows import encode_rows
 from spanguard.store.scores import score_bin
 from spanguard.store.sqlite import names
 from tests.support.console import CARD, EMAIL, call
+from tests.support.spans import llm_span, span, traces
 
 WORDS = {"evaluator": "word-count", "pass_when": {"lte": 3}}
 
@@ -80,6 +82,42 @@ def test_two_lanes_make_one_call_whichever_comes_first(start_console, order):
     }
     assert {each["policy"]: each["calls"] for each in overview["policies"]} == {"default": 2, "judge": 2}
     assert console.api("cost")["input_tokens"] == 10
+
+
+def failures_by_policy(console, service):
+    return {each["policy"]: each["failed"] for each in console.api("overview", service=service)["policies"]}
+
+
+def test_a_verdict_on_a_twin_counts_for_the_service_whose_policy_gave_it(start_console):
+    policies = {name: {"match": {"service": name}, "guards": ["pii-detector"]} for name in ("shop", "gate", "edge")}
+    console = start_console(policies=policies)
+    trace_id, parent, bodies = b"t" * 16, b"", []
+    for number, service in enumerate(policies, 1):
+        ids = {"trace_id": trace_id, "span_id": bytes([number]) * 8, "parent_span_id": parent}
+        twin = llm_span(CARD, values={"gen_ai.response.id": "chat-1", "gen_ai.usage.input_tokens": 10}, **ids)
+        bodies.insert(0, traces(twin, service=service).replace(b"app", service[:3].encode()))
+        parent = twin.span_id
+    console.receive(*bodies, until=time.time() + 600)
+    console.writer.maintain()
+
+    for service in policies:
+        assert failures_by_policy(console, service) == {service: 1}
+        assert [each["policy"] for each in console.findings(service=service, model="small")] == [service]
+        assert "Policies and guards" in console.client.get("/", params={"service": service}).text
+    overview = console.api("overview")
+    assert (overview["calls"], overview["failed"], console.api("cost")["input_tokens"]) == (1, 1, 10)
+    assert overview["known_services"] == sorted(policies)
+
+
+def test_a_verdict_on_a_trace_counts_for_the_service_of_its_root(start_console):
+    console = start_console(policies={"runs": {"match": {"kind": "trace", "service": "desk"}, "guards": [WORDS]}})
+    root = span("invoke_agent helper", {"gen_ai.operation.name": "invoke_agent"})
+    inner = llm_span(answer="one two three four", trace_id=root.trace_id, parent_span_id=root.span_id)
+    console.receive(traces(inner), traces(root, service="desk"), until=time.time() + 600)
+
+    assert (failures_by_policy(console, "desk"), failures_by_policy(console, "shop")) == ({"runs": 1}, {})
+    assert [each["service"] for each in console.findings()] == ["desk"]
+    assert console.api("overview")["calls"] == 1
 
 
 def test_coverage_tells_each_way_of_not_being_read(start_console):

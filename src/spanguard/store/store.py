@@ -88,10 +88,10 @@ class WritableStore(Store):
         self._has_changed = True
         try:
             with database.transaction(self._db):
-                for alert, finding in route(self._recorder.record(list(_decoded(blobs)))):
+                for alert, finding in route(self._recorder.record(_decoded(blobs))):
                     self.alerts.add_to_backlog(alert, finding, time.time())
         except BaseException:
-            self._recorder.reload()
+            self._recorder = Recorder(self._db)
             raise
 
     def maintain(self, settings: StoreSettings, now: float) -> None:
@@ -110,7 +110,7 @@ class WritableStore(Store):
             if upkeep.expire(self._db, settings, now):
                 return
             upkeep.roll_up(self._db, settings, now)
-        self._recorder.reload()
+        self._recorder = Recorder(self._db)
         self._expire_at = now + _EXPIRE_EVERY
 
 

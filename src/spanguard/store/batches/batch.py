@@ -20,7 +20,7 @@ STATUSES = ("", "SKIPPED", "PASSED", "ERROR", "FAILED")
 _BEST_TO_WORST = (*COVERAGES[:5], "partly_sampled", *COVERAGES[5:9])
 
 # Bits for who has reported a call. They are shifted for verdicts that count towards a call without being its own:
-# those on a trace that it ends, and those on content that came after it.
+# those on a trace that it ends, those on content that came after it, and beyond these those on each of its twins.
 FAST_LANE, SLOW_LANE = 1, 2
 OWN, OF_TRACE, OF_SUPPLEMENT = 0, 2, 4
 TOKEN_COLUMNS = tuple(f"{name}_tokens" for name in Tokens._fields)
@@ -159,6 +159,7 @@ class AlikeCalls(Struct, array_like=True, gc=False):
     calls: list[int | bytearray]  # flat, and of the types that sqlite3 binds fastest
     report: CallReport | None = None
     lane_shift: int = OWN
+    judged_source: CallSource | None = None  # for the checks and the report, if a span of another service was judged
 
 
 class RowBatch(Struct, array_like=True, gc=False):

@@ -24,17 +24,18 @@ class Outliner:
 
     def encode(self, outcomes: Sequence[Outcome]) -> Iterator[bytes]:
         """Batches with the spans so far of the flagged calls' traces, and the new spans of those flagged before."""
-        flagged = []
+        flagged, redactors = [], {}
         for outcome in outcomes:
             for verdict in outcome.verdicts:
                 if not verdict.clean and _is_flagged(verdict) and (span := outcome.interaction.span):
                     flagged.append(outcome.interaction)
-                    self._remember(span.trace_id, outcome.redactor)
+                    redactors[span.trace_id] = self._remember(span.trace_id, outcome.redactor)
                     break
         outlines: list[Outline] = []
         size, now = 0, int(time.time())
         for trace in self._watch(flagged):
-            steps = [self._step(span, self._matched.get(trace.trace_id)) for span in trace.spans]
+            matched = redactors.get(trace.trace_id) or self._matched.get(trace.trace_id)
+            steps = [self._step(span, matched) for span in trace.spans]
             for start in range(0, len(steps), _SPANS_PER_BATCH):
                 outlines.append(Outline(trace.trace_id, steps[start : start + _SPANS_PER_BATCH], now))
                 size += len(outlines[-1].steps)
@@ -44,11 +45,14 @@ class Outliner:
         if outlines:
             yield RowBatch(FAST_LANE, [], outlines).encoded()
 
-    def _remember(self, trace_id: bytes, redactor: Redactor) -> None:
-        known = self._matched.pop(trace_id, None)
-        self._matched[trace_id] = (redactor.also(known.matches) if known else redactor).detached()
+    def _remember(self, trace_id: bytes, redactor: Redactor) -> Redactor:
+        """The redactor for the trace so far. That of its first call has done most of its work already."""
+        if known := self._matched.pop(trace_id, None):
+            redactor = redactor.also(known.matches)
+        self._matched[trace_id] = redactor.detached()
         if len(self._matched) > _MOST_TRACES:
             self._matched.popitem(last=False)
+        return redactor
 
     def _step(self, span: TraceSpan, matched: Redactor | None) -> OutlineSpan:
         """A name may quote a matched value, so it is left out once those of its trace are forgotten."""

@@ -1,6 +1,6 @@
 """The report that is kept of a call with findings or errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -23,7 +23,7 @@ def findings_of(outcome: Outcome, span: SpanRef, key: bytes) -> list[StoredFindi
         for guard in verdict.guards:
             if guard.findings or guard.status in ("FAILED", "ERROR"):
                 of_guard = _GuardFindings(outcome.interaction, span.span_id, key, verdict.policy, guard)
-                items += *of_guard.failures(), *of_guard.notes()
+                items += of_guard.failures() + of_guard.notes()
     return items
 
 
@@ -54,18 +54,20 @@ class _GuardFindings(Struct):
     policy: str
     guard: GuardVerdict
 
-    def failures(self) -> Iterator[StoredFinding]:
+    def failures(self) -> list[StoredFinding]:
         """One for each value, be it new or only in history, and one for an error or a failure without a place."""
-        guard, failed = self.guard, self.guard.status == "FAILED"
+        guard, items = self.guard, []
         who = (self.policy, guard.name, guard.evaluator)
-        findings = [found for found in guard.findings if not found.noted and (failed or found.in_history)]
+        new = [it for it in guard.findings if not (it.noted or it.in_history)] if guard.status == "FAILED" else []
+        findings = new + [it for it in guard.findings if it.in_history and not it.noted]
         if guard.status == "ERROR":
-            yield StoredFinding(*who, "ERROR", type=_bounded(guard.error_type), reason=_bounded(guard.error_message))
-        elif failed and all(found.in_history for found in findings):
+            error, reason = _bounded(guard.error_type), _bounded(guard.error_message)
+            items = [StoredFinding(*who, "ERROR", type=error, reason=reason)]
+        elif guard.status == "FAILED" and not new:
             reason, severity = _bounded(guard.explanation), guard.severity or "medium"
-            yield StoredFinding(*who, "FAILED", severity, reason=reason, score=guard.score, partial=guard.partial)
+            items = [StoredFinding(*who, "FAILED", severity, reason=reason, score=guard.score, partial=guard.partial)]
         listed: dict[str, StoredFinding] = {}
-        for found in sorted(findings, key=lambda each: each.in_history):
+        for found in findings:
             if first := listed.get(found.fingerprint):
                 place = StoredPlace(found.target, stored_name(found.tool), found.in_history, "", "")
                 first.places = first.places if place in first.places else [*first.places, place]
@@ -76,22 +78,24 @@ class _GuardFindings(Struct):
                     item.reason, item.score = _bounded(guard.explanation), guard.score
                 if found.target == "tool_definition":
                     item.subject = _definition(found, findings)
-        yield from listed.values()
+                items.append(item)
+        return items
 
-    def notes(self) -> Iterator[StoredFinding]:
+    def notes(self) -> list[StoredFinding]:
         """One for all values of a type in a place. Tools return such values by the dozen, in most agent calls."""
         alike: dict[tuple[str, str, str], list[Finding]] = {}
         for found in self.guard.findings:
             if found.noted:
                 alike.setdefault((found.type, found.target, found.tool), []).append(found)
+        items = []
         for (_, target, _), values in alike.items():
             resent = target in _SENT_WITH_EVERY_CALL
             sighting = self._sighting(target, *(each.fingerprint for each in values), resent=True) if resent else 0
             if sighting is not None:
-                item = self._stored(values[0], "NOTED")
+                items.append(item := self._stored(values[0], "NOTED"))
                 item.sighting, item.resent, item.values = sighting, resent, len(values)
                 item.subject = f"{item.type} {target} {item.tool}"
-                yield item
+        return items
 
     def _stored(self, found: Finding, status: str) -> StoredFinding:
         return StoredFinding(

@@ -7,6 +7,8 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from spanguard.genai.capture_hints import is_capture_off
 from spanguard.genai.pricing import tokens_of
 from spanguard.model.interaction import Interaction, SpanRef
@@ -24,13 +26,12 @@ from spanguard.store.batches.batch import (
     TOKEN_COLUMNS,
     UNMETERED,
     AlikeCalls,
-    CallSource,
     Coverage,
     RowBatch,
     StoredVerdict,
     worst_coverage,
 )
-from spanguard.store.batches.names import keyed_hash, stored_name
+from spanguard.store.batches.names import keyed_hash, stored_name, stored_source
 from spanguard.store.batches.reports import findings_of, report_on
 from spanguard.store.scores import score_bin
 
@@ -38,6 +39,7 @@ _MOST_TOKENS = 1 << 31
 _NO_TOKENS = (0,) * len(TOKEN_COLUMNS)
 # Sums of tokens are priced later. Long prompts cost more per token, from some multiple of 8,000 tokens on.
 _SHORT_PROMPT, _SIZE_CLASS = 32_000, 8_000
+_MOST_TWINS = 25  # whose lane bits fit an integer of SQLite
 
 
 class _Guard(NamedTuple):
@@ -53,7 +55,6 @@ class _Guard(NamedTuple):
     noted: bool
 
 
-_guard_fields = attrgetter("name", "status", "score", "score_floor", "skip_reason", "unread", "partial")
 _noted = attrgetter("noted")
 
 
@@ -81,20 +82,19 @@ def encode_rows(outcomes: Sequence[Outcome], *, lane: Lane | None, key: bytes) -
             else:
                 items = findings_of(outcome, judged.span or span, key) if items is None else items
                 verdicts += () if items else _digest(verdict, judged)
-        traits = (
-            span.arrival_ns // 60_000_000_000, size, shift, outcome.unchecked, verdicts,
-            # All that its CallSource is made of.
-            call.is_inline, call.kind, call.service, call.service_version, call.response_model, call.model,
-            call.provider, call.prompt_key, call.prompt_version, call.dialect, call.library,
-            call.missing and is_capture_off(call),
+        names = (  # the fields of its CallSource
+            "inline" if call.is_inline else call.kind, call.service, call.service_version,
+            call.response_model or call.model, call.provider, call.prompt_key, call.prompt_version, call.dialect,
+            call.library, call.model, "off" if call.missing and is_capture_off(call) else "",
         )  # fmt: skip
+        traits = (span.arrival_ns // 60_000_000_000, size, shift, outcome.unchecked, verdicts, judged.service, names)
         if items:
-            entries.append(alike := _entry(outcome, call, span, size, shift))
-            alike.report = report_on(outcome, judged.span or span, alike.source, items, key)
+            entries.append(alike := _entry(outcome, call, names, span, size, shift))
+            alike.report = report_on(outcome, judged.span or span, alike.judged_source or alike.source, items, key)
             last = None
         elif traits != last:  # most calls are like the one before, and comparing is quicker than hashing
             if traits not in by_traits:
-                entries.append(by_traits.setdefault(traits, _entry(outcome, call, span, size, shift)))
+                entries.append(by_traits.setdefault(traits, _entry(outcome, call, names, span, size, shift)))
             alike, last = by_traits[traits], traits
         call_key = span.trace_id + span.span_id
         if call.tenant or call.kind != "llm":
@@ -108,21 +108,24 @@ def _counted_towards(judged: Interaction) -> tuple[Interaction, int]:
     """A trace or a supplement is no further call. Its verdict counts towards the latest LLM call, if there is one."""
     steps = judged.steps if judged.kind in ("trace", "llm") else ()
     call = next((step for step in reversed(steps) if step.kind == "llm" and not step.is_supplement), judged)
-    return call, OF_TRACE if call.kind != judged.kind else OF_SUPPLEMENT if judged.is_supplement else OWN
+    if call.kind != judged.kind:
+        return call, OF_TRACE
+    return call, (OF_SUPPLEMENT + 2 * min(len(judged.judged_in), _MOST_TWINS)) if judged.is_supplement else OWN
 
 
-def _entry(outcome: Outcome, call: Interaction, span: SpanRef, size: int, shift: int) -> AlikeCalls:
+def _entry(
+    outcome: Outcome, call: Interaction, names: tuple[str, ...], span: SpanRef, size: int, shift: int
+) -> AlikeCalls:
     """An entry for the calls that are like this one, as yet empty."""
-    kind, content = "inline" if call.is_inline else call.kind, "off" if is_capture_off(call) else ""
-    names = (
-        kind, call.service, call.service_version, call.response_model or call.model, call.provider, call.prompt_key,
-        call.prompt_version, call.dialect, call.library, call.model, content,
-    )  # fmt: skip
-    source = CallSource(*map(stored_name, names))
-    digests = tuple([_digest(verdict, outcome.interaction) for verdict in outcome.verdicts])
+    judged, source = outcome.interaction, stored_source(names)
+    digests = tuple([_digest(verdict, judged) for verdict in outcome.verdicts])
     coverage, status, checks = _conclusions(digests, outcome.unchecked)
     second = (span.arrival_ns or time.time_ns()) // 1_000_000_000
-    return AlikeCalls(source, second, coverage, status, size, checks, [], None, shift)
+    alike = AlikeCalls(source, second, coverage, status, size, checks, [], None, shift)
+    if judged.service != call.service:
+        service, version = stored_name(judged.service), stored_name(judged.service_version)
+        alike.judged_source = replace(source, service=service, version=version)
+    return alike
 
 
 @lru_cache(maxsize=256)
@@ -132,7 +135,13 @@ def _scope_key(key: bytes, tenant: Tenant, kind: str) -> bytes:
 
 def _digest(verdict: Verdict, call: Interaction) -> tuple[Any, ...]:
     """A verdict's part in the counts. Plain tuples are the quickest to make and to hash."""
-    guards = [(*_guard_fields(guard), any(map(_noted, guard.findings))) for guard in verdict.guards]
+    guards = [
+        (
+            it.name, it.status, it.score, it.score_floor, it.skip_reason, it.unread, it.partial,
+            any(map(_noted, it.findings)) if it.findings else False,
+        )
+        for it in verdict.guards
+    ]  # fmt: skip
     # A finding in the input does not make up for an output that nobody read.
     partial = verdict.partial or (verdict.status == "FAILED" and bool(call.missing))
     return verdict.policy, verdict.status, verdict.would_block, verdict.would_mask, partial, tuple(guards)

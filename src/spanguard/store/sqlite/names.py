@@ -17,15 +17,14 @@ class NameTable:
 
     def __init__(self, db: sqlite3.Connection, table: str, columns: Sequence[str]) -> None:
         self._db, self._table, self._columns = db, table, columns
-        self.reload()
-
-    def reload(self) -> None:
-        rows = self._db.execute(f"SELECT id, {', '.join(self._columns)} FROM {self._table}")
+        rows = db.execute(f"SELECT id, {', '.join(columns)} FROM {table}")
         self._ids: dict[tuple[str, ...], int] = {row[1:]: row[0] for row in rows}
 
     def find(self, names: tuple[str, ...]) -> tuple[int, tuple[str, ...]]:
         """The row's id, and the names under which it is stored."""
-        if names not in self._ids and len(self._ids) >= MOST_COMBINATIONS - MOST_COMBINATIONS // 5:
+        if known := self._ids.get(names):
+            return known, names
+        if len(self._ids) >= MOST_COMBINATIONS - MOST_COMBINATIONS // 5:
             folded = _FOLDED_FIRST + _FOLDED_LAST if len(self._ids) >= MOST_COMBINATIONS else _FOLDED_FIRST
             pairs = zip(self._columns, names, strict=True)
             names = tuple(OTHER if name and column in folded else name for column, name in pairs)

@@ -1,11 +1,11 @@
 """The writer of calls and their counts. It works inside the caller's transaction."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-import msgspec
+from msgspec.structs import astuple
 
 from spanguard.store.batches.batch import (
     CALL_WIDTH,
@@ -17,13 +17,13 @@ from spanguard.store.batches.batch import (
     worst_coverage,
 )
 from spanguard.store.records import NewFinding
-from spanguard.store.sqlite.counts import MinuteCounts
+from spanguard.store.sqlite.counts import CALLS, MinuteCounts
 from spanguard.store.sqlite.names import NameTable
 from spanguard.store.sqlite.reports import ReportWriter
 from spanguard.store.sqlite.traces import Traces
-from spanguard.store.waterfall import INNER_KINDS
 
 _CALLS_PER_STATEMENT = 64
+_SERVICE = CallSource.__struct_fields__.index("service")
 _CHANGING = ("coverage", "status", "size", "lanes", *TOKEN_COLUMNS)
 _UPDATE_CALL = f"UPDATE calls SET {', '.join(f'{column} = ?' for column in _CHANGING)} WHERE slot = ? AND key = ?"
 
@@ -36,7 +36,7 @@ def _insert_calls(count: int) -> str:
 
 
 class Recorder:
-    """The writer of whole batches."""
+    """The writer of whole batches. It remembers ids, so a rollback or a clean-up calls for a new one."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -44,32 +44,23 @@ class Recorder:
         self._traces = Traces(db)
         self._reports = ReportWriter(db)
 
-    def reload(self) -> None:
-        """Needed after a rollback or a clean-up, which take back ids."""
-        self._sources.reload()
-        self._reports.facets.reload()
-
-    def record(self, batches: Sequence[RowBatch]) -> list[NewFinding]:
+    def record(self, batches: Iterable[RowBatch]) -> list[NewFinding]:
         counts = MinuteCounts()
-        found = []
-        changed_traces, with_new_ids = set(), set()
+        found, outlines, lacking_ids = [], [], set()
         for batch in batches:
+            outlines += batch.outlines
             for alike in batch.entries:
-                source, (_, service, *_) = self._sources.find(msgspec.structs.astuple(alike.source))
-                lane = batch.lane << alike.lane_shift
-                if new := self._add_calls(alike, source, lane, counts):
-                    counts.add_checks(alike.second, service, alike.checks, new)
-                if alike.report:
-                    found += self._reports.add(alike.second, source, alike.report, counts, is_replay=not new)
-                    if alike.report.steps and not (alike.report.user and alike.report.conversation):
-                        changed_traces.add(alike.report.trace_id)
-            for outline in batch.outlines:
-                self._traces.add(outline)
-                changed_traces.add(outline.trace_id)
-                if any((step.user or step.conversation) and step.kind not in INNER_KINDS for step in outline.steps):
-                    with_new_ids.add(outline.trace_id)
-        for trace_id in changed_traces:
-            self._traces.pass_ids_down(trace_id, to_all=trace_id in with_new_ids)
+                source, names = self._sources.find(astuple(alike.source))
+                new = self._add_calls(alike, source, batch.lane << alike.lane_shift, counts)
+                if alike.judged_source:
+                    source, names = self._sources.find(astuple(alike.judged_source))
+                if new:
+                    counts.add_checks(alike.second, names[_SERVICE], alike.checks, new)
+                if report := alike.report:
+                    found += self._reports.add(alike.second, source, report, counts, is_replay=not new)
+                    if report.steps and not (report.user and report.conversation):
+                        lacking_ids.add(report.trace_id)
+        self._traces.add(outlines, lacking_ids)
         counts.save(self._db)
         return found
 
@@ -93,7 +84,7 @@ class Recorder:
                 calls, done, most = calls[:end], done + 1, 1  # the next are probably known too
             if count:
                 tokens = calls[2:] if count == 1 else [sum(calls[at::CALL_WIDTH]) for at in range(2, CALL_WIDTH)]
-                counts.add_calls(alike.second, state, (count, *tokens))
+                counts.add(CALLS, alike.second, state, (count, *tokens))
                 new, done = new + count, done + count
         return new
 
@@ -108,6 +99,6 @@ class Recorder:
         if lanes & lane and worst[1] == status and new_size == size:
             return False
         self._db.execute(_UPDATE_CALL, (*worst, new_size, lanes | lane, *new_tokens, *key))
-        counts.add_calls(second, (source, coverage, status, size), [-each for each in (1, *tokens)])
-        counts.add_calls(second, (source, *worst, new_size), (1, *new_tokens))
+        counts.add(CALLS, second, (source, coverage, status, size), [-each for each in (1, *tokens)])
+        counts.add(CALLS, second, (source, *worst, new_size), (1, *new_tokens))
         return not lanes & lane

@@ -2,7 +2,6 @@
 
 import hashlib
 import sqlite3
-from functools import lru_cache
 from operator import attrgetter
 
 import msgspec
@@ -22,11 +21,7 @@ decode_report = msgspec.msgpack.Decoder(CallReport).decode
 def group_of(item: StoredFinding) -> int:
     """A group is one value that one guard found, in any service. Noted findings and errors have groups apart."""
     kind = "FAILED" if item.status == "HISTORY" else item.status
-    return _hashed(item.policy, item.guard, kind, item.subject or item.fingerprint or item.type)
-
-
-@lru_cache(maxsize=1024)
-def _hashed(*names: str) -> int:
+    names = (item.policy, item.guard, kind, item.subject or item.fingerprint or item.type)
     return int.from_bytes(hashlib.blake2b("\0".join(names).encode(errors="replace"), digest_size=6).digest())
 
 
@@ -58,8 +53,8 @@ class ReportWriter:
         # Noted findings get a report of their own, so that they can be dropped first when room is short.
         if noted := [item for item in items if item.status == "NOTED"]:
             self._add_report(second, source, replace(report, items=noted), counts)
-        others = [item for item in items if item.status != "NOTED"]
-        return self._add_report(second, source, replace(report, items=others), counts) if others else []
+        report.items = [item for item in items if item.status != "NOTED"] if noted else items
+        return self._add_report(second, source, report, counts) if report.items else []
 
     def add_finding(
         self, finding_id: int, source: int, report: CallReport, item: StoredFinding, counts: MinuteCounts
@@ -68,9 +63,8 @@ class ReportWriter:
         second, repeat = finding_id // IDS_PER_SECOND, group_of(item)
         names = (report.source.service, item.policy, item.guard, item.status, item.severity, item.type)
         facet, (service, *_) = self.facets.find(names)
-        mark, marked_at = self._db.execute(
-            "SELECT mark, at FROM group_marks WHERE repeat = ?", (repeat,)
-        ).fetchone() or ("none", 0)
+        marked = self._db.execute("SELECT mark, at FROM group_marks WHERE repeat = ?", (repeat,)).fetchone()
+        mark, marked_at = marked or ("none", 0)
         if mark == "resolved" and second >= marked_at:
             mark_group(self._db, repeat, mark := "none", second)
         self._db.execute(

@@ -1,7 +1,7 @@
 """The SQL for single traces."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from spanguard.store.batches.batch import COVERAGES, STATUSES, TOKEN_COLUMNS, Ca
 from spanguard.store.records import StoredCall, TokenSum
 from spanguard.store.sqlite.names import sources_by_id
 from spanguard.store.sqlite.reports import decode_report
-from spanguard.store.waterfall import ancestors
+from spanguard.store.waterfall import INNER_KINDS, ancestors
 
 CALL_COLUMNS = f"key, at, coverage, status, source, size, {', '.join(TOKEN_COLUMNS)}"
 _MOST_OUTLINES = 2000  # of one trace
@@ -41,12 +41,22 @@ class Traces:
         rows = self._db.execute(f"SELECT body FROM reports WHERE id IN ({newest})", (trace_id, span_id, _MOST_REPORTS))
         return [decode_report(body) for (body,) in rows]
 
-    def add(self, outline: Outline) -> None:
-        flags = (any(step.user for step in outline.steps), any(step.conversation for step in outline.steps))
-        row = (outline.second, outline.trace_id, *flags, msgspec.msgpack.encode(outline))
-        self._db.execute("INSERT INTO outlines VALUES (NULL, ?, ?, ?, ?, ?)", row)
+    def add(self, outlines: Sequence[Outline], lacking_ids: set[bytes]) -> None:
+        """Stores the outlines. Their ids go to the findings of their traces, and of the traces `lacking_ids`."""
+        rows, changed, with_new_ids = [], set(lacking_ids), set()
+        for outline in outlines:
+            flags = (False, False)
+            if with_ids := [step for step in outline.steps if step.user or step.conversation]:
+                flags = any(step.user for step in with_ids), any(step.conversation for step in with_ids)
+                if any(step.kind not in INNER_KINDS for step in with_ids):
+                    with_new_ids.add(outline.trace_id)
+            rows.append((outline.second, outline.trace_id, *flags, msgspec.msgpack.encode(outline)))
+            changed.add(outline.trace_id)
+        self._db.executemany("INSERT INTO outlines VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+        for trace_id in changed:
+            self._pass_ids_down(trace_id, to_all=trace_id in with_new_ids)
 
-    def pass_ids_down(self, trace_id: bytes, *, to_all: bool) -> None:
+    def _pass_ids_down(self, trace_id: bytes, *, to_all: bool) -> None:
         """Gives the latest findings, or all, that lack a user or a conversation that of their nearest ancestor."""
         query = "SELECT max(has_user), max(has_conversation) FROM outlines WHERE trace_id = ?"
         has_user, has_conversation = self._db.execute(query, (trace_id,)).fetchone()
