@@ -12,7 +12,8 @@ from tests.support.spans import llm_span, traces
 from tests.support.waiting import wait_for
 
 CHECKS = """
-import os, pathlib, re, time
+import asyncio, enum, os, pathlib, re, time
+from spanguard.evaluators.base import Evaluation, Match, OpenResult, Scanner
 
 HERE = pathlib.Path(__file__).parent
 (HERE / f"imported-{os.getpid()}").touch()
@@ -28,7 +29,23 @@ def mine(text):
     return True
 
 async def blocking(text):
+    while text.startswith("await") and not (HERE / f"go-{text}").exists():
+        (HERE / f"began-{text}").touch()
+        await asyncio.sleep(0.02)
     return mine(text)
+
+class Kind(enum.StrEnum):
+    OWN = "own"
+
+class OwnTypes(Scanner):
+    conceals = True
+
+    def scan(self, passage, interaction):
+        class Local(str): ...
+        return [Match(passage, 0, 2, Local("own") if passage.text == "local" else Kind.OWN)]
+
+    def conclude(self, matches):
+        return Evaluation(OpenResult(**{"pass": not matches}), matches=matches)
 """
 
 
@@ -47,6 +64,7 @@ def proxy(folder):
         "limited": {"match": nothing, "guards": [{"evaluator": "checks:mine", "timeout": 1}]},
         "async": {"match": nothing, "guards": ["checks:blocking"]},
         "async-limited": {"match": nothing, "guards": [{"evaluator": "checks:blocking", "timeout": 1}]},
+        "own-types": {"match": nothing, "guards": ["checks:OwnTypes"]},
     }
     api = {"timeout": 120, "evaluators": [{"name": "alone", "evaluator": "checks:mine"}]}
     with Proxy(folder, {"policies": policies, "api": api}) as running:
@@ -101,12 +119,28 @@ def test_checks_in_flight_outlive_one_that_crashes_or_holds_the_interpreter(prox
 
 
 def test_an_async_guard_that_blocks_its_event_loop_costs_only_its_own_check(proxy, folder):
-    with ThreadPoolExecutor(1) as threads:
+    with ThreadPoolExecutor(2) as threads:
+        begun_before = threads.submit(check, proxy, "await-a-service", "async-limited")
+        wait_for((folder / "began-await-a-service").exists)
         culprit = threads.submit(check, proxy, "wait-for-ever", "async-limited")
         wait_for((folder / "began-wait-for-ever").exists)
-        assert check(proxy, "fine", "async")[0] == "PASSED"
+        (folder / "go-await-a-service").touch()
+        assert (check(proxy, "fine", "async")[0], begun_before.result()[0]) == ("PASSED", "PASSED")
         assert culprit.result() == ("ERROR", "TimeoutError: no result within 1 s")
     assert check(proxy, "fine", "async-limited")[0] == "PASSED"
+
+
+def test_a_body_too_deep_to_hand_to_the_worker_costs_only_its_own_check(proxy):
+    body = '{"output": "fine", "attributes": {"deep": ' + "[" * 700 + "]" * 700 + "}}"
+    response = proxy.client.post(f"{proxy.http_url}/v1/policies/own/check", content=body)
+    assert response.status_code in (200, 400)  # how deep Python can go depends on its version
+    assert check(proxy, "fine")[0] == "PASSED"
+
+
+@pytest.mark.parametrize("text", ["enum", "local"])
+def test_a_guards_own_types_stay_in_the_worker(proxy, folder, text):
+    assert check(proxy, text, "own-types")[0] == "FAILED"
+    assert not (folder / f"imported-{proxy.process.pid}").exists()
 
 
 def test_a_reload_reaches_the_worker(proxy):

@@ -38,14 +38,11 @@ class Dispatcher:
             raise BusyError
         future: Future[Result] = Future()
         future.set_running_or_notify_cancel()
+        future.add_done_callback(lambda _: self._room.release())
 
         def serve() -> None:
             try:
-                try:
-                    result = work()
-                finally:
-                    self._room.release()
-                future.set_result(result)
+                future.set_result(work())
             except BaseException as error:
                 future.set_exception(error)
 

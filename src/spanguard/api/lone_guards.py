@@ -1,8 +1,9 @@
 """Finds and builds the guard that a caller of the Traceloop routes names."""
 
 import json
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 from spanguard.common.errors import UsageError
 from spanguard.config.policies import GuardSettings
@@ -11,7 +12,7 @@ from spanguard.evaluators.registry import evaluator_slugs, find_evaluator, is_us
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
 
-MOST_KEPT = 32
+_MOST_KEPT = 32
 # Options with these words name a file, a download or an account, which are for the operator to choose.
 _OPERATORS_WORDS = ("model", "embedder", "judge", "file", "path", "url")
 
@@ -23,8 +24,12 @@ class LoneGuard(NamedTuple):
     options: str  # the caller's, as JSON
 
 
-def policy_of(asked: LoneGuard, settings: Settings, policies: PolicySet, *, load: bool) -> Policy:
+def policy_builder(settings: Settings, policies: PolicySet, *, load: bool) -> Callable[[LoneGuard], Policy]:
     """Without `load`, users' code is not imported, so what depends on it is left for the worker to refuse."""
+    return lru_cache(_MOST_KEPT)(partial(_policy_of, settings, policies, load))
+
+
+def _policy_of(settings: Settings, policies: PolicySet, load: bool, asked: LoneGuard) -> Policy:
     guard, options = guard_named(asked.slug, settings), json.loads(asked.options)
     if guard is None:
         raise UsageError(f"there is no evaluator or guard '{asked.slug[:100]}'")
@@ -34,7 +39,9 @@ def policy_of(asked: LoneGuard, settings: Settings, policies: PolicySet, *, load
         raise UsageError(f"'{asked.slug}' is set up in the config; give it a name under api.evaluators")
     if guard.evaluator == "context-relevance":
         options.pop("model", None)  # for the SDK, the name of one of its vendor's judges
-    _refuse_operators_options(options, is_closed)
+    for key in options:
+        if is_closed or any(word in key.lower().split("_") for word in _OPERATORS_WORDS):
+            raise UsageError(f"the option '{key}' can be set only in spanguard's config, under api.evaluators")
     return policies.guard_alone(guard.model_copy(update={"options": guard.options | options}), asked.slug, load=load)
 
 
@@ -54,9 +61,3 @@ def guard_named(slug: str, settings: Settings) -> GuardSettings | None:
     if any(guard != found[0] for guard in found):
         raise UsageError(f"several policies have a guard '{slug}'; ask for POLICY.{slug}")
     return found[0] if found else None
-
-
-def _refuse_operators_options(options: Mapping[str, Any], is_closed: bool) -> None:
-    for key in options:
-        if is_closed or any(word in key.lower().split("_") for word in _OPERATORS_WORDS):
-            raise UsageError(f"the option '{key}' can be set only in spanguard's config, under api.evaluators")

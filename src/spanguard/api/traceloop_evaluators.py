@@ -4,7 +4,7 @@ import base64
 import json
 import uuid
 from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from aiohttp import web
@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from spanguard.api.backend import Backend
 from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import ApiError, BusyError, json_response, parse_body, read_body
-from spanguard.api.lone_guards import MOST_KEPT, LoneGuard, guard_named, policy_of
+from spanguard.api.lone_guards import LoneGuard, guard_named, policy_builder
 from spanguard.common.errors import UsageError, did_you_mean
 from spanguard.evaluators.registry import evaluator_slugs
 from spanguard.genai.from_values import interaction_from
@@ -118,8 +118,7 @@ class EvaluatorRoutes:
     async def _run_guard(self, asked: LoneGuard, inputs: dict[str, Any]) -> Outcome:
         policies = self._backend.policies
         if self._kept is None or self._kept[0] != policies:
-            build = partial(policy_of, settings=self._backend.settings, policies=policies, load=False)
-            self._kept = policies, lru_cache(MOST_KEPT)(build)
+            self._kept = policies, policy_builder(self._backend.settings, policies, load=False)
         kept = self._kept[1]
         policy, call = await self._dispatcher.off_loop(lambda: (kept(asked), interaction_from(fields=inputs)))
         return await self._dispatcher.evaluate(policy, call, guard=asked)

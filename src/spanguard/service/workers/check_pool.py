@@ -1,11 +1,12 @@
 """Runs the routes' slow checks in worker processes, so that one which hangs or crashes costs only itself.
 
-One worker takes all checks. If it dies or stops answering, the checks that it had started are halved and run
-again in workers of their own, until the one to blame is alone.
+One worker takes all checks. If it dies, stops answering or has its event loop blocked, the checks that it had started
+are halved and run again in workers of their own, until the one to blame is alone.
 """
 
 import itertools
 import logging
+import pickle
 import queue
 import threading
 import time
@@ -21,7 +22,7 @@ from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Outcome
 from spanguard.service.workers.check_worker import HEARTBEAT_SECONDS, CheckJob, CheckReport, CheckWorker
-from spanguard.service.workers.process import WorkerDiedError, WorkerMessage, WorkerProcess
+from spanguard.service.workers.process import WorkerMessage, WorkerProcess
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class _Check:
 
     job: CheckJob
     policy: Policy
+    call: Interaction
     deadline: float
     future: Future[Outcome] = field(default_factory=Future)
     started: float | None = None
@@ -48,8 +50,8 @@ class _Check:
         if report.verdict is None:
             self.future.set_exception(UsageError(report.problem))
         else:
-            redactor = Redactor(self.job.call, list(report.concealed).copy)
-            self.future.set_result(Outcome(self.job.call, [report.verdict], redactor, to_mask=report.to_mask))
+            redactor = Redactor(self.call, list(report.concealed).copy)
+            self.future.set_result(Outcome(self.call, [report.verdict], redactor, to_mask=report.to_mask))
 
     @property
     def is_overdue(self) -> bool:
@@ -78,12 +80,16 @@ class _Worker:
         self.heard = time.monotonic()
         if not self.started.done():
             self.started.set_result(None)
-        report = message.value
-        self.is_blocked |= isinstance(report, CheckReport) and report.is_blocked
-        if isinstance(report, int) and report in self.checks:
-            self.checks[report].started = self.heard
-        elif isinstance(report, CheckReport) and report.id in self.checks:
-            self.timeouts += 1 if report.timed_out else 0
+        if isinstance(message.value, bytes):
+            self._conclude(pickle.loads(message.value))
+        elif message.value in self.checks:
+            self.checks[message.value].started = self.heard
+
+    def _conclude(self, report: CheckReport) -> None:
+        self.is_blocked |= report.is_blocked
+        # Among several, a check may have run out of time only because another blocked the loop.
+        if report.id in self.checks and not (report.is_blocked and len(self.checks) > 1):
+            self.timeouts += report.timed_out
             self.checks.pop(report.id).finish(report)
 
     def feed(self, process: WorkerProcess) -> None:
@@ -130,8 +136,9 @@ class CheckPool:
     def submit(self, policy: Policy, call: Interaction, guard: LoneGuard | None = None) -> Future[Outcome]:
         """An outcome within `api.timeout`, or UsageError if `guard`, which `policy` holds alone, cannot be built."""
         limits = self._settings.api
-        job = CheckJob(next(self._ids), policy.name, guard, call, shed=False)
-        check = _Check(job, policy, time.monotonic() + limits.timeout)
+        # Pickled here, so that a call which is nested too deeply fails for its caller, and not in the worker's feed.
+        job = CheckJob(next(self._ids), policy.name, guard, pickle.dumps(call), shed=False)
+        check = _Check(job, policy, call, time.monotonic() + limits.timeout)
         check.future.set_running_or_notify_cancel()  # a caller that leaves cannot cancel it
         with self._lock:
             jobs = [each.job for worker in self._workers for each in worker.checks.values()]
@@ -161,7 +168,7 @@ class CheckPool:
                 threading.Thread(target=worker.feed, args=(process,), name="check-feed", daemon=True).start()
                 while self._tend(worker, process.receive(HEARTBEAT_SECONDS)):
                     pass
-        except (WorkerDiedError, UsageError, OSError) as error:
+        except Exception as error:  # also a report that cannot be read, as no check may be left without an answer
             log.warning("the checks worker ended (%s)", error)
             metrics.WORKER_RESTARTS.labels("checks").inc()
             with self._lock:
@@ -195,7 +202,7 @@ class CheckPool:
             checks = list(worker.checks.values())
             # A lone check may hold the interpreter for as long as its time limit allows.
             is_lone = len(checks) == 1 and checks[0].started is not None
-            if worker.is_blocked or (worker.is_stalled and not (is_lone and not checks[0].is_overdue)):
+            if worker.is_blocked or (worker.is_stalled and (not is_lone or checks[0].is_overdue)):
                 log.warning("the checks worker stopped answering, and is replaced")
                 metrics.WORKER_RESTARTS.labels("checks").inc()
                 self._replace(worker, "TimeoutError", "a guard held the interpreter beyond its time limit")

@@ -1,20 +1,21 @@
 """The worker process that runs slow policies for the server's routes, each check in a thread."""
 
+import io
+import pickle
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from typing import Any
 
 from msgspec import Struct
 
-from spanguard.api.lone_guards import MOST_KEPT, LoneGuard, policy_of
+from spanguard.api.lone_guards import LoneGuard, policy_builder
 from spanguard.common.errors import UsageError
 from spanguard.common.user_code import is_loop_blocked
 from spanguard.config.settings import Settings
 from spanguard.evaluators.registry import is_user_code
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
-from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Match, Verdict
 
 HEARTBEAT_SECONDS = 0.2
@@ -26,7 +27,7 @@ class CheckJob(Struct):
     id: int
     policy: str
     guard: LoneGuard | None  # to run in the place of the policy
-    call: Interaction
+    call: bytes  # a pickled Interaction
     shed: bool  # leave out the slow guards
 
 
@@ -38,17 +39,25 @@ class CheckReport(Struct):
     concealed: Sequence[Match] = ()
     to_mask: Sequence[Match] = ()
     problem: str = ""
-    is_blocked: bool = False  # an async guard holds the event loop, which all others need
+    is_blocked: bool = False  # an async guard holds the event loop, and with it the checks that had begun there
 
     @property
     def timed_out(self) -> bool:
         return self.verdict is not None and any(guard.error_type == "TimeoutError" for guard in self.verdict.guards)
 
 
+class _PlainPickler(pickle.Pickler):
+    """A guard may give a text of its own class, such as an enum, which the server must not import."""
+
+    def reducer_override(self, value: Any) -> Any:
+        return (str, (str.__str__(value),)) if isinstance(value, str) else NotImplemented
+
+
 class CheckWorker:
     """All policies, built."""
 
-    report: Callable[[CheckReport | int | None], None]  # an id says that the check has started; None is a heartbeat
+    # A pickled CheckReport, or the id of a check that has started, or None as a heartbeat.
+    report: Callable[[bytes | int | None], None]
 
     def __init__(self, settings: Settings, key: bytes) -> None:
         self._key = key
@@ -66,7 +75,7 @@ class CheckWorker:
         for index, guard in enumerate(settings.api.evaluators):
             if is_user_code(guard.evaluator):  # others are checked by the server, and built when they are asked for
                 policies.guard_alone(guard, f"api.evaluators[{index}]")
-        self._guard_alone = lru_cache(MOST_KEPT)(partial(policy_of, settings=settings, policies=policies, load=True))
+        self._guard_alone = policy_builder(settings, policies, load=True)
 
     def start_heartbeat(self) -> None:
         """The beats stop while a guard holds the interpreter lock, which is how the server finds that out."""
@@ -84,13 +93,14 @@ class CheckWorker:
     def _run(self, job: CheckJob) -> None:
         self.report(job.id)
         try:
-            outcome = self._policy(job).evaluate(job.call, shed="slow" if job.shed else None)
+            outcome = self._policy(job).evaluate(pickle.loads(job.call), shed="slow" if job.shed else None)
         except UsageError as error:
-            self.report(CheckReport(job.id, problem=str(error)))
+            report = CheckReport(job.id, problem=str(error))
         else:
             report = CheckReport(job.id, outcome.verdicts[0], outcome.redactor.matches, outcome.to_mask)
             report.is_blocked = report.timed_out and is_loop_blocked()
-            self.report(report)
+        _PlainPickler(pickled := io.BytesIO()).dump(report)
+        self.report(pickled.getvalue())
 
     def _policy(self, job: CheckJob) -> Policy:
         if job.guard:
