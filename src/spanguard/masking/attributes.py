@@ -86,21 +86,27 @@ def is_small_integer(attribute: bytes) -> bool:
 
 def mask_piece(kind: Kind, piece: bytes, mask: MaskText, is_kept: KeyFilter) -> bytes:
     """A piece with nothing to mask keeps its bytes. If masking fails, the whole value is replaced."""
-    if kind == "attribute":
-        return piece if is_kept(key_of(piece)) else _mask_attribute(piece, mask)
-    if kind == "body":
-        return _mask_body(piece, mask)
-    return _mask_string(piece, mask, b"version" if kind == "version" else b"")
+    try:
+        if kind == "attribute":
+            return piece if is_kept(key_of(piece)) else _mask_attribute(piece, mask)
+        if kind == "body":
+            body = _AnyValue.FromString(piece)
+            return bytes(body.SerializeToString()) if _mask_value(body, b"", mask) else piece
+        return mask(piece, b"version" if kind == "version" else b"")
+    except Exception:
+        if kind == "attribute":
+            return delimited(1, mask_piece("string", key_of(piece), mask, is_kept)) + delimited(2, _UNREADABLE_VALUE)
+        return _UNREADABLE_VALUE if kind == "body" else UNREADABLE.encode()
 
 
 def _mask_attribute(serialized: bytes, mask: MaskText) -> bytes:
-    try:
-        if len(serialized) > _LONG and (parts := _string_parts(serialized)):
-            return _mask_long_string(serialized, *parts, mask)
-        attribute = KeyValue.FromString(serialized)
-        return bytes(attribute.SerializeToString()) if _mask_pair(attribute, b"", mask) else serialized
-    except Exception:
-        return delimited(1, _mask_string(key_of(serialized), mask, b"")) + delimited(2, _UNREADABLE_VALUE)
+    if len(serialized) > _LONG and (parts := _string_parts(serialized)):
+        # Parsing and serializing would each copy the text twice more.
+        key, text = parts
+        masked, masked_key = mask(text, nested(b"", key)), mask(key, b"")
+        return serialized if masked == text and masked_key == key else _head(masked_key, len(masked)) + masked
+    attribute = KeyValue.FromString(serialized)
+    return bytes(attribute.SerializeToString()) if _mask_pair(attribute, b"", mask) else serialized
 
 
 def _string_parts(attribute: bytes) -> tuple[bytes, bytes] | None:
@@ -115,27 +121,6 @@ def _string_parts(attribute: bytes) -> tuple[bytes, bytes] | None:
 def _head(key: bytes, size: int) -> bytes:
     length = varint(size)
     return b"\n%s%s\x12%s\n%s" % (varint(len(key)), key, varint(1 + len(length) + size), length)
-
-
-def _mask_long_string(serialized: bytes, key: bytes, text: bytes, mask: MaskText) -> bytes:
-    """Parsing and serializing would each copy the text twice more."""
-    masked, masked_key = mask(text, nested(b"", key)), mask(key, b"")
-    return serialized if masked == text and masked_key == key else _head(masked_key, len(masked)) + masked
-
-
-def _mask_body(serialized: bytes, mask: MaskText) -> bytes:
-    try:
-        body = _AnyValue.FromString(serialized)
-        return bytes(body.SerializeToString()) if _mask_value(body, b"", mask) else serialized
-    except Exception:
-        return _UNREADABLE_VALUE
-
-
-def _mask_string(text: bytes, mask: MaskText, key: bytes) -> bytes:
-    try:
-        return mask(text, key)
-    except Exception:
-        return UNREADABLE.encode()
 
 
 def _mask_pair(pair: Any, outer_key: bytes, mask: MaskText) -> bool:

@@ -175,9 +175,7 @@ def is_metadata(held: Holds, text: bytes) -> bool:
     """Whether a text under such a key is known not to be content."""
     if held == "label":
         return len(text) <= _LONGEST_LABEL
-    if held == "code":
-        return _ONE_WORD.occurs_in(text)
-    return False
+    return held == "code" and _ONE_WORD.occurs_in(text)
 
 
 def is_measure(key: bytes) -> bool:
