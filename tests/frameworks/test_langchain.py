@@ -78,6 +78,8 @@ def test_the_example_in_the_manual(server):
     assert sent == []
     with pytest.raises(ViolationError):
         agent_of(model, tools, "agents", on_failure="raise").invoke(QUESTION)
+    refusal = agent_of(model, tools, "agents", on_failure="refusal").invoke(QUESTION)["messages"][-1]
+    assert refusal.content.startswith("I stopped")
 
 
 def test_a_blocked_card_does_not_reach_the_model_on_the_next_turn(server):

@@ -7,7 +7,7 @@ import re
 import threading
 import weakref
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from types import SimpleNamespace
 
@@ -330,6 +330,7 @@ policies:
         (lambda: check({"evaluator": "regex-validator", "options": {"regex": re.compile("a")}}, output=""), UsageError),
         (lambda: check("A text in the wrong place"), TypeError),
         (lambda: check(ouput=EMAIL), TypeError),
+        (lambda: check(fields=EMAIL), TypeError),
         (lambda: check([], input="Hi"), UsageError),
         (lambda: check(input="Hi", config="absent.yaml"), UsageError),
     ],
@@ -337,3 +338,24 @@ policies:
 def test_mistakes_are_refused(mistake, error):
     with pytest.raises(error):
         mistake()
+
+
+def test_odd_values_are_read_whole():
+    @dataclass
+    class Unfinished:
+        text: str
+        later: str = field(init=False)
+
+    for value in ({1: EMAIL, "1": "Hi"}, Unfinished(EMAIL)):
+        assert check(["pii-detector"], output=value).status == "FAILED"
+
+
+def test_a_guard_need_not_be_hashable():
+    @dataclass(frozen=True)
+    class Lacks:
+        words: list
+
+        def __call__(self, text):
+            return text not in self.words
+
+    assert [check([Lacks([word])], output="a").status for word in "ab"] == ["FAILED", "PASSED"]

@@ -208,3 +208,12 @@ def test_copies_are_replaced_wherever_they_stand_in_a_long_text(password):
     )
     assert "lantern" not in str(masked)
     assert masked[1].count("#1]") == 2 and masked[2].count(filler) == 2
+
+
+def test_a_default_that_has_no_keyword_is_masked():
+    @guardrail([{"evaluator": "pii-detector", "mask": True, "targets": ["system", "input"]}])
+    def ask(question, tries=1, system=f"Sign as {EMAIL}", /):
+        assert (question, tries, system) == ("Hi", 1, "Sign as [masked:EMAIL#1]")
+        return "Hello."
+
+    assert ask("Hi") == "Hello."

@@ -51,6 +51,7 @@ def test_a_refusal_ends_an_incremental_stream(server):
     *before, last = [chunk.choices[0] for chunk in ask("Hi")]
     assert before and PREAMBLE.startswith("".join(each.delta.content for each in before))
     assert (last.finish_reason, last.delta.role) == ("content_filter", None)
+    assert [chunk.choices[0].finish_reason for chunk in ask(TOKEN)] == ["content_filter"]
 
 
 def test_a_refusal_after_reasoning_is_an_item_of_its_own():

@@ -75,3 +75,11 @@ def test_the_records_that_a_tool_yields_are_read_one_by_one():
     assert list(guardrail(["pii-detector"], kind="tool", on_failure="Withheld.")(rows)()) == ["Withheld."]
     masked = guardrail([{"evaluator": "pii-detector", "mask": True}], kind="tool")(rows)
     assert list(masked()) == [{"card": "[masked:CREDIT_CARD#1]"}, {"card": "[masked:CREDIT_CARD#2]"}]
+
+
+def test_no_name_of_an_argument_hides_it_or_changes_the_fallback():
+    @guardrail(["pii-detector"], kind="tool", on_failure="Withheld.")
+    def book(to="", /, cls="", **others):
+        return "Booked."
+
+    assert [book(EMAIL, to="Oslo"), book(cls=EMAIL), book(self=EMAIL), book(EMAIL, stream=True)] == ["Withheld."] * 4

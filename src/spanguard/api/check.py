@@ -21,13 +21,13 @@ from spanguard.common.text import well_formed
 from spanguard.genai.from_values import interaction_from
 from spanguard.guards.decision import Action, CheckResult
 from spanguard.guards.policy import Policy
+from spanguard.inline.arguments import PARTS
 from spanguard.inline.masks import decided
 from spanguard.model.interaction import Interaction, SpanRef
 from spanguard.model.telemetry import Tenant
 from spanguard.model.verdict import GuardVerdict, Outcome, Status
 from spanguard.otlp.intake import client_of
 
-_PARTS = ("input", "output", "system", "documents", "messages", "tool_calls", "tool_results", "tools", "fields")
 _LABELS = ("service", "model", "prompt_key", "prompt_version", "conversation_id", "user_id")
 _ids = random.Random()  # os.urandom would hand the interpreter to a busy thread
 _propagator = TraceContextTextMapPropagator()
@@ -61,8 +61,8 @@ class CheckRequest(BaseModel):
 
     @model_validator(mode="after")
     def _has_something_to_check(self) -> Self:
-        if all(getattr(self, part) is None for part in _PARTS):
-            raise ValueError(f"give at least one of {', '.join(_PARTS)}")
+        if all(getattr(self, part) is None for part in PARTS):
+            raise ValueError(f"give at least one of {', '.join(PARTS)}")
         return self
 
 
@@ -114,7 +114,7 @@ def for_publishing(outcome: Outcome, result: CheckResult, request: web.Request, 
 
 def _read(body: bytes, tenant: Tenant) -> tuple[dict[str, Any], Interaction]:
     given = parse_body(body, CheckRequest)
-    parts = {part: value for part in _PARTS if (value := getattr(given, part)) is not None}
+    parts = {part: value for part in PARTS if (value := getattr(given, part)) is not None}
     call = interaction_from(**parts, tenant=tenant)
     labels = {label: getattr(given, label) for label in _LABELS}
     return parts, replace(call, dialect="inline", is_inline=True, attributes=given.attributes, **labels)

@@ -3,13 +3,16 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import reduce
+from itertools import chain, repeat
 from typing import Any, TypeGuard
 
 from msgspec.structs import replace
 
 from spanguard.genai.from_values import interaction_from
 from spanguard.genai.shapes.json_text import as_text
+from spanguard.inline.stream_editing import streamed_messages
 from spanguard.inline.values import Mapper, UnreadableError, mapped_value, plain
 from spanguard.model.interaction import Interaction, Message, ToolCall, ToolResult
 from spanguard.model.parts import NAMES, TEXT_NAMES
@@ -28,68 +31,79 @@ _PLUMBING = frozenset(
 _RUN_CONTEXTS = frozenset({"Context", "RunContext", "RunContextWrapper", "ToolContext", "ToolRuntime"})
 
 
+@dataclass(frozen=True)
 class ModelArguments:
     """Reads a function that asks a model: its arguments are the prompt, and its result is the answer."""
 
-    def __init__(self, mapper: Mapper | None) -> None:
-        self._mapper = mapper
+    signature: inspect.Signature
+    mapper: Mapper | None
 
     def is_read(self, name: str, value: Any) -> bool:
         return name not in _PLUMBING and value is not None and not isinstance(value, bool | int | float)
 
-    def call(self, bound: inspect.BoundArguments) -> Interaction:
-        return _prompt([(name, value) for name, value in _arguments(bound) if self.is_read(name, value)], self._mapper)
+    def call(self, args: Any, kwargs: Any) -> Interaction:
+        given = _arguments(self.signature.bind(*args, **kwargs))
+        return _prompt([(name, value) for name, value in given if self.is_read(name, value)], self.mapper)
 
     def with_result(self, call: Interaction, result: Any) -> Interaction:
-        return _with_answer(call, result, self._mapper)
+        return _with_answer(call, result, self.mapper)
 
-    def with_messages(self, call: Interaction, streamed: list[Message]) -> Interaction:
-        return replace(call, output=streamed)
+    def with_chunks(self, call: Interaction, chunks: list[Any]) -> Interaction:
+        return replace(call, output=streamed_messages(chunks, self.mapper))
 
 
+@dataclass(frozen=True)
 class ToolArguments:
     """Reads a function that a model calls: its arguments are a tool call, and its result is a tool result."""
 
-    def __init__(self, name: str, mapper: Mapper | None) -> None:
-        self._name = name
-        self._mapper = mapper
+    signature: inspect.Signature
+    mapper: Mapper | None
+    name: str
 
     def is_read(self, name: str, value: Any) -> bool:
-        return name not in ("self", "cls") and type(value).__name__ not in _RUN_CONTEXTS
+        is_receiver = name in ("self", "cls") and name == next(iter(self.signature.parameters))
+        return not is_receiver and type(value).__name__ not in _RUN_CONTEXTS
 
-    def call(self, bound: inspect.BoundArguments) -> Interaction:
+    def call(self, args: Any, kwargs: Any) -> Interaction:
         given: dict[str, Any] = {}
-        for name, value in bound.arguments.items():
-            is_spread = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
-            given |= value if is_spread else {name: value}
+        for name, value in self.signature.bind(*args, **kwargs).arguments.items():
+            is_spread = self.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
+            given |= value if is_spread and given.keys().isdisjoint(value) else {name: value}
         unread: list[str] = []
         arguments = plain({name: value for name, value in given.items() if self.is_read(name, value)}, unread)
-        asked = Message("assistant", tool_calls=[ToolCall(self._name, as_text(arguments))])
+        asked = Message("assistant", tool_calls=[ToolCall(self.name, as_text(arguments))])
         return Interaction(kind="tool", output=[asked], partial=bool(unread))
 
     def with_result(self, call: Interaction, result: Any) -> Interaction:
-        mapped = mapped_value(result, self._mapper)
-        return self._with_text(call, as_text(plain(result) if mapped is None else mapped))
+        return self._with_text(call, as_text(self._read(result)))
 
-    def with_messages(self, call: Interaction, streamed: list[Message]) -> Interaction:
-        return self._with_text(call, "\n".join(each.text for each in Interaction(output=streamed).passages()))
+    def with_chunks(self, call: Interaction, chunks: list[Any]) -> Interaction:
+        if are_records(chunks):
+            return self._with_text(call, as_text(list(map(self._read, chunks))))
+        passages = Interaction(output=streamed_messages(chunks, self.mapper)).passages()
+        return self._with_text(call, "\n".join(each.text for each in passages))
+
+    def _read(self, value: Any) -> Any:
+        return plain(value) if (mapped := mapped_value(value, self.mapper)) is None else mapped
 
     def _with_text(self, call: Interaction, text: str) -> Interaction:
-        return replace(call, output=[*call.output, Message("tool", tool_results=[ToolResult(text, self._name)])])
+        return replace(call, output=[*call.output, Message("tool", tool_results=[ToolResult(text, self.name)])])
 
 
-def changed_arguments(bound: inspect.BoundArguments, change: Callable[[str, Any], Any]) -> inspect.BoundArguments:
-    """`change` gets each argument with its name."""
-    changed = bound.signature.bind(*bound.args, **bound.kwargs)
-    for name, value in (dict(_defaults(bound)) | bound.arguments).items():
-        kind = bound.signature.parameters[name].kind
-        if kind is inspect.Parameter.VAR_KEYWORD:
-            changed.arguments[name] = {key: change(key, each) for key, each in value.items()}
-        elif kind is inspect.Parameter.VAR_POSITIONAL:
-            changed.arguments[name] = tuple(change(name, each) for each in value)
-        else:
-            changed.arguments[name] = change(name, value)
-    return changed
+def are_records(chunks: list[Any]) -> bool:
+    """A tool that yields objects yields records. Joined, their fields would run into each other."""
+    return not all(isinstance(each, str | bytes) for each in chunks)
+
+
+def changed_arguments(
+    signature: inspect.Signature, args: Any, kwargs: Any, change: Callable[[str, Any], Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """`change` gets each argument with its name. Each is then passed as it came, by position or by name."""
+    parameters = list(signature.parameters.values())
+    args = [*args, *(each.default for each in parameters[len(args) :] if each.kind is each.POSITIONAL_ONLY)]
+    kwargs = dict(_defaults(signature.bind(*args, **kwargs))) | kwargs
+    names = chain.from_iterable(repeat(it.name) if it.kind is it.VAR_POSITIONAL else [it.name] for it in parameters)
+    return list(map(change, names, args)), {name: change(name, value) for name, value in kwargs.items()}
 
 
 def _prompt(arguments: list[tuple[str, Any]], mapper: Mapper | None) -> Interaction:

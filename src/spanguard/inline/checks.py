@@ -9,7 +9,7 @@ from spanguard.genai.from_values import interaction_from
 from spanguard.guards.decision import CheckResult
 from spanguard.guards.policy import Policy
 from spanguard.inline.arguments import PARTS
-from spanguard.inline.masks import decided
+from spanguard.inline.masks import decided, texts_of
 from spanguard.inline.policies import PolicySpec, app_policy
 from spanguard.inline.spans import report
 from spanguard.inline.values import plain
@@ -35,8 +35,7 @@ async def acheck(policy: PolicySpec = "default", *, config: ConfigPath = None, *
 
 
 async def evaluate_async(policy: Policy, call: Interaction, on_input: Verdict | None = None) -> Outcome:
-    texts = [passage.text for passage in call.passages()] + list((call.fields or {}).values())
-    if policy.is_quick(sum(map(len, texts))):
+    if policy.is_quick(sum(map(len, texts_of(call)))):
         return policy.evaluate(call, on_input=on_input)
     return await asyncio.to_thread(policy.evaluate, call, on_input=on_input)
 
@@ -52,4 +51,7 @@ def _call(given: dict[str, Any]) -> Interaction:
         raise TypeError("nothing to check; give input=, output= or messages=")
     for name in given.keys() - PARTS:
         raise TypeError(f"a check has no part '{name}'{did_you_mean(name, PARTS) or '; give input= or output='}")
-    return interaction_from(**{name: plain(value) for name, value in given.items()})
+    parts = {name: plain(value) for name, value in given.items()}
+    if not isinstance(parts.get("fields") or {}, dict):
+        raise TypeError("fields is a dict of evaluator inputs by name")
+    return interaction_from(**parts)

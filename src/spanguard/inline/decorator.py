@@ -58,25 +58,23 @@ def guardrail(
         if isinstance(function, staticmethod | classmethod):
             return cast(Function, type(function)(decorate(function.__func__)))
         label = name or getattr(function, "__name__", "inline").strip("<>")
-        found = app_policy(policy, config, label)
+        found, signature = app_policy(policy, config, label), inspect.signature(function)
         if input_mapper is None:
             _refuse_unfilled_inputs(found)
+        reader: ModelArguments | ToolArguments = ModelArguments(signature, input_mapper)
         if kind == "tool":
+            reader = ToolArguments(signature, input_mapper, label)
             _refuse_unfit_for_tools(found)
-        elif input_mapper is None and _returns_text(function):
+        elif input_mapper is None and signature.return_annotation in (str, "str"):
             _refuse_guarding_only_tools(found)
         if stream == "incremental" and (names := PartialText(found).need_whole):
             raise UsageError(
                 f"the guard '{names[0]}' needs the whole answer, so it cannot stop an incremental stream; "
                 "give it `blocks: false`, or leave the stream buffered"
             )
-        guarded = GuardedFunction(
-            function,
-            Rules(found, on_failure, input_mapper, restore),
-            ToolArguments(label, input_mapper) if kind == "tool" else ModelArguments(input_mapper),
-            stream == "incremental",
-            refusal_for(function) if on_failure == "refusal" else None,
-        )
+        refusal = refusal_for(function) if on_failure == "refusal" else None
+        rules = Rules(found, on_failure, input_mapper, restore)
+        guarded = GuardedFunction(function, rules, reader, stream == "incremental", refusal)
         return cast(Function, functools.wraps(function)(guarded.wrapper()))
 
     return decorate
@@ -90,10 +88,6 @@ def _takes_one_value(function: Any) -> bool:
     except TypeError:
         return False
     return True
-
-
-def _returns_text(function: Any) -> bool:
-    return inspect.signature(function).return_annotation in (str, "str")
 
 
 def _refuse_unfilled_inputs(policy: Policy) -> None:

@@ -1,12 +1,18 @@
 """One guarded call: what is read before and after it, what is masked, and what the caller gets if it is blocked."""
 
 import contextvars
+import inspect
 import logging
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
+from spanguard.common.user_code import wait_for
 from spanguard.guards.decision import CheckResult, GuardError, ViolationError
 from spanguard.guards.policy import Policy
 from spanguard.inline.checks import evaluate_async
@@ -39,6 +45,14 @@ class Rules:
 
     def fallback(self, blocked: CheckResult) -> Any:
         """What to give in the place of a blocked call's result, unless that is to raise."""
+        value = self._chosen(blocked)
+        return wait_for(value) if inspect.isawaitable(value) else value
+
+    async def afallback(self, blocked: CheckResult) -> Any:
+        value = self._chosen(blocked)
+        return await value if inspect.isawaitable(value) else value
+
+    def _chosen(self, blocked: CheckResult) -> Any:
         chosen, alternate = self.on_failure, self.policy.settings.alternate_response
         if callable(chosen):
             value = chosen(blocked)
@@ -46,14 +60,17 @@ class Rules:
                 raise value
             return value
         if chosen not in (None, "log", "raise"):
-            return chosen
+            return blocked.response if chosen == "refusal" else chosen
         if chosen != "raise" and alternate is not None:
             return alternate
         raise (ViolationError if blocked.violated and chosen != "log" else GuardError)(blocked)
 
 
-class GuardedCall(ABC):
-    """One call under a policy. Each check gives the result that stops the call, or else masks what may go on."""
+class GuardedCall(AbstractContextManager[Any]):
+    """One call under a policy. Each check gives the result that stops the call, or else masks what may go on.
+
+    As a context manager, it sees to it that a call which raises is reported too.
+    """
 
     def __init__(self, rules: Rules, call: Interaction) -> None:
         self.rules, self.policy = rules, rules.policy
@@ -66,11 +83,28 @@ class GuardedCall(ABC):
         self._is_reported = False
         self._logged: list[str] = []
 
+    def __exit__(self, error: object, *_: object) -> None:
+        if error:
+            self._report()
+
+    @abstractmethod
+    def _with_result(self, call: Interaction, result: Any) -> Interaction: ...
+
     @abstractmethod
     def _mask_input(self) -> None: ...
 
-    @abstractmethod
-    def _mask_output(self) -> None: ...
+    def _mask_output(self) -> None:
+        self.output = self.masks.restored(self.masks.masked(self.output, partial(self._with_result, Interaction())))
+
+    def returned(self, result: Any) -> None:
+        """Takes the result to check."""
+        self.output, self.call = result, self._with_result(self.call, result)
+
+    def ended(self, live: "IncrementalStream", whole: Any = None) -> None:
+        """Takes a stream to check. `whole` is the result, if the stream ended with it."""
+        streamed = live.messages()
+        output = self._with_result(Interaction(), whole).output if whole else ()
+        self.live, self.call = live, replace(self.call, output=output or streamed)
 
     def check_input(self) -> CheckResult | None:
         return self._judge_input(self.policy.evaluate(self.call))
@@ -89,7 +123,7 @@ class GuardedCall(ABC):
         if matches and (self.rules.stops_violations or any(it.settings.mask for it in self.policy.guards)):
             self.masks.add(matches, outcome.interaction)
 
-    def report(self) -> None:
+    def _report(self) -> None:
         """Sends the last verdict as result spans, once, under the span that made the call."""
         if self.verdict and not self._is_reported:
             self._is_reported = True
@@ -105,7 +139,7 @@ class GuardedCall(ABC):
                 self.masks.allow_restoring(_users_own(self.policy, outcome))
             blocked = self._refused_by(self._mask_input, verdict) if self.masks else None
         if blocked is not None:
-            self.report()
+            self._report()
         return blocked
 
     def _judge_output(self, outcome: Outcome) -> CheckResult | None:
@@ -113,7 +147,7 @@ class GuardedCall(ABC):
         if (blocked := self._blocked(verdict)) is None:
             self.add_masks(outcome.to_mask, outcome)
             blocked = self._refused_by(self._release_output, verdict)
-        self.report()
+        self._report()
         return blocked
 
     def _release_output(self) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from spanguard.guards.policy import Policy
 from spanguard.inline.rewriting import rewritten
 from spanguard.inline.values import plain
 from spanguard.masking.masker import default_masker
-from spanguard.masking.numbering import NUMBERED, Numbering
+from spanguard.masking.numbering import Numbering, placeholders_in
 from spanguard.masking.splicing import splices
 from spanguard.model.interaction import Interaction, Passage
 from spanguard.model.verdict import Match, Outcome
@@ -74,7 +74,7 @@ class Masks:
     def add(self, matches: Iterable[Match], call: Interaction) -> None:
         """Numbers follow the conversation's order, so they stay the same as it grows."""
         self._clean.clear()
-        for text in _texts(call):
+        for text in texts_of(call):
             self._numbering.reserve(text)
         for match in sorted(matches, key=_position):
             text, value = match.passage.text, match.value
@@ -118,7 +118,7 @@ class Masks:
         return result
 
     def verify(self, call: Interaction) -> None:
-        if any(self.hits(text) for text in _texts(call) if text not in self._clean):
+        if any(self.hits(text) for text in texts_of(call) if text not in self._clean):
             raise UnmaskableError
 
     def restored(self, value: Any) -> Any:
@@ -136,8 +136,8 @@ class Masks:
             value = text[start:end]
             if value not in self._whole_words or _is_word(text, start, end):
                 hits.append(Hit(start, end, self._placeholders[value], CERTAIN))
-        if hits and (taken := _placeholder_spans(text)):
-            inside = {position for start, end in taken for position in range(start, end)}
+        if hits and (taken := placeholders_in(text)):
+            inside = {position for each in taken for position in range(*each.span())}
             hits = [hit for hit in hits if hit.start not in inside or hit.end - 1 not in inside]
         return disjoint(hits)
 
@@ -145,15 +145,16 @@ class Masks:
         """In order. A placeholder for a JSON number gets quotes."""
         if not (hits := self.hits(text) if hits is None else hits):
             return []
-        found = splices(_one_byte_each(text), hits, lambda placeholder, _: placeholder.encode())
+        raw = text.encode("ascii", "replace")  # a byte for each character, so that the offsets hold
+        found = splices(raw, hits, lambda placeholder, _: placeholder.encode())
         return [Splice(start, end, replacement.decode()) for start, end, replacement in found]
 
     def restorations(self, text: str) -> list[Splice]:
         found = []
-        for start, end in _placeholder_spans(text) if self.restorable else ():
-            if (value := self.restorable.get(text[start:end])) is not None:
+        for each in placeholders_in(text) if self.restorable else ():
+            if (value := self.restorable.get(each[0])) is not None:
                 is_json = _JSON_START.match(text)
-                found.append(Splice(start, end, json.dumps(value, ensure_ascii=False)[1:-1] if is_json else value))
+                found.append(Splice(*each.span(), json.dumps(value, ensure_ascii=False)[1:-1] if is_json else value))
         return found
 
     def _copies(self, text: str) -> list[tuple[int, int]]:
@@ -223,9 +224,8 @@ def spliced(text: str, changes: Iterable[Splice]) -> str:
     return "".join([*pieces, text[position:]]) if pieces else text
 
 
-def _texts(call: Interaction) -> list[str]:
-    fields: Mapping[str, str] = call.fields or {}
-    return [*(passage.text for passage in call.passages()), *fields.values()]
+def texts_of(call: Interaction) -> list[str]:
+    return [*(passage.text for passage in call.passages()), *(call.fields or {}).values()]
 
 
 def _position(match: Match) -> tuple[bool, bool, int, int]:
@@ -244,12 +244,3 @@ def _unescaped(value: str) -> str:
 
 def _is_word(text: str, start: int, end: int) -> bool:
     return not any(side.isascii() and side.isalnum() for side in (text[max(start - 1, 0) : start], text[end : end + 1]))
-
-
-def _placeholder_spans(text: str) -> list[tuple[int, int]]:
-    return list(NUMBERED.spans(_one_byte_each(text))) if "[masked:" in text else []
-
-
-def _one_byte_each(text: str) -> bytes:
-    """For patterns of ASCII, whose offsets then count code points."""
-    return text.encode("ascii", "replace")

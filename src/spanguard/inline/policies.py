@@ -54,7 +54,7 @@ def _policy_key(written: dict[str, Any]) -> _PolicyKey:
         if value is None or isinstance(value, str | int | float):
             return value
         if callable(value):
-            functions.append(value if isinstance(value, Hashable) else id(value))  # the key keeps it alive
+            functions.append(_identity(value))
             return value
         if isinstance(value, Mapping):
             return {key: copied(each) for key, each in value.items()}
@@ -68,6 +68,14 @@ def _policy_key(written: dict[str, Any]) -> _PolicyKey:
         guards = [guards]
     written = copied(written | {"guards": list(map(_guard, guards, range(1, len(guards) + 1)))})
     return _PolicyKey(json.dumps(written, default=lambda _: None), tuple(functions), written)
+
+
+def _identity(function: Any) -> Any:
+    try:
+        hash(function)
+    except TypeError:
+        return id(function)  # the key keeps it alive
+    return function
 
 
 def _guard(spec: Any, number: int) -> Any:

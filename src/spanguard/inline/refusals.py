@@ -11,26 +11,31 @@ from typing import Any, NamedTuple
 
 from spanguard.common.errors import UsageError
 
+Fields = dict[str, Any]
 
-class RefusalShape(NamedTuple):
-    """Makes one API's response or chunks from the text and the model's name."""
 
-    response: Callable[[str, str], Any]
+class Refusal(NamedTuple):
+    """Makes a function's response or chunks from the text and the model's name."""
+
+    response: Callable[[str, str], Any] | None  # None if the function only ever streams
     chunks: Callable[[str, str, Sequence[Any]], list[Any]]  # also given the chunks that the caller has had
 
 
-def refusal_for(function: Callable[..., Any]) -> RefusalShape:
+def refusal_for(function: Callable[..., Any]) -> Refusal:
     """Goes by the return annotation, which the SDKs' own methods have."""
     annotation = None
     with suppress(NameError, TypeError):  # such as a name that is imported only for type checkers
         annotation = typing.get_type_hints(function).get("return")
-    for kind in _classes_in(annotation):
-        for base in kind.__mro__:  # `parse` returns a subclass
-            name = base.__module__.partition(".")[0], base.__name__
-            if shape := _BY_RESPONSE.get(name):
-                return shape._replace(response=partial(_in_class, kind, shape.response))
-            if shape := _BY_CHUNK.get(name):
-                return shape
+    classes: dict[str, Any] = {
+        f"{base.__module__.partition('.')[0]}.{base.__name__}": kind
+        for kind in _classes_in(annotation)
+        for base in kind.__mro__  # `parse` returns a subclass
+    }
+    for response_name, chunk_name, fields, chunks in _APIS:
+        if response_name in classes:
+            return Refusal(partial(_in_class, classes[response_name], fields), chunks)
+        if chunk_name in classes:
+            return Refusal(None, chunks)
     raise UsageError(
         "on_failure='refusal' needs a method of the OpenAI or Anthropic client, or a return annotation such as "
         "ChatCompletion, Response, Message or Iterator[ChatCompletionChunk]"
@@ -49,29 +54,27 @@ def _made(module: str, name: str, /, **fields: Any) -> Any:
     return getattr(importlib.import_module(module), name).construct(**fields)
 
 
-def _in_class(kind: Any, response: Callable[[str, str], Any], text: str, model: str) -> Any:
-    return kind.construct(**response(text, model).model_dump(exclude_unset=True, warnings=False))
+def _in_class(kind: Any, fields: Callable[[str, str], Fields], text: str, model: str) -> Any:
+    return kind.construct(**fields(text, model))
 
 
 def _new_id(prefix: str) -> str:
     return prefix + uuid.uuid4().hex
 
 
-def _completion(text: str, model: str) -> Any:
-    return _made(
-        "openai.types.chat",
-        "ChatCompletion",
-        id=_new_id("chatcmpl-"),
-        object="chat.completion",
-        created=int(time.time()),
-        model=model,
-        choices=[{"index": 0, "finish_reason": "content_filter", "message": {"role": "assistant", "content": text}}],
-        usage={"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
-    )
+def _completion(text: str, model: str) -> Fields:
+    return {
+        "id": _new_id("chatcmpl-"),
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": model,
+        "choices": [{"index": 0, "finish_reason": "content_filter", "message": {"role": "assistant", "content": text}}],
+        "usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+    }
 
 
 def _completion_chunks(text: str, model: str, passed: Sequence[Any]) -> list[Any]:
-    fields = _completion(text, model).model_dump(exclude_unset=True, warnings=False)
+    fields = _completion(text, model)
     [choice] = fields["choices"]
     choice["delta"] = choice.pop("message")
     if passed:  # the SDK would join two roles into one word
@@ -79,28 +82,26 @@ def _completion_chunks(text: str, model: str, passed: Sequence[Any]) -> list[Any
     return [_made("openai.types.chat", "ChatCompletionChunk", **fields | {"object": "chat.completion.chunk"})]
 
 
-def _response(text: str, model: str) -> Any:
+def _response(text: str, model: str) -> Fields:
     content = [{"type": "output_text", "text": text, "annotations": []}]
     message = {"id": _new_id("msg_"), "type": "message", "role": "assistant", "status": "completed", "content": content}
-    return _made(
-        "openai.types.responses",
-        "Response",
-        id=_new_id("resp_"),
-        object="response",
-        created_at=int(time.time()),
-        model=model,
-        status="incomplete",
-        incomplete_details={"reason": "content_filter"},
-        output=[message],
-        parallel_tool_calls=False,
-        tool_choice="none",
-        tools=[],
-    )
+    return {
+        "id": _new_id("resp_"),
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": model,
+        "status": "incomplete",
+        "incomplete_details": {"reason": "content_filter"},
+        "output": [message],
+        "parallel_tool_calls": False,
+        "tool_choice": "none",
+        "tools": [],
+    }
 
 
 def _response_events(text: str, model: str, passed: Sequence[Any]) -> list[Any]:
     """After a part of an answer, the refusal is one more item of it."""
-    response = _response(text, model).model_dump(warnings=False)
+    response = _response(text, model)
     if passed and (begun := getattr(passed[0], "response", None)):
         response["id"] = begun.id  # the SDK refuses a change of it
     index = 1 + max((getattr(event, "output_index", -1) for event in passed), default=-1)
@@ -122,26 +123,24 @@ def _response_events(text: str, model: str, passed: Sequence[Any]) -> list[Any]:
     ]
 
 
-def _message(text: str, model: str) -> Any:
-    return _made(
-        "anthropic.types",
-        "Message",
-        id=_new_id("msg_"),
-        type="message",
-        role="assistant",
-        model=model,
-        content=[{"type": "text", "text": text}],
-        stop_reason="refusal",
-        usage={"input_tokens": 0, "output_tokens": 0},
-    )
+def _message(text: str, model: str) -> Fields:
+    return {
+        "id": _new_id("msg_"),
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": [{"type": "text", "text": text}],
+        "stop_reason": "refusal",
+        "usage": {"input_tokens": 0, "output_tokens": 0},
+    }
 
 
 def _message_events(module: str, prefix: str, text: str, model: str, passed: Sequence[Any]) -> list[Any]:
     """After a part of an answer, the refusal is one more block of it. The open one may be the model's thinking."""
-    message = _message(text, model).model_dump(warnings=False) | {"content": [], "stop_reason": None}
+    message: Fields = _message(text, model) | {"content": [], "stop_reason": None}
     types = [getattr(event, "type", None) for event in passed]
     index = types.count("content_block_start")
-    events: list[tuple[str, dict[str, Any]]] = [] if passed else [("message_start", {"message": message})]
+    events: list[tuple[str, Fields]] = [] if passed else [("message_start", {"message": message})]
     if index > types.count("content_block_stop"):
         events.append(("content_block_stop", {"index": index - 1}))
     events += [
@@ -156,19 +155,12 @@ def _message_events(module: str, prefix: str, text: str, model: str, passed: Seq
     ]
 
 
-_CHAT = RefusalShape(_completion, _completion_chunks)
-_RESPONSES = RefusalShape(_response, _response_events)
-_MESSAGES = RefusalShape(_message, partial(_message_events, "anthropic.types", "Raw"))
-_BETA_MESSAGES = RefusalShape(_message, partial(_message_events, "anthropic.types.beta", "BetaRaw"))
-_BY_RESPONSE = {
-    ("openai", "ChatCompletion"): _CHAT,
-    ("openai", "Response"): _RESPONSES,
-    ("anthropic", "Message"): _MESSAGES,
-    ("anthropic", "BetaMessage"): _BETA_MESSAGES,
-}
-_BY_CHUNK = {
-    ("openai", "ChatCompletionChunk"): _CHAT,
-    ("openai", "ResponseTextDeltaEvent"): _RESPONSES,
-    ("anthropic", "RawMessageStartEvent"): _MESSAGES,
-    ("anthropic", "BetaRawMessageStartEvent"): _BETA_MESSAGES,
-}
+_plain_events = partial(_message_events, "anthropic.types", "Raw")
+_beta_events = partial(_message_events, "anthropic.types.beta", "BetaRaw")
+# Each API's class of a response and of a chunk, and what makes a refusal in each form.
+_APIS = (
+    ("openai.ChatCompletion", "openai.ChatCompletionChunk", _completion, _completion_chunks),
+    ("openai.Response", "openai.ResponseTextDeltaEvent", _response, _response_events),
+    ("anthropic.Message", "anthropic.RawMessageStartEvent", _message, _plain_events),
+    ("anthropic.BetaMessage", "anthropic.BetaRawMessageStartEvent", _message, _beta_events),
+)

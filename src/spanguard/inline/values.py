@@ -30,7 +30,8 @@ def plain(value: Any, left_out: list[str] | None = None, _within: tuple[int, ...
         return None  # a reference back to what is being read
     within = (*_within, id(value))
     if isinstance(value, Mapping):
-        return {str(key): plain(each, left_out, within) for key, each in value.items()}
+        name = str if len(set(map(str, value))) == len(value) else repr  # 1 and "1" must both be read
+        return {name(key): plain(each, left_out, within) for key, each in value.items()}
     if isinstance(value, list | tuple | Set | deque | ValuesView):
         return [plain(each, left_out, within) for each in value]
     if (inner := unwrapped(value)) is not value:
@@ -68,7 +69,7 @@ def unwrapped(value: Any) -> Any:
     if hasattr(kind, "model_dump"):
         return value.model_dump(warnings=False)  # its JSON mode would use up a field that is a stream
     if dataclasses.is_dataclass(kind):
-        return {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+        return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
     if isinstance(value, SimpleNamespace):
         return vars(value)
     return str(value) if isinstance(value, Number) or kind.__module__.partition(".")[0] in _MODULES_OF_TEXTS else value

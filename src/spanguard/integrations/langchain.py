@@ -1,9 +1,7 @@
 """Guards each model call of a LangChain agent or a LangGraph graph, before any tool that it asks for runs."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from operator import attrgetter
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
@@ -16,7 +14,6 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.types import Command
 
-from spanguard.common.user_code import wait_for
 from spanguard.config.app_config import ConfigPath
 from spanguard.guards.decision import CheckResult
 from spanguard.guards.partial_text import PartialText
@@ -42,7 +39,7 @@ class GuardrailMiddleware(AgentMiddleware):
     ) -> None:
         super().__init__()
         found = app_policy(policy, config, "agent")
-        self._rules = Rules(found, attrgetter("response") if on_failure is None else on_failure, restore=restore)
+        self._rules = Rules(found, "refusal" if on_failure is None else on_failure, restore=restore)
         text = PartialText(found)
         self._holds_tokens = restore or bool(text.scanners or text.need_whole)
 
@@ -52,13 +49,11 @@ class GuardrailMiddleware(AgentMiddleware):
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], Any]) -> Any:
         call = self._begin(request.system_message, request.messages, request.tools)
-        request = request.override(model=self._quiet(request.model))
-        return _ending(self._run(call, lambda: handler(_overridden(request, call))))
+        return _ending(self._run(call, lambda: handler(self._overridden(request, call))))
 
     async def awrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[Any]]) -> Any:
         call = self._begin(request.system_message, request.messages, request.tools)
-        request = request.override(model=self._quiet(request.model))
-        return _ending(await self._arun(call, lambda: handler(_overridden(request, call))))
+        return _ending(await self._arun(call, lambda: handler(self._overridden(request, call))))
 
     def around(self, model: Runnable) -> Runnable:
         """The same for a chat model in a graph or a chain. Bind its tools first."""
@@ -92,23 +87,27 @@ class GuardrailMiddleware(AgentMiddleware):
             self._rules, _messages_of, system=system, messages=messages, tools=list(map(_definition, tools))
         )
 
+    def _overridden(self, request: ModelRequest, call: ModelCall) -> ModelRequest:
+        """Only what the model gets is masked. The agent's state keeps the originals."""
+        sent, tools, model = call.request, request.tools, self._quiet(request.model)
+        if call.masks:
+            pairs = zip(tools, sent["tools"], strict=True)
+            tools = [tool if masked == _definition(tool) else masked for tool, masked in pairs]
+        return request.override(model=model, system_message=sent["system"], messages=sent["messages"], tools=tools)
+
     def _run(self, call: ModelCall, ask: Callable[[], Any]) -> Any:
         if (blocked := call.check_input()) is None:
-            with self._streaming():
+            with call, self._streaming():
                 call.returned(ask())
-            if (blocked := call.check_output()) is None:
-                return call.output
-        fallback = self._rules.fallback(blocked)
-        return _as_message(wait_for(fallback) if inspect.isawaitable(fallback) else fallback, blocked)
+            blocked = call.check_output()
+        return call.output if blocked is None else _as_message(self._rules.fallback(blocked), blocked)
 
     async def _arun(self, call: ModelCall, ask: Callable[[], Awaitable[Any]]) -> Any:
         if (blocked := await call.acheck_input()) is None:
-            with self._streaming():
+            with call, self._streaming():
                 call.returned(await ask())
-            if (blocked := await call.acheck_output()) is None:
-                return call.output
-        fallback = self._rules.fallback(blocked)
-        return _as_message(await fallback if inspect.isawaitable(fallback) else fallback, blocked)
+            blocked = await call.acheck_output()
+        return call.output if blocked is None else _as_message(await self._rules.afallback(blocked), blocked)
 
     @contextmanager
     def _streaming(self) -> Iterator[None]:
@@ -124,15 +123,6 @@ class GuardrailMiddleware(AgentMiddleware):
 def guard_model(model: Runnable, policy: PolicySpec = "default", **options: Any) -> Runnable:
     """A chat model, with its tools bound, guarded as by GuardrailMiddleware. It takes the same options."""
     return GuardrailMiddleware(policy, **options).around(model)
-
-
-def _overridden(request: ModelRequest, call: ModelCall) -> ModelRequest:
-    """Only what the model gets is masked. The agent's state keeps the originals."""
-    tools = request.tools
-    if call.masks:
-        pairs = zip(tools, call.request["tools"], strict=True)
-        tools = [tool if masked == _definition(tool) else masked for tool, masked in pairs]
-    return request.override(system_message=call.request["system"], messages=call.request["messages"], tools=tools)
 
 
 def _ending(response: Any) -> Any:

@@ -1,16 +1,21 @@
 """Numbered placeholders, such as `[masked:EMAIL#2]`, with which a model can still tell values apart."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
 from spanguard.detectors.allow_list import canonical
-from spanguard.detectors.patterns import Pattern, from_utf8, to_utf8
+from spanguard.detectors.patterns import from_utf8, to_utf8
 from spanguard.detectors.placeholders import UNREADABLE, numbered_placeholder
 from spanguard.detectors.rules import Hit
 from spanguard.masking.masker import Masker
 from spanguard.masking.splicing import spliced, splices
 
-NUMBERED = Pattern(r"\[masked:\w+#\d{1,9}\]")
+_NUMBERED = re.compile(r"\[masked:\w+#\d{1,9}\]", re.ASCII)
+
+
+def placeholders_in(text: str) -> list[re.Match[str]]:
+    return list(_NUMBERED.finditer(text)) if "[masked:" in text else []
 
 
 class Numbering:
@@ -24,9 +29,8 @@ class Numbering:
 
     def reserve(self, text: str) -> None:
         """Keeps the placeholders that a text already has from being given to other values."""
-        if "[masked:" in text:
-            raw = to_utf8(text)
-            self._reserved.update(raw[start:end].decode() for start, end in NUMBERED.spans(raw))
+        for found in placeholders_in(text):
+            self._reserved.add(found[0])
 
     def placeholder(self, type: str, value: str) -> str:
         key = type, canonical(type, to_utf8(value))
