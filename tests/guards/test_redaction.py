@@ -297,3 +297,29 @@ def test_a_supplement_shows_no_value_that_was_matched_in_its_call(spans, togethe
     outcomes = policy_set({"p": {"guards": guards}}).evaluate(assembling.assemble(*requests, supplements=True))
     [shown] = [written(each.verdicts) for each in outcomes if each.interaction.is_supplement]
     assert "[masked:EMAIL] with [masked:password] and [masked:regex_match]" in shown
+
+
+_REPEATED = f"Log in as {EMAIL} with {PASSWORD} and {ACCOUNT}"
+
+
+@pytest.mark.parametrize(
+    ("kind", "later"),
+    [
+        ("tool", last_tool_run()[1]),
+        ("llm", assembling.chat("Go on", _REPEATED, start=30, end=40)),
+        (
+            "llm",
+            assembling.chat(
+                None, _REPEATED, {"gen_ai.input.messages": json.dumps(chat("A", "B", "C"))}, start=30, end=40
+            ),
+        ),
+    ],
+    ids=["a tool run", "a call that resends nothing", "another agent's conversation"],
+)
+def test_a_step_shows_no_value_that_was_matched_earlier_in_its_trace(kind, later):
+    request = assembling.traces(assembling.chat(f"{TOLD} for {ACCOUNT}"), later)
+    guards = ["pii-detector", PATTERN | {"targets": ["input"]}]
+    policies = policy_set({"p": {"guards": guards, "match": {"kind": [kind]}}})
+    outcomes = policies.evaluate(assembling.assemble(request, kinds=[kind]))
+    [shown] = [written(each.verdicts) for each in outcomes if each.interaction.span.span_id == later.span_id]
+    assert "[masked:EMAIL] with [masked:password] and [masked:regex_match]" in shown

@@ -1,5 +1,6 @@
 """The prefilter: one pass over each text that tells which scanners have anything to look at."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -27,12 +28,13 @@ _MOST_TRIES = 2  # the same history, as a guarded call is checked twice, and tha
 class TextState(Struct, gc=False):
     """What is known of one text. It is cached, so a resent text is neither filtered nor scanned again."""
 
-    bits: int  # of the scanners that may find something in it
+    bits: int = -1  # of the scanners that may find something in it; all of them until it is screened
     matches: dict[int, Sequence[Match]] = {}  # by the bit of a cacheable scanner that has read it
 
 
-# The passages that some scanner must read.
+# The passages that some scanner may have to read.
 Candidates = Sequence[tuple[Passage, TextState]]
+_Unscreened = dict[Target, list[tuple[Passage, TextState]]]
 _NO_HISTORY: tuple[Candidates, int] = (), 0  # the candidates in a history, and its size
 
 
@@ -51,20 +53,25 @@ class _Screen:
         self._own = tuple(pattern for pattern in self._bits if pattern not in shared.patterns)
         self._matching = _matcher(self._own) if self._own else None
 
-    def bits(self, passage: Passage) -> int:
-        """Of the scanners that may find something in it."""
-        text, bits = passage.text, 0
+    def narrow(self, texts: Candidates) -> None:
+        """Leaves each text the bits of the scanners that may find something in it."""
+        found = [0] * len(texts)
+        # One test at a time, so that its automaton stays in the CPU's cache.
         if self._shared:
-            for pattern in self._shared(to_utf8(unescape(text) if "\\" in text else text)):
-                bits |= self._bits.get(pattern, 0)
+            for at, (passage, _) in enumerate(texts):
+                for pattern in self._shared(to_utf8(unescape(passage.text))):
+                    found[at] |= self._bits.get(pattern, 0)
         if self._matching:
-            for spelling in (text, unescape(text)) if "\\" in text else (text,):
-                for index in self._matching(to_utf8(spelling)):
-                    bits |= self._bits[self._own[index]]
+            for at, (passage, _) in enumerate(texts):
+                for spelling in {passage.text, unescape(passage.text)}:
+                    for index in self._matching(to_utf8(spelling)):
+                        found[at] |= self._bits[self._own[index]]
         for bit, may_find in self._tests:
-            if may_find(passage):
-                bits |= bit
-        return bits
+            for at, (passage, _) in enumerate(texts):
+                if may_find(passage):
+                    found[at] |= bit
+        for (_, state), bits in zip(texts, found, strict=True):
+            state.bits &= bits
 
 
 @lru_cache(maxsize=16)
@@ -95,44 +102,48 @@ class Prefilter:
         """Builds the automata. Call it once, after the last `add`."""
         self._screens = {target: _Screen(scanners) for target, scanners in self._scanners.items()}
 
-    def candidates(self, call: Interaction, passages: Sequence[Passage]) -> tuple[Candidates, int]:
-        """The call's passages that are to be read, and the bits of all scanners that have one."""
+    def candidates(self, calls: Sequence[tuple[Interaction, Sequence[Passage]]]) -> list[tuple[Candidates, int]]:
+        """For each call, the passages that are to be read, and the bits of all scanners that have one."""
         if not self._bits:
-            return (), 0
-        ends = list(islice(_answer_ends(passages), _MOST_TRIES)) if len(passages) > _FEWEST_CACHED else ()
-        if ends:
-            found = [*self._in_history(call, passages, ends), *self._choose(call, passages[ends[0] :])]
-        else:
-            found = self._choose(call, passages)
-        wanted = 0
-        for passage, state in found:
-            wanted |= state.bits & self._history_bits if passage.history else state.bits
+            return [((), 0)] * len(calls)
+        unscreened: _Unscreened = defaultdict(list)
+        of_calls = [self._of_call(call, passages, unscreened) for call, passages in calls]
+        for target, texts in unscreened.items():
+            self._screens[target].narrow(texts)
+        return list(map(self._wanted, of_calls))
+
+    def _wanted(self, texts: Candidates) -> tuple[Candidates, int]:
+        found, wanted = [], 0
+        for passage, state in texts:
+            if bits := state.bits & self._history_bits if passage.history else state.bits:
+                found.append((passage, state))
+                wanted |= bits
         return found, wanted
 
-    def _in_history(self, call: Interaction, passages: Sequence[Passage], ends: Sequence[int]) -> Candidates:
-        """Extends the choice that was made for the conversation's last call, so that a long history costs little."""
+    def _of_call(self, call: Interaction, passages: Sequence[Passage], unscreened: _Unscreened) -> Candidates:
+        ends = list(islice(_answer_ends(passages), _MOST_TRIES)) if len(passages) > _FEWEST_CACHED else ()
+        if not ends:
+            return self._looked_up(call, passages, unscreened)
+        # It extends the choice that was made for the conversation's last call, so that a long history costs little.
         cache, end = HistoryCache((self, call.tenant), passages, _mark), ends[0]
         start, (found, size) = cache.resume(ends, _NO_HISTORY)
         if start < end:
-            found = [*(each for each in found if each[1].bits), *self._choose(call, passages[start:end])]
+            found = self._wanted([*found, *self._looked_up(call, passages[start:end], unscreened)])[0]
             size += sum([passage.text.__sizeof__() for passage in passages[start:end]])
             cache.keep(end, (found, size), size)
-        return found
+        return [*found, *self._looked_up(call, passages[end:], unscreened)]
 
-    def _choose(self, call: Interaction, passages: Sequence[Passage]) -> list[tuple[Passage, TextState]]:
-        # Most calls of one question have no sequel, so a clean question or answer is not worth caching.
+    def _looked_up(self, call: Interaction, passages: Sequence[Passage], unscreened: _Unscreened) -> Candidates:
+        # Most calls of one question have no sequel, so its question and answer are cached only if they are scanned.
         seldom_resent = ("input", "output") if len(call.input) <= 2 else ()
         found = []
         for passage in passages:
-            screen = self._screens[passage.target]
-            bits = screen.bits(passage) if passage.target in seldom_resent else None
-            if bits == 0:
-                continue
             key = self, call.tenant, passage.target, passage.text
             if (state := CACHE.get(key)) is None:
-                state = TextState(bits or screen.bits(passage))
-                CACHE.put(key, state, passage.text.__sizeof__())
-            if state.bits & self._history_bits if passage.history else state.bits:
+                unscreened[passage.target].append((passage, state := TextState()))
+                if passage.target not in seldom_resent:
+                    CACHE.put(key, state, passage.text.__sizeof__())
+            if state.bits:
                 found.append((passage, state))
         return found
 
@@ -140,10 +151,10 @@ class Prefilter:
         """Keeps what a cacheable scanner found in a text."""
         if matches:
             state.matches[bit] = matches
-            size = passage.text.__sizeof__() + _MATCH_SIZE * sum(map(len, list(state.matches.values())))
-            CACHE.put((self, tenant, passage.target, passage.text), state, size)
         else:
             state.bits &= ~bit
+        size = passage.text.__sizeof__() + _MATCH_SIZE * sum(map(len, list(state.matches.values())))
+        CACHE.put((self, tenant, passage.target, passage.text), state, size)
 
 
 def _answer_ends(passages: Sequence[Passage]) -> Iterator[int]:

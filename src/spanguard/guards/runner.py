@@ -1,6 +1,6 @@
 """The runner, the one driver of policies: first all guards match, then one redactor makes their findings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Literal
@@ -9,18 +9,15 @@ from msgspec import Struct
 
 from spanguard.guards.assessment import Assessment, skipped
 from spanguard.guards.build_context import BuildContext
-from spanguard.guards.call_context import CallContext
+from spanguard.guards.call_context import CallContext, contexts_of
 from spanguard.guards.evidence import Evidence
 from spanguard.guards.guard import Guard, Pending
-from spanguard.guards.prefilter import Prefilter
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import GuardVerdict, Lane, Match, Outcome, Verdict
 
 if TYPE_CHECKING:
     from spanguard.guards.policy import Policy
-
-_NO_SCANNERS = Prefilter()
 
 
 class Plan(Struct, frozen=True):
@@ -34,12 +31,16 @@ class Plan(Struct, frozen=True):
     on_input: Verdict | None = None  # the one policy's verdict from before the call had output
 
 
-def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, evidence: bool = True) -> list[Outcome]:
+def run_plans(work: Sequence[tuple[Interaction, Plan]], build: BuildContext, *, evidence: bool = True) -> list[Outcome]:
     """An outcome for each call. Without `evidence`, verdicts have no findings and are unmasked, so must not be shown.
 
     All calls are taken one guard at a time. Slow guards then overlap even where they run in order, and a fast guard's
     code and automata stay in the CPU's cache.
     """
+    since = perf_counter()
+    to_screen = [call for call, plan in work if plan.policies and plan.shed != "fast"]
+    screened = iter(contexts_of(to_screen, build.prefilter))
+    spent_ms = (perf_counter() - since) * 1000 / (len(to_screen) or 1)
     outcomes: list[Outcome] = []
     unsettled: list[tuple[Outcome, CallContext, Plan, list[_PolicyRun]]] = []
     active: list[_PolicyRun] = []
@@ -47,9 +48,7 @@ def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, 
         if not plan.policies:
             outcomes.append(Outcome(call, (), Redactor(call), unchecked=plan.unchecked))
             continue
-        since = perf_counter()
-        context = CallContext(call, _NO_SCANNERS if plan.shed == "fast" else build.prefilter)
-        spent_ms = (perf_counter() - since) * 1000
+        context = CallContext(call, (), (), 0) if plan.shed == "fast" else next(screened)
         passed = [it.passed(spent_ms) for it in plan.policies if it.finds_nothing(context, plan.sample_point)]
         outcomes.append(outcome := Outcome(call, passed, Redactor(call, partial(_concealed, plan, context))))
         if plan.shed or len(passed) < len(plan.policies):
@@ -59,24 +58,33 @@ def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, 
     while active:
         active = [run for run in active if run.advance()]
     for outcome, context, plan, runs in unsettled:
-        whole = context
-        if context.call.is_supplement and context.call.steps and plan.shed != "fast":
-            # It may repeat a value that only the words of its call give away.
-            whole = CallContext(context.call.with_steps(), build.prefilter)
-            outcome.redactor = Redactor(whole.call, partial(_concealed, plan, context, whole))
-        outcome.redactor.is_complete = not _has_unknown_matches(whole, plan)
+        outcome.redactor = _redactor(context, plan, build)
         maker = Evidence(context.passages, outcome.redactor, build.fingerprinter) if evidence else None
         outcome.verdicts = [run.verdict(maker) for run in runs]
         outcome.to_mask = [match for run in runs for match in run.to_mask()]
     return outcomes
 
 
-def _concealed(plan: Plan, *contexts: CallContext) -> list[Match]:
+def _redactor(context: CallContext, plan: Plan, build: BuildContext) -> Redactor:
+    """A call may repeat a value that only the words of another step give away."""
+    call, matches = context.call, partial(_concealed, plan, context)
+    redactor = Redactor(call, matches, partial(_of_steps, call, plan, build) if call.steps else None)
+    redactor.is_complete = not _has_unknown_matches(context, plan)
+    if call.is_supplement and plan.shed != "fast" and (steps := redactor.of_steps):  # it is a part of one of them
+        redactor = redactor.also(steps.matches)
+        redactor.is_complete &= steps.is_complete
+    return redactor
+
+
+def _of_steps(call: Interaction, plan: Plan, build: BuildContext) -> Redactor:
+    return _redactor(contexts_of([call.only_in_steps()], build.prefilter)[0], plan, build)
+
+
+def _concealed(plan: Plan, context: CallContext) -> list[Match]:
     """A guard may have been skipped, have read only the new turn, or belong to the other lane."""
     if plan.shed == "fast":
         return []
-    evaluators = [each for policy in plan.matching for each in policy.concealing]
-    return [match for context in contexts for each in evaluators for match in each.concealed(context)]
+    return [match for policy in plan.matching for each in policy.concealing for match in each.concealed(context)]
 
 
 def _has_unknown_matches(context: CallContext, plan: Plan) -> bool:

@@ -48,18 +48,23 @@ class Excerpt(NamedTuple):
 class Redactor:
     """Hides every copy of what guards matched in a call, and of what the masker finds in it.
 
-    `matches` gives the matches of all guards that conceal theirs. It is called on first use, as most calls need none.
+    `matches` gives the matches of all guards that conceal theirs, and `of_steps` a redactor for the rest of the trace.
+    They are called on first use, as most calls need neither.
     """
 
     is_complete = True  # false if a slow guard may conceal more, so that no text of the call can be quoted
 
-    def __init__(self, call: Interaction | None = None, matches: Callable[[], Iterable[Match]] = tuple) -> None:
-        self._call = call or Interaction()
-        self._find_matches = matches
+    def __init__(
+        self,
+        call: Interaction | None = None,
+        matches: Callable[[], Iterable[Match]] = tuple,
+        of_steps: Callable[[], "Redactor"] | None = None,
+    ) -> None:
+        self._call, self._find_matches, self._make_of_steps = call or Interaction(), matches, of_steps
 
     def also(self, matches: Iterable[Match]) -> "Redactor":
         """A redactor that hides these as well."""
-        wider = Redactor(self._call, [*self.matches, *matches].copy)
+        wider = Redactor(self._call, [*self.matches, *matches].copy, self._make_of_steps)
         wider.is_complete = self.is_complete
         return wider
 
@@ -71,6 +76,10 @@ class Redactor:
     @cached_property
     def matches(self) -> list[Match]:
         return list(self._find_matches())
+
+    @cached_property
+    def of_steps(self) -> "Redactor | None":
+        return self._make_of_steps() if self._make_of_steps else None
 
     def text(self, text: str, longest: int = _LONGEST_TEXT) -> str:
         """Any text, be it of the call or one that may quote it. If masking fails, nothing of it is returned."""
@@ -182,7 +191,7 @@ class Redactor:
     @cached_property
     def _values(self) -> dict[str, str]:
         others = (each for each in self._masker_values - self._matched if each[1] not in _SELF_EVIDENT)
-        return self._spellings(others) | self._matched_values
+        return (self.of_steps._values if self.of_steps else {}) | self._spellings(others) | self._matched_values
 
     @cached_property
     def _all_values(self) -> dict[str, str]:

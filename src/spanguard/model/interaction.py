@@ -6,12 +6,19 @@ from itertools import count
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from spanguard.model.messages import Message as Message
 from spanguard.model.messages import ToolCall as ToolCall
 from spanguard.model.messages import ToolResult as ToolResult
-from spanguard.model.messages import calls_in, new_turn_start, pair_calls, pair_results, results_in, with_tool_names
+from spanguard.model.messages import (
+    calls_in,
+    new_turn_start,
+    pair_calls,
+    pair_results,
+    results_in,
+    texts_of,
+    with_tool_names,
+)
 from spanguard.model.passages import Passage as Passage
 from spanguard.model.passages import Side as Side
 from spanguard.model.passages import Target as Target
@@ -152,17 +159,23 @@ class Interaction(Struct, kw_only=True):
             messages = [*self.input, *messages, *own]
         return with_tool_names(messages)
 
-    def with_steps(self) -> "Interaction":
-        """A copy that also has all messages and documents of its steps, in no order."""
-        messages, documents = [*self.input], [*self.documents]
-        read: Sequence[Message] = ()
+    def only_in_steps(self) -> "Interaction":
+        """What its steps hold and it does not repeat, as one call without history."""
+        own = {passage.text for passage in self.passages()}
+        messages: list[Message] = []
+        later = self.input
         for step in reversed(self.steps):
-            if step.input != read[: len(step.input)]:  # a later call most often repeats it
-                messages += step.input
-                read = max(read, step.input, key=len)
+            # A later call most often repeats it.
+            if step.input != self.input[: len(step.input)] and step.input != later[: len(step.input)]:
+                messages += (later := step.input)
             messages += step.output
-            documents += step.documents
-        return replace(self, input=messages, documents=documents)
+        lacking = [message for message in messages if not own.issuperset(texts_of(message))]
+        return Interaction(
+            input=[message for message in lacking if message.role != "assistant"],
+            output=[message for message in lacking if message.role == "assistant"],
+            documents=[document for step in self.steps for document in step.documents if document not in own],
+            tenant=self.tenant,
+        )
 
     def tool_calls(self) -> list[ToolCall]:
         """The tool calls made so far, in order, each once though history, an LLM span and a tool span show it.
