@@ -12,7 +12,7 @@ from tests.support.spans import llm_span, traces
 from tests.support.waiting import wait_for
 
 CHECKS = """
-import asyncio, enum, os, pathlib, re, time
+import enum, os, pathlib, re, time
 from spanguard.evaluators.base import Evaluation, Match, OpenResult, Scanner
 
 HERE = pathlib.Path(__file__).parent
@@ -29,9 +29,6 @@ def mine(text):
     return True
 
 async def blocking(text):
-    while text.startswith("await") and not (HERE / f"go-{text}").exists():
-        (HERE / f"began-{text}").touch()
-        await asyncio.sleep(0.02)
     return mine(text)
 
 class Kind(enum.StrEnum):
@@ -118,14 +115,11 @@ def test_checks_in_flight_outlive_one_that_crashes_or_holds_the_interpreter(prox
     wait_for(lambda: len(check_workers(proxy)) <= 1)
 
 
-def test_an_async_guard_that_blocks_its_event_loop_costs_only_its_own_check(proxy, folder):
-    with ThreadPoolExecutor(2) as threads:
-        begun_before = threads.submit(check, proxy, "await-a-service", "async-limited")
-        wait_for((folder / "began-await-a-service").exists)
+def test_an_async_guard_that_blocks_its_event_loop_holds_up_no_later_check(proxy, folder):
+    with ThreadPoolExecutor(1) as threads:
         culprit = threads.submit(check, proxy, "wait-for-ever", "async-limited")
         wait_for((folder / "began-wait-for-ever").exists)
-        (folder / "go-await-a-service").touch()
-        assert (check(proxy, "fine", "async")[0], begun_before.result()[0]) == ("PASSED", "PASSED")
+        assert check(proxy, "fine", "async")[0] == "PASSED"
         assert culprit.result() == ("ERROR", "TimeoutError: no result within 1 s")
     assert check(proxy, "fine", "async-limited")[0] == "PASSED"
 

@@ -7,7 +7,7 @@ from functools import partial
 import httpx
 import pytest
 
-from spanguard import check, evaluate
+from spanguard import acheck, check, evaluate
 from spanguard.evaluators.base import Evaluation, Match, OpenResult, Scanner, Skip
 from tests.support.guards import EMAIL, call, policy
 from tests.support.waiting import wait_for
@@ -59,6 +59,38 @@ def test_an_async_guard_that_blocks_its_loop_holds_up_no_other():
         released.set()
     assert (culprit.result().status, statuses, len(loops)) == ("ERROR", ["PASSED", "PASSED"], 3)
     wait_for(lambda: check([fine], output="once it is free").status == "PASSED" and loops[-1] is loops[0])
+
+
+def test_an_async_guard_can_wait_for_a_check_by_another():
+    loops = []
+
+    async def inner(text):
+        loops.append(asyncio.get_running_loop())
+        return True
+
+    async def outer(text):
+        return check([inner], output=text).allowed and (await acheck([inner], output=text)).allowed
+
+    assert [check([guard], output="Hi").status for guard in (inner, outer, inner)] == ["PASSED"] * 3
+    assert [loop is loops[0] for loop in loops] == [True, False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (SystemExit(3), "SystemExit: it called sys.exit(3)"),
+        (asyncio.CancelledError(), "CancelledError: it was cancelled"),
+        (ValueError(), "ValueError: no message"),
+    ],
+)
+def test_an_error_without_words_is_explained(error, said):
+    def plain(text):
+        raise error
+
+    async def awaited(text):
+        raise error
+
+    assert check([plain, awaited], output="Hi").problems == [f"plain ended in {said}", f"awaited ended in {said}"]
 
 
 def test_functions_need_no_import_path_and_differ_in_version():

@@ -22,6 +22,7 @@ _MOST_LOOPS = 32
 _ANSWERS_WITHIN = 0.5  # seconds
 _starting = threading.Lock()
 _loop_threads: dict[tuple[int, int], "_LoopThread"] = {}
+_this_thread = threading.local()  # `held_loops` counts the loops that stand still until the thread's work is done
 
 
 def import_callable(path: str, folder: Path | None) -> Callable[..., Any]:
@@ -60,10 +61,31 @@ def _run_file(file: Path, source: bytes) -> ModuleType:
     return module
 
 
+def message_of(error: BaseException) -> str:
+    """What an exception from users' code says, not yet masked."""
+    try:
+        if isinstance(error, SystemExit):
+            return f"it called sys.exit({', '.join(map(repr, error.args))})"
+        return str(error) or ("it was cancelled" if type(error).__name__ == "CancelledError" else "no message")
+    except Exception:  # a thread that died of this would print the traceback, unmasked
+        return "no message"
+
+
+def handed_over(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Work for another thread, which this one will wait for. So it must not await on a loop that this one holds."""
+    held_loops = getattr(_this_thread, "held_loops", 0)
+
+    def run() -> Result:
+        _this_thread.held_loops = held_loops
+        return work()
+
+    return run
+
+
 def wait_for(pending: Awaitable[Result]) -> Result:
     """Awaits on one lasting event loop, since a kept async client belongs to the loop that first used it.
 
-    A spare loop stands in while that one is blocked past a time limit.
+    A spare loop stands in while that one is blocked past a time limit, or is itself waiting for this call.
     """
     import asyncio
 
@@ -72,9 +94,7 @@ def wait_for(pending: Awaitable[Result]) -> Result:
             raise asyncio.CancelledError
         return await pending
 
-    if threading.current_thread().name == __name__:
-        raise RuntimeError("an async guard or task cannot wait for another one; use `await acheck(...)`")
-    for number in range(_MOST_LOOPS):
+    for number in range(getattr(_this_thread, "held_loops", 0), _MOST_LOOPS):
         if (thread := _loop_thread(number)).is_blocked():
             continue
         future = asyncio.run_coroutine_threadsafe(result(claim := threading.Lock()), thread.loop)
@@ -91,22 +111,16 @@ def wait_for(pending: Awaitable[Result]) -> Result:
     raise TimeoutError(f"not run, because {_MOST_LOOPS} earlier calls still block their event loops")
 
 
-def is_loop_blocked() -> bool:
-    """Whether async code holds the lasting loop, and with it all that had begun there."""
-    (thread := _loop_thread(0)).probe()
-    return thread.is_blocked()
-
-
 class _LoopThread:
     """An event loop that runs in a thread of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, number: int) -> None:
         import asyncio
 
         self.loop = asyncio.new_event_loop()
         self._answered, self._due = threading.Event(), 0.0
         self._answered.set()
-        threading.Thread(target=self._serve, name=__name__, daemon=True).start()
+        threading.Thread(target=self._serve, args=(number,), name=__name__, daemon=True).start()
 
     def probe(self) -> None:
         if self._answered.is_set():
@@ -118,7 +132,8 @@ class _LoopThread:
         """Whether the last probe got no answer in time."""
         return not self._answered.wait(self._due - time.monotonic())
 
-    def _serve(self) -> None:
+    def _serve(self, number: int) -> None:
+        _this_thread.held_loops = number + 1
         while True:
             with suppress(SystemExit, KeyboardInterrupt):  # they end only the coroutine that raised them
                 self.loop.run_forever()
@@ -127,4 +142,4 @@ class _LoopThread:
 def _loop_thread(number: int) -> _LoopThread:
     key = os.getpid(), number  # a forked child has no thread to run its parent's
     with _starting:
-        return _loop_threads.get(key) or _loop_threads.setdefault(key, _LoopThread())
+        return _loop_threads.get(key) or _loop_threads.setdefault(key, _LoopThread(number))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from spanguard.common.errors import located
+from spanguard.common.user_code import message_of
 from spanguard.config.policies import EvaluatorSettings, GuardSettings
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Evaluation, Evaluator, Scanner, Skip, Subject
@@ -81,7 +82,7 @@ class BoundEvaluator:
         except BaseException as error:
             if evaluator.lane == "fast" and isinstance(error, KeyboardInterrupt):
                 raise
-            found = errored(self._guard, type(error).__name__, _message(error))
+            found = errored(self._guard, type(error).__name__, message_of(error))
         if not found.clean:
             found.conceals = evaluator.conceals
             found.verdict.partial |= call.partial and found.verdict.skip_reason == "no_content"
@@ -237,13 +238,6 @@ def _moved(match: Match, passage: Passage) -> Match:
     """A cached match in another place. Its sources are other spellings of the same text, and so move with it."""
     sources = [_moved(source, replace(passage, text=source.passage.text)) for source in match.sources]
     return replace(match, passage=passage, sources=sources or match.sources)
-
-
-def _message(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:  # a thread that died of this would print the traceback, unmasked
-        return ""
 
 
 def _subject(resolved: Resolved, context: CallContext) -> Subject:

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+from spanguard.common.user_code import handed_over
+
 Result = TypeVar("Result")
 
 MAX_STUCK = 32  # threads that are replaced after their time ran out
@@ -67,7 +69,7 @@ class Pool(Generic[Result]):
         self._stuck: list[threading.Thread] = []
 
     def submit(self, work: Callable[[], Result]) -> Job[Result]:
-        job = Job(work)
+        job = Job(handed_over(work))
         with self._lock:
             self._queue.append(job)
             self._has_work.notify()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain
 
+from spanguard.common.user_code import message_of
 from spanguard.config.masking import MaskSettings
 from spanguard.detectors.allow_list import canonical
 from spanguard.detectors.catalogue import ALL_TYPES, NAME_TYPES, PEOPLE_TYPES, rule_set, types_named
@@ -106,7 +107,7 @@ def is_sensitive(text: str) -> bool:
 
 def error_line(error: BaseException) -> str:
     """An exception from users' code as one masked line."""
-    return " ".join(mask_text(f"{type(error).__name__}: {error}").split())
+    return " ".join(mask_text(f"{type(error).__name__}: {message_of(error)}").split())
 
 
 def safe_error(text: str, credentials: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """Runs the routes' slow checks in worker processes, so that one which hangs or crashes costs only itself.
 
-One worker takes all checks. If it dies, stops answering or has its event loop blocked, the checks that it had started
-are halved and run again in workers of their own, until the one to blame is alone.
+One worker takes all checks. If it dies or stops answering, the checks that it had started are halved and run again in
+workers of their own, until the one to blame is alone.
 """
 
 import itertools
@@ -10,6 +10,7 @@ import pickle
 import queue
 import threading
 import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -27,7 +28,7 @@ from spanguard.service.workers.process import WorkerMessage, WorkerProcess
 log = logging.getLogger(__name__)
 
 _STALL_SECONDS = 1.5
-_MOST_WORKERS = 4
+_MOST_TRIALS = 3  # workers that run suspected checks at once, which bounds what a run of crashes can start
 # Each timeout may leave a thread behind, and a guard with too many of those takes no more calls.
 _TIMEOUTS_TO_RETIRE = 16
 
@@ -69,7 +70,6 @@ class _Worker:
         self.started: Future[None] = Future()
         self.heard = time.monotonic()
         self.timeouts = 0
-        self.is_blocked = False
 
     def take(self, check: _Check) -> None:
         check.started = None
@@ -81,16 +81,12 @@ class _Worker:
         if not self.started.done():
             self.started.set_result(None)
         if isinstance(message.value, bytes):
-            self._conclude(pickle.loads(message.value))
+            report = pickle.loads(message.value)
+            if check := self.checks.pop(report.id, None):
+                self.timeouts += 1 if report.timed_out else 0
+                check.finish(report)
         elif message.value in self.checks:
             self.checks[message.value].started = self.heard
-
-    def _conclude(self, report: CheckReport) -> None:
-        self.is_blocked |= report.is_blocked
-        # Among several, a check may have run out of time only because another blocked the loop.
-        if report.id in self.checks and not (report.is_blocked and len(self.checks) > 1):
-            self.timeouts += report.timed_out
-            self.checks.pop(report.id).finish(report)
 
     def feed(self, process: WorkerProcess) -> None:
         """In a thread of its own, because sending blocks while the worker is stalled."""
@@ -113,7 +109,7 @@ class CheckPool:
         self._ids = itertools.count()
         self._shared: _Worker | None = None
         self._workers: set[_Worker] = set()  # all but the shared one end with their last check
-        self._waiting: set[_Worker] = set()  # for their turn to have a process
+        self._turns = threading.Semaphore(_MOST_TRIALS)
 
     def start(self) -> None:
         """Raises UsageError if the guards cannot be loaded."""
@@ -151,23 +147,33 @@ class CheckPool:
 
     def _shared_worker(self) -> _Worker:
         if self._shared is None or self._shared.is_stalled:
-            self._shared = self._new_worker()
+            self._shared = self._new_worker(self._supervise)
         return self._shared
 
-    def _new_worker(self) -> _Worker:
+    def _new_worker(self, supervise: Callable[[_Worker], None], checks: Iterable[_Check] = ()) -> _Worker:
         worker = _Worker()
         self._workers.add(worker)
-        threading.Thread(target=self._supervise, args=(worker,), name="check-supervisor", daemon=True).start()
+        for check in checks:
+            worker.take(check)
+        threading.Thread(target=supervise, args=(worker,), name="check-supervisor", daemon=True).start()
         return worker
+
+    def _supervise_in_turn(self, worker: _Worker) -> None:
+        while not self._turns.acquire(timeout=HEARTBEAT_SECONDS):
+            if not self._tend(worker, None):
+                return
+        try:
+            self._supervise(worker)
+        finally:
+            self._turns.release()
 
     def _supervise(self, worker: _Worker) -> None:
         process = None
         try:
-            if self._wait_for_turn(worker):
-                process = WorkerProcess("checks", self._settings.log, CheckWorker, self._settings, self._key)
-                threading.Thread(target=worker.feed, args=(process,), name="check-feed", daemon=True).start()
-                while self._tend(worker, process.receive(HEARTBEAT_SECONDS)):
-                    pass
+            process = WorkerProcess("checks", self._settings.log, CheckWorker, self._settings, self._key)
+            threading.Thread(target=worker.feed, args=(process,), name="check-feed", daemon=True).start()
+            while self._tend(worker, process.receive(HEARTBEAT_SECONDS)):
+                pass
         except Exception as error:  # also a report that cannot be read, as no check may be left without an answer
             log.warning("the checks worker ended (%s)", error)
             metrics.WORKER_RESTARTS.labels("checks").inc()
@@ -180,20 +186,8 @@ class CheckPool:
             if process:
                 process.kill()
 
-    def _wait_for_turn(self, worker: _Worker) -> bool:
-        """Bounds the processes that a run of crashes can start. False if its checks ran out of time meanwhile."""
-        with self._lock:
-            self._waiting.add(worker)
-        while True:
-            with self._lock:
-                has_turn = worker is self._shared or len(self._workers) - len(self._waiting) < _MOST_WORKERS
-                if has_turn or not self._is_needed(worker):
-                    self._waiting.remove(worker)
-                    return has_turn
-            time.sleep(HEARTBEAT_SECONDS)
-
     def _tend(self, worker: _Worker, message: WorkerMessage | None) -> bool:
-        """Takes a message, or its absence. False when the process is to end."""
+        """Takes a message, or its absence, and fails the checks that are out of time. False when the worker is done."""
         with self._lock:
             if message:
                 worker.note(message)
@@ -202,23 +196,19 @@ class CheckPool:
             checks = list(worker.checks.values())
             # A lone check may hold the interpreter for as long as its time limit allows.
             is_lone = len(checks) == 1 and checks[0].started is not None
-            if worker.is_blocked or (worker.is_stalled and (not is_lone or checks[0].is_overdue)):
+            if worker.is_stalled and (not is_lone or checks[0].is_overdue):
                 log.warning("the checks worker stopped answering, and is replaced")
                 metrics.WORKER_RESTARTS.labels("checks").inc()
                 self._replace(worker, "TimeoutError", "a guard held the interpreter beyond its time limit")
                 return False
-            return self._is_needed(worker)
-
-    def _is_needed(self, worker: _Worker) -> bool:
-        """Also ends the checks that have run out of time."""
-        now = time.monotonic()
-        for check in [each for each in worker.checks.values() if each.deadline <= now]:
-            del worker.checks[check.job.id]
-            worker.timeouts += 1 if check.started else 0
-            check.fail("TimeoutError", f"no verdict within {self._settings.api.timeout:g} s (api.timeout)")
-        if not worker.checks and worker is not self._shared:
-            self._workers.discard(worker)
-        return worker in self._workers
+            for check in checks:
+                if check.deadline <= time.monotonic():
+                    del worker.checks[check.job.id]
+                    worker.timeouts += 1 if check.started else 0
+                    check.fail("TimeoutError", f"no verdict within {self._settings.api.timeout:g} s (api.timeout)")
+            if not worker.checks and worker is not self._shared:
+                self._workers.discard(worker)
+            return worker in self._workers
 
     def _replace(self, worker: _Worker, error_type: str, message: str) -> None:
         self._workers.discard(worker)
@@ -233,10 +223,8 @@ class CheckPool:
                 check.fail(error_type, message)
         if len(suspects) > 1:
             for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]):
-                alone = self._new_worker()
-                for check in half:
-                    alone.take(check)
+                self._new_worker(self._supervise_in_turn, half)
         elif suspects and error_type == "TimeoutError" and not suspects[0].is_overdue:
-            self._new_worker().take(suspects[0])
+            self._new_worker(self._supervise_in_turn, suspects)
         elif suspects:
             suspects[0].fail(error_type, message)

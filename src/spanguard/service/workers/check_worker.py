@@ -11,7 +11,6 @@ from msgspec import Struct
 
 from spanguard.api.lone_guards import LoneGuard, policy_builder
 from spanguard.common.errors import UsageError
-from spanguard.common.user_code import is_loop_blocked
 from spanguard.config.settings import Settings
 from spanguard.evaluators.registry import is_user_code
 from spanguard.guards.policy import Policy
@@ -39,7 +38,6 @@ class CheckReport(Struct):
     concealed: Sequence[Match] = ()
     to_mask: Sequence[Match] = ()
     problem: str = ""
-    is_blocked: bool = False  # an async guard holds the event loop, and with it the checks that had begun there
 
     @property
     def timed_out(self) -> bool:
@@ -98,7 +96,6 @@ class CheckWorker:
             report = CheckReport(job.id, problem=str(error))
         else:
             report = CheckReport(job.id, outcome.verdicts[0], outcome.redactor.matches, outcome.to_mask)
-            report.is_blocked = report.timed_out and is_loop_blocked()
         _PlainPickler(pickled := io.BytesIO()).dump(report)
         self.report(pickled.getvalue())
 
