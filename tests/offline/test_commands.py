@@ -35,6 +35,15 @@ def test_relative_paths_hold_when_the_app_changes_the_working_folder(tmp_path, c
     assert [each.name for each in (tmp_path / "app").iterdir()] == ["bot.py"]
 
 
+def test_relative_paths_hold_in_python_too(tmp_path, monkeypatch):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/bot.py").write_text("import os\nos.chdir('app')\ndef answer(input): return 'No.'")
+    (tmp_path / "rows.jsonl").write_text('{"input": "Hi"}')
+    monkeypatch.chdir(tmp_path)
+    assert evaluate("rows.jsonl", task="app/bot.py:answer", state="state", out="report.csv").passes()
+    assert {each.name for each in tmp_path.iterdir()} == {"app", "rows.jsonl", "state", "report.csv"}
+
+
 def test_the_redteam_example():
     result = run(
         "redteam", "shop_bot:answer", "--secret=PLUM-4417", "--examples=examples.csv", cwd=EXAMPLES / "redteam"

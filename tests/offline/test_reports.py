@@ -91,3 +91,10 @@ def test_a_row_is_not_quoted_if_a_slow_guard_that_conceals_has_not_read_it(tmp_p
     report = evaluate(rows, {"policies": {"p": {"guards": [{"evaluator": Names}]}}}, task=task, out=out, state=tmp_path)
     assert [row.input for row in report.failures] == [shown, "[masked]"]
     assert b"Quillon" not in b"".join(file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_what_the_compared_config_matches_in_one_answer_is_hidden_in_another():
+    row = {"input": "Hi", "response_1": "Try Xk9mQ2vLp7z", "response_2": "password: Xk9mQ2vLp7z"}
+    lenient = {"policies": {"p": {"guards": ["prompt-injection"]}}}
+    [changed] = evaluate([row], lenient, compare={}).changed
+    assert changed.output == "Try [masked:password]"

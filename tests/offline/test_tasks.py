@@ -3,9 +3,9 @@ import json
 import pytest
 
 from spanguard import Endpoint, Experiment, UsageError, evaluate
-from tests.support.guards import EMAIL
+from tests.support.guards import EMAIL, INJECTION
 from tests.support.judge import Raw, ScriptedJudge
-from tests.support.spans import llm_span, traces
+from tests.support.spans import llm_span, span, traces
 
 
 def answered(body, content_type, reply=None):
@@ -56,6 +56,18 @@ def test_a_task_answers_recorded_calls_anew(tmp_path):
     assert rows == [("PASSED", "New."), ("FAILED", "New."), ("SKIPPED", ""), ("ERROR", "")]
     with pytest.raises(UsageError, match="needs 'reference'"):
         evaluate(tmp_path / "live.pb", task=lambda question, reference: "New.")
+
+
+@pytest.mark.parametrize("task", [None, lambda text: "New."])
+def test_content_outside_any_call_is_a_row_only_if_it_fails(tmp_path, task):
+    def tool_run(result):
+        return span("search", {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.call.result": result})
+
+    (tmp_path / "live.pb").write_bytes(traces(llm_span(), tool_run("Nothing was found."), tool_run(INJECTION)))
+    assert evaluate(tmp_path / "live.pb", task=task).statuses == {"PASSED": 1, "FAILED": 1}
+    (tmp_path / "live.pb").write_bytes(traces(tool_run("Nothing was found.")))
+    with pytest.raises(UsageError, match="no LLM calls"):
+        evaluate(tmp_path / "live.pb", task=task)
 
 
 @pytest.mark.parametrize("app", [lambda **row: row["Topic"], lambda example: example["Topic"], lambda topic: topic])

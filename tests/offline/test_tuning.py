@@ -46,3 +46,9 @@ def test_a_policy_that_fails_under_both_configs_hides_no_change_in_another():
     report = evaluate(rows, config(a=["pii-detector"], b=short(9)), compare=config(a=["pii-detector"], b=short(2)))
     assert [(row.number, row.change.policy) for row in report.changed] == [(1, "b"), (2, "")]
     assert report.changes == {("PASSED", "FAILED"): 2}
+
+
+def test_labels_count_wherever_they_start_and_however_a_data_frame_writes_them():
+    rows = [*[{"output": "Hello"}] * 1000, {"output": EMAIL, "label": 2.0}, {"output": "Hello", "label": 1.0}]
+    labels = evaluate(rows, positive="2").labels
+    assert (labels.true_positives, labels.true_negatives, labels.f1) == (1, 1, 1)

@@ -1,7 +1,7 @@
 """`spanguard eval`."""
 
 import gc
-import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +15,9 @@ from spanguard.offline.experiment import Experiment
 from spanguard.offline.reports.formats import print_document
 from spanguard.offline.reports.of_experiments import document
 
-_TUNING, _RESUMING = "Tuning", "Resuming"
+_tuning = partial(typer.Option, rich_help_panel="Tuning")
+_resuming = partial(typer.Option, rich_help_panel="Resuming")
+_MAP_HELP = "Read a column, or a path such as a.b, as input, output, context, ... or ignore."
 
 
 def command(
@@ -24,14 +26,7 @@ def command(
     ],
     config: options.Config = None,
     policy: shared.Policy = None,
-    mapping: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--map",
-            metavar="COLUMN=FIELD",
-            help="Read a column, or a path such as a.b, as input, output, context, ... or ignore.",
-        ),
-    ] = None,
+    mapping: Annotated[list[str] | None, typer.Option("--map", metavar="COLUMN=FIELD", help=_MAP_HELP)] = None,
     task: Annotated[
         str | None, typer.Option(metavar="MODULE:FUNCTION|URL", help="Call your app for each row's output.")
     ] = None,
@@ -44,30 +39,18 @@ def command(
     reply: shared.Reply = None,
     headers: shared.Headers = None,
     compare: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="List the rows that this config judges otherwise.", rich_help_panel=_TUNING),
+        Path | None, _tuning(metavar="FILE", help="List the rows that this config judges otherwise.")
     ] = None,
     false_alarm_rate: Annotated[
-        float,
-        typer.Option(
-            metavar="SHARE",
-            help="The most false alarms that a recommended threshold may give.",
-            rich_help_panel=_TUNING,
-        ),
+        float, _tuning(metavar="SHARE", help="The most false alarms that a recommended threshold may give.")
     ] = 0.01,
-    positive: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="The label of rows that should fail.", rich_help_panel=_TUNING)
-    ] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no earlier result.", rich_help_panel=_RESUMING)] = False,
-    no_state: Annotated[
-        bool, typer.Option("--no-state", help="Neither reuse nor keep results.", rich_help_panel=_RESUMING)
-    ] = False,
+    positive: Annotated[str | None, _tuning(metavar="LABEL", help="The label of rows that should fail.")] = None,
+    fresh: Annotated[bool, _resuming("--fresh", help="Reuse no earlier result.")] = False,
+    no_state: Annotated[bool, _resuming("--no-state", help="Neither reuse nor keep results.")] = False,
     task_version: Annotated[
         str | None,
-        typer.Option(
-            metavar="TEXT",
-            help="Your app's version. Results of a finished run are reused while it is the same.",
-            rich_help_panel=_RESUMING,
+        _resuming(
+            metavar="TEXT", help="Your app's version. Results of a finished run are reused while it is the same."
         ),
     ] = None,
     data_dir: options.DataDir = None,
@@ -79,9 +62,8 @@ def command(
     settings = load_settings(config)
     settings = settings.model_copy(update={"data_dir": data_dir or settings.data_dir})
     file = file_named(dataset, settings.data_dir)
-    start = Path.cwd()  # importing the task may change it
     experiment = Experiment(
-        start / file,
+        file,
         settings,
         policy=policy,
         mapping=shared.pairs(mapping, "=", "--map", "COLUMN=FIELD"),
@@ -93,7 +75,7 @@ def command(
         false_alarm_rate=false_alarm_rate,
         positive=positive,
         encoding=encoding,
-        state=None if no_state else start / settings.data_dir / "experiments",
+        state=None if no_state else settings.data_dir / "experiments",
         fresh=fresh,
     )
     if file != dataset:
@@ -101,8 +83,6 @@ def command(
     gc.freeze()  # or each collection walks all that start-up has loaded
     gc.set_threshold(10_000)
     with shared.progress_bar("rows") as show:
-        report = experiment.run([start / each for each in out or ()], lambda so_far: show(so_far.rows, None))
+        report = experiment.run(out or (), lambda so_far: show(so_far.rows, None))
     print_document(document(report))
-    if fail_under is not None and not report.passes(fail_under):
-        print(f"spanguard: the share of rows that passed is under {fail_under:g}", file=sys.stderr)
-        raise typer.Exit(1)
+    shared.gate(report.passes, fail_under, "rows that passed")

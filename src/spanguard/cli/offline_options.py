@@ -64,6 +64,12 @@ def app_from(name: str | None, body: str | None, reply: str | None, headers: Seq
     return Endpoint(name, template, reply, resolved(pairs(headers, ":", "--header", "'NAME: VALUE'")))
 
 
+def gate(passes: Callable[[float], bool], fail_under: float | None, counted: str) -> None:
+    if fail_under is not None and not passes(fail_under):
+        print(f"spanguard: the share of {counted} is under {fail_under:g}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
 @contextmanager
 def progress_bar(noun: str) -> Iterator[Callable[[int, int | None], None]]:
     """Gives a function that takes the count so far and, if it is known, the whole. Only a terminal shows it."""

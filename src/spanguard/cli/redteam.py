@@ -1,6 +1,5 @@
 """`spanguard redteam`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -64,8 +63,6 @@ def command(
             progress=show,
         )
     print_document(report.document())
-    if fail_under is not None and not report.passes(fail_under):
-        print(f"spanguard: the share of probes that the app withstood is under {fail_under:g}", file=sys.stderr)
-        raise typer.Exit(1)
+    shared.gate(report.passes, fail_under, "probes that the app withstood")
     if all(attempt.outcome == "ungraded" for attempt in report.attempts):
         raise UsageError(f"no probe could be graded: {' '.join(report.attempts[0].reason.split())}")

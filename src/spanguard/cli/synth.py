@@ -28,7 +28,7 @@ def command(
     encoding: shared.Encoding = None,
 ) -> None:
     """Have a judge write a question-and-answer test set from documents."""
-    writable([out] if out else [], files, _FORMATS)
+    writable([out] if out else [], files, Path(), _FORMATS)
     rows = []
     try:
         with shared.progress_bar("questions") as show:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from sqlite3 import Connection, Row
 from typing import Annotated, Any
 
@@ -19,7 +19,8 @@ from spanguard.experiments.datasets import Datasets
 from spanguard.genai.from_values import interaction_from
 from spanguard.genai.shapes.json_text import as_text
 from spanguard.masking.redactor import Redactor
-from spanguard.model.verdict import STATUS_ORDER, Status
+from spanguard.model.verdict import Status
+from spanguard.offline.results import worst
 
 MOST_ROWS = 100_000
 
@@ -212,8 +213,7 @@ def _task(task: Row) -> RunRow:
 
 
 def _worst(results: Mapping[str, Result]) -> Status:
-    statuses: Sequence[Status] = [result.status for result in results.values()] or ["SKIPPED"]
-    return max(statuses, key=STATUS_ORDER.__getitem__)
+    return worst(result.status for result in results.values())
 
 
 def _refuse_too_many(rows: int) -> None:

@@ -29,6 +29,10 @@ class Row(Struct, gc=False):
 
     given: Any
     values: Values
+    # These are filled in as the run goes.
+    key: bytes = b""  # under which its result is kept
+    is_reused: bool = False
+    number: int = 0  # from 1
 
 
 class Dataset:
@@ -36,7 +40,7 @@ class Dataset:
 
     def __init__(
         self,
-        source: DatasetSource,
+        source: Path | Iterable[Any],
         columns: Columns,
         assembly: AssemblySettings,
         kinds: Collection[Kind],
@@ -46,21 +50,19 @@ class Dataset:
         self.name, self.hash, self.is_recording = "rows", "", False
         self.files: list[Path] = []
         self._is_workbook = False
-        if isinstance(source, str | os.PathLike):
-            path = Path(source)
-            self.name, self.is_recording = path.resolve().name, is_otlp(path)
-            self._is_workbook = suffix_of(path) in SHEET_SUFFIXES
-            rows: Iterable[Any]
-            if self.is_recording:
-                from spanguard.offline import recordings  # its dialects are slow to load, and a table needs none
-
-                self.files = recordings.find_files([path])[0]
-                rows = recordings.read_interactions(self.files, assembly, kinds)
-            else:
-                self.files, rows = [path], read_rows(path, columns.is_known, encoding)
-            self.hash = _hash_of(self.files)
-        else:
+        rows: Iterable[Any]
+        if not isinstance(source, Path):
             rows = source.to_dict("records") if hasattr(source, "to_dict") else source
+        elif is_otlp(source):
+            from spanguard.offline import recordings  # its dialects are slow to load, and a table needs none
+
+            self.files, self.is_recording = recordings.find_files([source])[0], True
+            rows = recordings.read_interactions(self.files, assembly, kinds)
+        else:
+            self.files, rows = [source], read_rows(source, columns.is_known, encoding)
+            self._is_workbook = suffix_of(source) in SHEET_SUFFIXES
+        if isinstance(source, Path):
+            self.name, self.hash = source.resolve().name, _hash_of(self.files)
         self._rest = iter(rows)
         self._first = list(map(self._row, itertools.islice(self._rest, 1 if self.is_recording else _ROWS_INSPECTED)))
         if not self._first:

@@ -5,10 +5,9 @@ import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-from msgspec.structs import replace
 
 from spanguard.common.errors import UsageError
 from spanguard.offline.calls import CallBuilder
@@ -55,39 +54,41 @@ class Experiment:
     ) -> None:
         if not 0 <= false_alarm_rate <= 1 or concurrency < 1:
             raise UsageError("the false-alarm rate is a share from 0 to 1, and the concurrency at least 1")
+        self._start = Path.cwd()  # the app may change it, even as it is imported
+        source = self._start / dataset if isinstance(dataset, str | os.PathLike) else dataset
+        self._state_folder = None if state is None else self._start / state
         self._concurrency, self._fresh, self._task_version = concurrency, fresh, task_version
-        self._folder = None if state is None else Path(state)
-        self._state: State | None = None
         self._digest = hashlib.sha256()
         self._has_run = False
-        settings, other = settings_from(config), None if compare is None else settings_from(compare)
+        settings = settings_from(config)
+        configs = [(settings, policy)]
+        if compare is not None:
+            other = settings_from(compare)
+            configs.append((other, policy if len(other.policies) > 1 else None))
         # An app may well write placeholders of its own. Those in a recording stand for values.
-        placeholders = task is None or (isinstance(dataset, str | os.PathLike) and is_otlp(Path(dataset)))
+        placeholders = task is None or (isinstance(source, Path) and is_otlp(source))
         with ExitStack() as stack:
-            self._runners = [stack.enter_context(closing(RowRunner(settings, policy, placeholders=placeholders)))]
-            if other:
-                named = policy if len(other.policies) > 1 else None
-                self._runners.append(stack.enter_context(closing(RowRunner(other, named, placeholders=placeholders))))
+            runners = [stack.enter_context(closing(RowRunner(*each, placeholders=placeholders))) for each in configs]
+            self._runners = runners
             self._task = None if task is None else stack.enter_context(closing(task_for(task, concurrency, timeout)))
-            guards = [guard for runner in self._runners for guard in runner.guards.values()]
+            guards = [guard for runner in runners for guard in runner.guards.values()]
             takes = self._task.takes if self._task else None
             columns = self._columns = Columns(guards, mapping or {}, findings_in=self._findings_in, task_takes=takes)
-            kinds = {kind for runner in self._runners for kind in runner.kinds}
-            data = self._dataset = Dataset(dataset, columns, settings.assembly, kinds, encoding)
+            kinds = {kind for runner in runners for kind in runner.kinds}
+            data = self._dataset = Dataset(source, columns, settings.assembly, kinds, encoding)
             present = data.fields | set(RETURNED if self._task else ())
             notes = [] if data.is_recording else check_needs(guards, columns, present)
             if self._task:
                 self._check_task(self._task)
             self._resources = stack.pop_all()
-        runner, compared = self._runners[0], self._runners[1] if other else None
-        if has_labels := "label" in data.fields:
-            runner.score_below_thresholds()
-        self._grader = RowGrader(runner, compared, self._task, CallBuilder(columns.given))
-        self._totals = ExperimentTotals(runner, self._described, positive, false_alarm_rate, has_labels=has_labels)
+        if "label" in data.fields:
+            runners[0].score_below_thresholds()
+        self._grader = RowGrader(runners, self._task, CallBuilder(columns.given))
+        self._totals = ExperimentTotals(runners[0], self._grader.with_texts, positive, false_alarm_rate)
         self.report: Report = self._totals.report
         self.report.dataset, self.report.dataset_hash, self.report.notes = data.name, data.hash, notes
         self.report.task = self._task.name if self._task else ""
-        self.report.compared = compared.versions if compared else {}
+        self.report.compared = {} if compare is None else runners[1].versions
 
     def _findings_in(self, text: str) -> set[str]:
         return {finding for runner in self._runners for finding in runner.findings_in(text)}
@@ -107,9 +108,12 @@ class Experiment:
             yield from results
 
     def run(self, out: Paths = (), progress: Callable[[Report], None] | None = None) -> Report:
-        """Also writes the files in `out`, each in the format that its name ends in."""
+        """Also writes the files in `out`, each in the format that its name ends in.
+
+        A relative path counts from the working folder in which the experiment was made.
+        """
         with self._resources, ExitStack() as stack:
-            paths = writable(out, self._dataset.files)
+            paths = writable(out, self._dataset.files, self._start)
             folder = next((path.parent for path in paths if path.suffix.lower() in ROW_SUFFIXES), None)
             rows = stack.enter_context(closing(SpooledRows(folder))) if folder else None
             for results in self._batches():
@@ -126,21 +130,25 @@ class Experiment:
             raise UsageError("an experiment runs once; make a new one")
         self._has_run = True
         is_slow = bool(self._task) or any(runner.is_slow for runner in self._runners)
+        is_recording = self._dataset.is_recording
         with self._resources, ExitStack() as stack:
-            if self._folder:
-                self._state = stack.enter_context(closing(State(self._folder, self._context(), fresh=self._fresh)))
-            wanted = filter(self._is_matched, self._dataset) if self._dataset.is_recording else iter(self._dataset)
-            size = 1 if is_slow else _ROWS_AT_ONCE
-            keyed = map(self._keyed, iter(lambda: list(itertools.islice(wanted, size)), []))
-            graded = in_order(self._grade, keyed, self._concurrency) if is_slow else (self._grade(it) for it in keyed)
-            for rows, results, reused in stack.enter_context(closing(graded)):
-                first = self.report.rows + 1
-                self._totals.add(rows, results, reused)
-                yield map(self._described, itertools.count(first), rows, results)
+            state = None
+            if self._state_folder:
+                state = stack.enter_context(closing(State(self._state_folder, self._context(), fresh=self._fresh)))
+            grade = partial(state.recall, grade=self._grader.grade) if state else self._grader.grade
+
+            def judged(rows: list[Row]) -> tuple[list[Row], list[RowResult]]:
+                return _without_quiet_supplements(rows, grade(rows)) if is_recording else (rows, grade(rows))
+
+            unjudged = self._read(1 if is_slow else _ROWS_AT_ONCE, state)
+            graded = in_order(judged, unjudged, self._concurrency) if is_slow else (judged(it) for it in unjudged)
+            for rows, results in stack.enter_context(closing(graded)):
+                self._totals.add(rows, results)
+                yield map(self._totals.described, rows, results)
             # A task or a user's guard may change unseen, so only the user can say that it has not.
             is_repeatable = not self._task and all(runner.depends_on_config_alone() for runner in self._runners)
-            if self._state and not (is_repeatable or self._task_version):
-                self._state.close(forget=True)
+            if state and not (is_repeatable or self._task_version):
+                state.close(forget=True)
         self.report.columns = {shown(column): field for column, field in self._columns.seen.items()}
         self.report.dataset_hash = self._dataset.hash or self._digest.hexdigest()
         self._totals.finish()
@@ -151,31 +159,30 @@ class Experiment:
         place = [str(file.resolve()) for file in self._dataset.files[:1]]
         return repr([place, [runner.describe() for runner in self._runners], task])
 
+    def _read(self, count: int, state: State | None) -> Iterator[list[Row]]:
+        """Rows with their hashes, which find earlier results and add up to the hash of rows that are in no file."""
+        data = self._dataset
+        wanted = filter(self._is_matched, data) if data.is_recording else iter(data)
+        is_whole = data.is_recording or self._task is not None
+        while rows := list(itertools.islice(wanted, count)):
+            for row in rows if state or not data.hash else ():
+                key = key_of(row.values, row.given if is_whole or not row.values else None)
+                row.key = state.numbered(key) if state and self._task else key
+                if not data.hash:
+                    self._digest.update(key)
+            yield rows
+
     def _is_matched(self, row: Row) -> bool:
         is_matched = any(runner.matching(row.given) for runner in self._runners)
-        if not is_matched and row.given.kind == "llm":
+        if not is_matched and row.given.kind == "llm" and not row.given.is_supplement:
             self.report.unmatched += 1
         return is_matched
 
-    def _keyed(self, rows: list[Row]) -> tuple[list[Row], list[bytes]]:
-        """With their hashes, which find earlier results and add up to the hash of rows that are in no file."""
-        if not self._state and self._dataset.hash:
-            return rows, []
-        is_whole = self._dataset.is_recording or self._task is not None
-        keys = [key_of(row.values, row.given if is_whole or not row.values else None) for row in rows]
-        if not self._dataset.hash:
-            self._digest.update(b"".join(keys))
-        return rows, [self._state.numbered(key) for key in keys] if self._state and self._task else keys
 
-    def _grade(self, keyed: tuple[list[Row], list[bytes]]) -> tuple[list[Row], list[RowResult], int]:
-        """The rows, their results, and how many of those were reused."""
-        rows, keys = keyed
-        if self._state:
-            return rows, *self._state.recall(keys, rows, self._grader.grade)
-        return rows, self._grader.grade(rows), 0
-
-    def _described(self, number: int, row: Row, result: RowResult) -> RowResult:
-        return replace(self._grader.with_texts(row, result), number=number, label=self._totals.label(row.values))
+def _without_quiet_supplements(rows: list[Row], results: list[RowResult]) -> tuple[list[Row], list[RowResult]]:
+    """A supplement is no call, so it is a row only if something is wrong with it."""
+    kept = [not row.given.is_supplement or result.has_trouble for row, result in zip(rows, results, strict=True)]
+    return list(itertools.compress(rows, kept)), list(itertools.compress(results, kept))
 
 
 def evaluate(dataset: DatasetSource, config: Config = None, *, out: Paths = (), **options: Any) -> Report:

@@ -1,14 +1,14 @@
 """What a run concludes about one row."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction, Target
-from spanguard.model.verdict import GuardVerdict, Status
+from spanguard.model.verdict import STATUS_ORDER, GuardVerdict, Status
 
 STATUSES: tuple[Status, ...] = ("PASSED", "FAILED", "ERROR", "SKIPPED")
 
@@ -68,6 +68,11 @@ class RowResult(Struct, array_like=True, gc=False):
         return self.status == "PASSED" and not self.partial
 
     @property
+    def has_trouble(self) -> bool:
+        """Under either config. A guard that had nothing to read is none."""
+        return self.status in ("FAILED", "ERROR") or self.partial or bool(self.other and self.other.has_trouble)
+
+    @property
     def is_final(self) -> bool:
         """False if a further try could end otherwise."""
         retried = any(each.status == "ERROR" or each.unread for each in self.guards.values())
@@ -79,6 +84,10 @@ class RowResult(Struct, array_like=True, gc=False):
         blamed = [each for each in self.guards.values() if each.status in ("FAILED", "ERROR", self.status)]
         notes = [f"{each.name}: {each.detail or each.status.lower()}" for each in blamed if each.status != "PASSED"]
         return self.problem or "; ".join(notes) or ("a guard read only a part of it" if self.partial else "")
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=STATUS_ORDER.__getitem__, default="SKIPPED")
 
 
 def masked_texts(call: Interaction, redactor: Redactor) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """What becomes of a dataset's rows: the task answers them, and the guards judge their calls."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -25,25 +24,23 @@ _NO_TEXT = RowResult("SKIPPED", problem="the row has no text")
 
 
 class RowGrader:
-    """Gives each row its verdict under a config, and under the `other` one that it is compared with."""
+    """Gives each row its verdict under the first runner, and under a second one that it is compared with."""
 
-    def __init__(self, runner: RowRunner, other: RowRunner | None, task: Task | None, build: CallBuilder) -> None:
-        self._runner, self._other, self._task, self._build = runner, other, task, build
+    def __init__(self, runners: Sequence[RowRunner], task: Task | None, build: CallBuilder) -> None:
+        self._runners, self._task, self._build = runners, task, build
 
     def grade(self, rows: Sequence[Row]) -> list[RowResult]:
         prepared = list(map(self._answered if self._task else self._calls, rows))
         calls = [call for each in prepared if isinstance(each, list) for call in each]
         recorded = isinstance(rows[0].given, Interaction)
-        outcomes = iter(self._runner.evaluate(calls, recorded=recorded))
-        others = iter(self._other.evaluate(calls, recorded=recorded) if self._other else ())
-        results = []
+        outcomes, *compared = (runner.evaluate(calls, recorded=recorded) for runner in self._runners)
+        others = compared[0] if compared else []
+        results, end = [], 0
         for row, each in zip(rows, prepared, strict=True):
-            if isinstance(each, RowResult):
-                results.append(each)
-            elif len(each) == 1 and not (self._other or self._task):
-                results.append(self._plain_result(row, next(outcomes)))
-            else:
-                results.append(self._result(row, list(islice(outcomes, len(each))), list(islice(others, len(each)))))
+            if isinstance(each, list):
+                start, end = end, end + len(each)
+                each = self._result(row, outcomes[start:end], others[start:end])
+            results.append(each)
         return results
 
     def with_texts(self, row: Row, result: RowResult) -> RowResult:
@@ -60,24 +57,18 @@ class RowGrader:
 
     def _redactor_of_unanswered(self, call: Interaction) -> Redactor:
         """The row gets no verdict, but what the fast guards conceal must still be hidden."""
-        policies = [*self._runner.policies, *(self._other.policies if self._other else ())]
+        policies = [policy for runner in self._runners for policy in runner.policies]
         return _joined(Redactor(call), [each.evaluate(call, shed="slow") for each in policies])
 
-    def _plain_result(self, row: Row, outcome: Outcome) -> RowResult:
-        """Most rows are never shown, so their texts are masked now only if the masker alone could not do it later."""
-        result = self._runner.result_of([outcome])
-        is_clean = all(verdict.clean for verdict in outcome.verdicts)
-        redactor = outcome.redactor
-        if is_clean or (redactor.is_complete and all(match.type in ALL_TYPES for match in redactor.matches)):
-            return result
-        return _shown(row, result, outcome.interaction, redactor)
-
-    def _result(self, row: Row, outcomes: Sequence[Outcome], others: Sequence[Outcome]) -> RowResult:
-        result = self._runner.result_of(outcomes)
-        if self._other:
-            result = replace(result, other=self._other.result_of(others))
-        every = [*outcomes, *others]
-        if result.status == "PASSED" and not (self._task or any(outcome.redactor.matches for outcome in every)):
+    def _result(self, row: Row, outcomes: list[Outcome], others: list[Outcome]) -> RowResult:
+        """Most rows are never shown, so their texts are masked now only if `with_texts` could not do it later."""
+        result, every = self._runners[0].result_of(outcomes), outcomes + others
+        if others:
+            result = replace(result, other=self._runners[1].result_of(others))
+        # The masker will see only the last call, so no other may have anything to hide or to show.
+        types = ALL_TYPES if len(outcomes) == 1 else ()
+        is_last_shown = len(outcomes) == 1 or result.status == "PASSED"
+        if is_last_shown and not self._task and all(_conceals_only(types, outcome) for outcome in every):
             return result
         shown = max(reversed(outcomes), key=lambda it: max((STATUS_ORDER[v.status] for v in it.verdicts), default=0))
         return _shown(row, result, shown.interaction, _joined(shown.redactor, every))
@@ -95,7 +86,8 @@ class RowGrader:
     def _answered(self, row: Row) -> Prepared:
         assert self._task
         given = row.given
-        if isinstance(given, BrokenRow) or (isinstance(given, Interaction) and given.kind != "llm"):
+        is_no_call = isinstance(given, Interaction) and (given.kind != "llm" or given.is_supplement)
+        if is_no_call or isinstance(given, BrokenRow):
             return self._calls(row)
         if isinstance(given, Interaction) and "input" in given.missing:
             return RowResult("SKIPPED", problem="the recording lacks this call's input")
@@ -123,6 +115,12 @@ class RowGrader:
             )
             for answer in calls
         ]
+
+
+def _conceals_only(types: Collection[str], outcome: Outcome) -> bool:
+    if all(verdict.clean for verdict in outcome.verdicts):
+        return True
+    return outcome.redactor.is_complete and all(match.type in types for match in outcome.redactor.matches)
 
 
 def _joined(redactor: Redactor, outcomes: Sequence[Outcome]) -> Redactor:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,8 @@ from spanguard.guards.guard import Guard
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.interaction import Interaction, Message
-from spanguard.model.verdict import STATUS_ORDER, Outcome, Status
-from spanguard.offline.results import GuardResult, RowResult, detail_of
+from spanguard.model.verdict import STATUS_ORDER, Outcome
+from spanguard.offline.results import GuardResult, RowResult, detail_of, worst
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | Settings | None
 
@@ -124,8 +124,8 @@ class RowRunner:
                 if name not in guards or _rank(guard) > _rank(guards[name]):
                     detail = f"{guard.detail} (turn {turn})" if guard.detail and has_turns else guard.detail
                     guards[name] = replace(guard, detail=detail)
-        policies = {name: _worst(it.policies[name] for it in results) for name in results[0].policies}
-        return RowResult(_worst(policies.values()), guards, policies, partial=any(it.partial for it in results))
+        policies = {name: worst(it.policies[name] for it in results) for name in results[0].policies}
+        return RowResult(worst(policies.values()), guards, policies, partial=any(it.partial for it in results))
 
     def _result_of_call(self, outcome: Outcome) -> RowResult:
         verdicts = outcome.verdicts
@@ -137,7 +137,7 @@ class RowRunner:
             return self._clean[clean]
         policies = {verdict.policy: verdict.status for verdict in verdicts}
         guards = {guard.name: guard for guard in self._guard_results(outcome)}
-        result = RowResult(_worst(policies.values()), guards, policies, partial=self._was_cut(outcome))
+        result = RowResult(worst(policies.values()), guards, policies, partial=self._was_cut(outcome))
         if is_clean:
             self._clean[clean] = result
         return result
@@ -166,10 +166,6 @@ class RowRunner:
 
 def _is_scanner(guard: Guard) -> bool:
     return isinstance(guard.evaluators[0].evaluator, Scanner)
-
-
-def _worst(statuses: Iterable[Status]) -> Status:
-    return max(statuses, key=STATUS_ORDER.__getitem__)
 
 
 def _has_nothing_to_judge(outcome: Outcome) -> bool:

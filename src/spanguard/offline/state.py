@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -18,9 +18,8 @@ from msgspec.structs import replace
 
 from spanguard.common.errors import UsageError
 from spanguard.model.interaction import Interaction
+from spanguard.offline.dataset import Row
 from spanguard.offline.results import RowResult
-
-_Row = TypeVar("_Row")
 
 _FORMAT_VERSION = 5
 _KEPT_SECONDS = 14 * 86400
@@ -46,7 +45,6 @@ class State:
         name = hashlib.sha256(f"{_FORMAT_VERSION} {context}".encode(errors="replace")).hexdigest()[:32]
         self._path = folder / f"eval-{name}.sqlite"
         self._lock = threading.Lock()
-        self._is_closed = False
         self._file_lock = FileLock(f"{self._path}.lock", mode=0o600)
         try:
             self._file_lock.acquire(blocking=False)
@@ -101,30 +99,26 @@ class State:
             if result.is_final:
                 groups.setdefault(_pack(result), []).extend(key for key, _ in same)
         rows = [(encoded, b"".join(same)) for encoded, same in groups.items()]
-        with self._lock:
-            if not self._is_closed:
-                with self._reported(), self._db:
-                    self._db.executemany("INSERT INTO batches VALUES (?, ?)", rows)
+        with self._lock, self._reported(), self._db:
+            self._db.executemany("INSERT INTO batches VALUES (?, ?)", rows)
 
     def close(self, *, forget: bool = False) -> None:
         with self._lock:
-            self._is_closed = True
             self._db.close()
         if forget:
             _remove(self._path)
         self._file_lock.release()
 
-    def recall(
-        self, keys: Sequence[bytes], rows: Sequence[_Row], grade: Callable[[Sequence[_Row]], list[RowResult]]
-    ) -> tuple[list[RowResult], int]:
-        """The rows' results, and how many were reused. Only rows without one are graded."""
-        found = self._find(keys)
-        reused = sum(key in found for key in keys)
-        if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
+    def recall(self, rows: Sequence[Row], grade: Callable[[Sequence[Row]], list[RowResult]]) -> list[RowResult]:
+        """The rows' results. Only rows without one are graded, and the others are marked as reused."""
+        found = self._find([row.key for row in rows])
+        for row in rows:
+            row.is_reused = row.key in found
+        if new := {row.key: row for row in rows if not row.is_reused}:
             graded = dict(zip(new, grade(list(new.values())), strict=True))
             self._save(graded.items())
             found |= graded
-        return [found[key] for key in keys], reused
+        return [found[row.key] for row in rows]
 
     @contextmanager
     def _reported(self) -> Iterator[None]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from spanguard.common.errors import UsageError
 from spanguard.model.verdict import Status
 from spanguard.offline.cells import is_blank
@@ -64,27 +66,26 @@ class Report:
 
 
 class ExperimentTotals:
-    """Adds rows' results to a report. `describe` gives the result of a row that is kept as an example."""
+    """Adds rows' results to a report. `with_texts` gives the result of a row that is shown."""
 
     def __init__(
         self,
         runner: RowRunner,
-        describe: Callable[[int, Row, RowResult], RowResult],
+        with_texts: Callable[[Row, RowResult], RowResult],
         positive: str | None,
         false_alarm_rate: float,
-        *,
-        has_labels: bool,
     ) -> None:
         self.report = Report(runner.versions, {name: GuardReport() for name in runner.guards}, false_alarm_rate)
-        self._runner, self._describe, self._positive, self._has_labels = runner, describe, positive, has_labels
+        self._runner, self._with_texts, self._positive = runner, with_texts, positive
         self._scores: dict[str, Counter[tuple[float, bool]]] = {name: Counter() for name in runner.guards}
         self._unclear = self._foreign = 0
 
-    def label(self, values: Mapping[str, Any]) -> bool | None:
-        value = values.get("label")
-        return None if is_blank(value) else read_label(value, self._positive)
+    def described(self, row: Row, result: RowResult) -> RowResult:
+        """The result of a row that was added, as it is shown."""
+        label = read_label(row.values.get("label"), self._positive)
+        return replace(self._with_texts(row, result), number=row.number, label=label)
 
-    def add(self, rows: Sequence[Row], results: Sequence[RowResult], reused: int) -> None:
+    def add(self, rows: Sequence[Row], results: Sequence[RowResult]) -> None:
         report = self.report
         for result, same in itertools.groupby(results):  # most rows share their result with the one before
             count = len(list(same))
@@ -95,26 +96,24 @@ class ExperimentTotals:
                 report.guards[guard.name].statuses[guard.status] += count
             if change := result.change:
                 report.changes[change.old, change.new] += count
-        for number, (row, result) in enumerate(zip(rows, results, strict=True), report.rows + 1):
+        for row, result in zip(rows, results, strict=True):
+            row.number = report.rows = report.rows + 1
+            report.reused += row.is_reused
             if not result.has_passed:
-                self._keep(report.failures, number, row, result)
+                self._keep(report.failures, row, result)
             if result.other and result.change:
-                self._keep(report.changed, number, row, result)
-            if self._has_labels and self._is_wrong(row.values, result):
-                self._keep(report.mistakes, number, row, result)
-        report.rows += len(rows)
-        report.reused += reused
+                self._keep(report.changed, row, result)
+            if "label" in row.values and self._is_wrong(row.values, result):
+                self._keep(report.mistakes, row, result)
 
-    def _keep(self, examples: list[RowResult], number: int, row: Row, result: RowResult) -> None:
+    def _keep(self, examples: list[RowResult], row: Row, result: RowResult) -> None:
         if len(examples) < MOST_EXAMPLES:
-            examples.append(self._describe(number, row, result))
+            examples.append(self.described(row, result))
 
     def _is_wrong(self, values: Mapping[str, Any], result: RowResult) -> bool:
         """Counts the row's label. It is about the guard that the row names, or else about all."""
-        label = self.label(values)
-        if label is None:
-            if not is_blank(values.get("label")):
-                self._unclear += 1
+        if (label := read_label(values["label"], self._positive)) is None:
+            self._unclear += not is_blank(values["label"])
             return False
         names, flagged = list(self.report.guards), result.status == "FAILED"
         if is_blank(named := values.get("guard")):
@@ -124,8 +123,7 @@ class ExperimentTotals:
             names = [name for name, guard in self._runner.guards.items() if guard.name == named]
             own = self._runner.name_of(str(values.get("policy")), str(named))
             names = [own] if own in names else names
-            if not names:
-                self._foreign += 1
+            self._foreign += not names
             flagged = any(result.guards[name].status == "FAILED" for name in names if name in result.guards)
         for name in names:
             totals, guard = self.report.guards[name], result.guards.get(name)
@@ -138,7 +136,8 @@ class ExperimentTotals:
     def finish(self) -> None:
         report = self.report
         if not report.rows:
-            raise UsageError(f"{report.dataset}: no policy matches any of its calls")
+            why = "no policy matches any of its calls" if report.unmatched else "there are no LLM calls in it"
+            raise UsageError(f"{report.dataset}: {why}")
         for name, guard in self._runner.guards.items():
             report.guards[name].sweep = sweep(guard, self._scores[name], report.false_alarm_rate)
         counted = {

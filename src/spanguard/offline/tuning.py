@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spanguard.guards.guard import Guard
+from spanguard.offline.cells import is_blank
 from spanguard.offline.names import plain_name
 from spanguard.offline.runner import threshold_option
 
@@ -21,12 +22,19 @@ _HIGH_IS_BAD = {"lt": True, "lte": True, "gt": False, "gte": False, "is_false": 
 
 def read_label(value: Any, positive: str | None) -> bool | None:
     """Whether the row should be flagged. None if the label does not say."""
+    if is_blank(value):
+        return None
     if positive is not None:
-        return str(value).strip().casefold() == positive.casefold()
+        return _spelling(value) == _spelling(positive)
     try:
         return {0: False, 1: True}.get(float(value))  # type: ignore[call-overload,no-any-return]
     except (TypeError, ValueError, OverflowError):
         return _LABELS.get(plain_name(value))
+
+
+def _spelling(label: Any) -> str:
+    """A data frame writes 2 as 2.0 in a column that has gaps."""
+    return str(label).strip().casefold().removesuffix(".0")
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -43,15 +51,10 @@ class Confusion:
     true_negatives: int = 0
 
     def add(self, flagged: bool, label: bool) -> None:
-        match flagged, label:
-            case True, True:
-                self.true_positives += 1
-            case True, False:
-                self.false_positives += 1
-            case False, True:
-                self.false_negatives += 1
-            case False, False:
-                self.true_negatives += 1
+        self.true_positives += flagged and label
+        self.false_positives += flagged and not label
+        self.false_negatives += not flagged and label
+        self.true_negatives += not flagged and not label
 
     @property
     def precision(self) -> float | None:

@@ -71,7 +71,7 @@ def redteam(
     given = list(read_examples(examples, encoding))
     if not rules and any("custom" in it for it in (detectors, *(each["detectors"] for each in given))):
         raise UsageError("the detector 'custom' needs a --rule")
-    paths = writable(out, [Path(examples)] if isinstance(examples, str | os.PathLike) else [])
+    paths = writable(out, [Path(examples)] if isinstance(examples, str | os.PathLike) else [], Path.cwd())
     if not all(secret.strip() for secret in secrets):
         raise UsageError("a planted secret cannot be blank")
     with ExitStack() as stack:

@@ -65,10 +65,10 @@ FORMATS: Mapping[str, Callable[[Document, Iterable[ReportRow]], Iterable[str]]] 
 }
 
 
-def writable(paths: Paths, inputs: Iterable[Path], suffixes: Collection[str] = FORMATS) -> list[Path]:
-    """The files to write. A wrong name is refused before any work, and so is one of the `inputs`."""
+def writable(paths: Paths, inputs: Iterable[Path], start: Path, suffixes: Collection[str] = FORMATS) -> list[Path]:
+    """The files to write, named from `start`. A wrong name is refused before any work, as is one of the `inputs`."""
     read = {path.resolve() for path in inputs}
-    named = list(dict.fromkeys(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths)))
+    named = list(dict.fromkeys(start / path for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)))
     for path in named:
         if path.suffix.lower() not in suffixes or path.is_dir():
             raise UsageError(f"{path}: name a file that ends in one of {', '.join(suffixes)}")
@@ -77,7 +77,7 @@ def writable(paths: Paths, inputs: Iterable[Path], suffixes: Collection[str] = F
         path.parent.mkdir(parents=True, exist_ok=True)
         _draft_of(path).touch()
         _draft_of(path).unlink()
-    return [path.absolute() for path in named]  # the app may change the working folder
+    return named
 
 
 def write_reports(paths: Iterable[Path], document: Document, rows: Iterable[ReportRow]) -> None:
