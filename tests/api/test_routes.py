@@ -134,6 +134,7 @@ def test_a_policy_reads_every_side_and_follows_on_error(serve):
     client = serve(policies=policies)
     cases = [{"text": INJECTION}, {"question": EMAIL, "answer": "Hi"}, {"text": "Hi", "context": INJECTION}]
     assert [execute(client, "all", **inputs)[1]["pass"] for inputs in [*cases, {"text": "Hi"}]] == [False] * 3 + [True]
+    assert not execute(client, "all", answer="Hi", note=EMAIL)[1]["pass"]
     assert [execute(client, slug, text="Hi")[0] for slug in ("closed", "open")] == [502, 200]
     assert "takes no config" in execute(client, "all", {"threshold": 1}, text="Hi")[1]["error"]
 

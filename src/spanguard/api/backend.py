@@ -1,6 +1,5 @@
 """What the routes and the console need of the running proxy."""
 
-from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Protocol
 
@@ -26,4 +25,4 @@ class Backend(Protocol):
 
     def run_slow(self, policy: Policy, call: Interaction, guard: LoneGuard | None = None) -> Future[Outcome]: ...
 
-    def publish(self, outcomes: Sequence[Outcome]) -> None: ...
+    def publish(self, outcome: Outcome) -> None: ...

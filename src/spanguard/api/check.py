@@ -2,10 +2,12 @@
 
 import random
 import time
+from collections.abc import Mapping
 from functools import lru_cache, partial
-from typing import Annotated, Any, NotRequired, Self, TypedDict
+from typing import Annotated, Any, Self
 
 from aiohttp import web
+from msgspec import Struct
 from msgspec.structs import replace
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -15,7 +17,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from spanguard.api.backend import Backend
 from spanguard.api.dispatch import Dispatcher
-from spanguard.api.http import ApiError, json_response, parse_body, read_body
+from spanguard.api.http import ApiError, json_response
 from spanguard.common.errors import did_you_mean
 from spanguard.common.text import well_formed
 from spanguard.genai.from_values import interaction_from
@@ -25,7 +27,7 @@ from spanguard.inline.arguments import PARTS
 from spanguard.inline.masks import decided
 from spanguard.model.interaction import Interaction, SpanRef
 from spanguard.model.telemetry import Tenant
-from spanguard.model.verdict import GuardVerdict, Outcome, Status
+from spanguard.model.verdict import Outcome, Status
 from spanguard.otlp.intake import client_of
 
 _LABELS = ("service", "model", "prompt_key", "prompt_version", "conversation_id", "user_id")
@@ -66,31 +68,31 @@ class CheckRequest(BaseModel):
         return self
 
 
-class GuardReply(TypedDict):
+class GuardReply(Struct, omit_defaults=True):
     name: str
     status: Status
-    result: dict[str, Any] | None
-    skip_reason: NotRequired[str]
-    error: NotRequired[str]
+    result: Mapping[str, Any] | None
+    skip_reason: str = ""
+    error: str = ""
 
 
-class CheckReply(TypedDict):
+class CheckReply(Struct, omit_defaults=True, kw_only=True):
     status: Status
     action: Action
-    response: NotRequired[str]
-    masked: NotRequired[dict[str, Any]]
+    response: str | None = None
+    masked: dict[str, Any] | None = None
     guards: list[GuardReply]
 
 
 async def check(backend: Backend, dispatcher: Dispatcher, request: web.Request) -> web.Response:
     started_ns = time.time_ns()
     policy, tenant = policy_named(backend, request.match_info["name"]), tenant_of(backend, request)
-    body = await read_body(request, backend.settings.api)
-    parts, call = await dispatcher.read(len(body), partial(_read, body, tenant))
-    outcome = await dispatcher.evaluate(policy, call, len(body))
+    given, size = await dispatcher.parse(request, CheckRequest)
+    parts, call = await dispatcher.read(size, partial(_read, given, tenant))
+    outcome = await dispatcher.evaluate(policy, call, size)
     decide = partial(decided, policy, outcome, parts, lambda masked: interaction_from(**masked, tenant=tenant))
-    result = await dispatcher.rewrite(len(body) if outcome.to_mask else 0, decide)
-    backend.publish([for_publishing(outcome, result, request, started_ns)])
+    result = await dispatcher.rewrite(size if outcome.to_mask else 0, decide)
+    backend.publish(for_publishing(outcome, result, request, started_ns))
     return json_response(_reply(result))
 
 
@@ -112,8 +114,7 @@ def for_publishing(outcome: Outcome, result: CheckResult, request: web.Request, 
     return replace(outcome, verdicts=[result.verdict])
 
 
-def _read(body: bytes, tenant: Tenant) -> tuple[dict[str, Any], Interaction]:
-    given = parse_body(body, CheckRequest)
+def _read(given: CheckRequest, tenant: Tenant) -> tuple[dict[str, Any], Interaction]:
     parts = {part: value for part in PARTS if (value := getattr(given, part)) is not None}
     call = interaction_from(**parts, tenant=tenant)
     labels = {label: getattr(given, label) for label in _LABELS}
@@ -142,18 +143,10 @@ def _resource(service: str) -> bytes:
 
 
 def _reply(result: CheckResult) -> CheckReply:
-    reply = CheckReply(status=result.status, action=result.action, guards=list(map(_guard_reply, result.guards)))
-    if result.response is not None:
-        reply["response"] = result.response
-    if result.masked is not None:
-        reply["masked"] = result.masked
-    return reply
-
-
-def _guard_reply(guard: GuardVerdict) -> GuardReply:
-    reply = GuardReply(name=guard.name, status=guard.status, result=None if guard.result is None else {**guard.result})
-    if guard.skip_reason:
-        reply["skip_reason"] = guard.skip_reason
-    if guard.error_type:
-        reply["error"] = f"{guard.error_type}: {guard.error_message}"
-    return reply
+    guards = []
+    for guard in result.guards:
+        error = f"{guard.error_type}: {guard.error_message}" if guard.error_type else ""
+        guards.append(GuardReply(guard.name, guard.status, guard.result, guard.skip_reason, error))
+    return CheckReply(
+        status=result.status, action=result.action, response=result.response, masked=result.masked, guards=guards
+    )

@@ -7,8 +7,10 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
+from aiohttp import web
+
 from spanguard.api.backend import Backend
-from spanguard.api.http import BusyError
+from spanguard.api.http import Body, BusyError, parse_body, read_body
 from spanguard.api.lone_guards import LoneGuard
 from spanguard.guards.policy import Policy
 from spanguard.masking.redactor import Redactor
@@ -49,8 +51,13 @@ class Dispatcher:
         threading.Thread(target=serve, name="check", daemon=True).start()
         return await asyncio.wait_for(asyncio.wrap_future(future), self._timeout)
 
+    async def parse(self, request: web.Request, model: type[Body]) -> tuple[Body, int]:
+        """A request's body, and its size."""
+        raw = await read_body(request, self._backend.settings.api)
+        return await self.read(len(raw), partial(parse_body, raw, model)), len(raw)
+
     async def read(self, size: int, work: Callable[[], Result]) -> Result:
-        """Parses a body of this size."""
+        """Reads a body of this size."""
         return work() if size <= _READ_ON_THE_LOOP else await self.off_loop(work)
 
     async def rewrite(self, size: int, work: Callable[[], Result]) -> Result:

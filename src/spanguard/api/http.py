@@ -20,6 +20,7 @@ from spanguard.otlp.compression import decompress
 from spanguard.otlp.intake import has_token
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
+Table = dict[str, dict[str, Handler]]  # by path and method
 Body = TypeVar("Body", bound=BaseModel)
 
 _LONGEST_MESSAGE = 500
@@ -48,7 +49,7 @@ def json_response(value: Any, status: int = 200, headers: dict[str, str] | None 
     try:
         body = msgspec.json.encode(value)
     except UnicodeEncodeError:  # half an emoji, sent back as it came
-        body = json.dumps(value).encode()
+        body = json.dumps(msgspec.to_builtins(value)).encode()
     return web.Response(body=body, status=status, headers=headers, content_type="application/json")
 
 

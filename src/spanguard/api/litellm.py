@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 from aiohttp import web
 from msgspec.structs import replace
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasPath, BaseModel, ConfigDict, Field
 
 from spanguard.api.backend import Backend
 from spanguard.api.check import Label, for_publishing, policy_named, tenant_of
 from spanguard.api.dispatch import Dispatcher
-from spanguard.api.http import json_response, parse_body, read_body
+from spanguard.api.http import json_response
 from spanguard.common.cache import Cache
 from spanguard.genai.from_values import interaction_from
 from spanguard.guards.decision import CheckResult
@@ -31,16 +31,6 @@ _REMEMBERED_BYTES = 128 << 20
 _STREAM_ENDED_SECONDS = 2.0
 
 
-class _Caller(BaseModel):
-    user_api_key_end_user_id: Label = ""
-
-
-class _ProviderParameters(BaseModel):
-    """What the operator wrote in LiteLLM's config."""
-
-    policy: str = "default"
-
-
 class _Body(BaseModel):
     """The fields that are read. LiteLLM adds others from version to version."""
 
@@ -51,15 +41,12 @@ class _Body(BaseModel):
     structured_messages: list[Any] | None = None
     tools: list[Any] | None = None
     tool_calls: list[Any] | None = None
-    additional_provider_specific_params: _ProviderParameters | None = None
+    additional_provider_specific_params: dict[str, Any] | None = None  # what the operator wrote in LiteLLM's config
+    policy: str = Field("default", validation_alias=AliasPath("additional_provider_specific_params", "policy"))
     litellm_call_id: Label = ""
     litellm_trace_id: Label = ""
     model: Label = ""
-    request_data: _Caller | None = None
-
-    @property
-    def parameters(self) -> _ProviderParameters:
-        return self.additional_provider_specific_params or _ProviderParameters()
+    user_id: Label = Field("", validation_alias=AliasPath("request_data", "user_api_key_end_user_id"))
 
 
 class LiteLlmRoute:
@@ -73,22 +60,20 @@ class LiteLlmRoute:
 
     async def handle(self, request: web.Request) -> web.Response:
         started_ns, tenant = time.time_ns(), tenant_of(self._backend, request)
-        raw = await read_body(request, self._backend.settings.api)
-        body = await self._dispatcher.read(len(raw), partial(parse_body, raw, _Body))
-        policy = policy_named(self._backend, body.parameters.policy)
+        body, size = await self._dispatcher.parse(request, _Body)
+        policy = policy_named(self._backend, body.policy)
         key = (tenant, policy.name, body.litellm_call_id) if body.litellm_call_id else None
         is_request = body.input_type == "request"
         asked, asked_size = (None if is_request else self._requests.get(key)) or (None, 0)
 
-        call = await self._dispatcher.read(len(raw), partial(_call, body, asked, tenant))
-        outcome = await self._dispatcher.evaluate(policy, call, len(raw) + asked_size)
-        work = partial(_answer, policy, outcome, body, asked)
-        result, reply, passed_on = await self._dispatcher.rewrite(
-            len(raw) if outcome.to_mask or not is_request else 0, work
-        )
+        call = await self._dispatcher.read(size, partial(_call, body, asked, tenant))
+        outcome = await self._dispatcher.evaluate(policy, call, size + asked_size)
+        answer = partial(_answer, policy, outcome, body, asked)
+        rewritten_size = size if outcome.to_mask or not is_request else 0
+        result, reply, passed_on = await self._dispatcher.rewrite(rewritten_size, answer)
 
         if is_request and key and passed_on:
-            self._requests.put(key, (passed_on, len(raw)), 2 * len(raw))
+            self._requests.put(key, (passed_on, size), 2 * size)
         self._publish(for_publishing(outcome, result, request, started_ns), None if is_request else key)
         return json_response(reply)
 
@@ -97,14 +82,14 @@ class LiteLlmRoute:
         if earlier := self._unpublished.pop(response, None):
             earlier.cancel()
         if response is None or outcome.verdicts[0].would_block:
-            self._backend.publish([outcome])
+            self._backend.publish(outcome)
         else:
             loop = asyncio.get_running_loop()
             self._unpublished[response] = loop.call_later(_STREAM_ENDED_SECONDS, self._ended, outcome, response)
 
     def _ended(self, outcome: Outcome, response: Hashable) -> None:
         del self._unpublished[response]
-        self._backend.publish([outcome])
+        self._backend.publish(outcome)
 
 
 def _call(body: _Body, asked: Interaction | None, tenant: Tenant) -> Interaction:
@@ -117,7 +102,7 @@ def _call(body: _Body, asked: Interaction | None, tenant: Tenant) -> Interaction
         service="litellm",
         model=body.model,
         conversation_id=body.litellm_trace_id,
-        user_id=body.request_data.user_api_key_end_user_id if body.request_data else "",
+        user_id=body.user_id,
     )
 
 

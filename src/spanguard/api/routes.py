@@ -9,23 +9,26 @@ from spanguard.api import litellm
 from spanguard.api.backend import Backend
 from spanguard.api.check import check
 from spanguard.api.dispatch import Dispatcher
-from spanguard.api.http import ApiError, Gate, Handler, json_response
+from spanguard.api.http import ApiError, Gate, Handler, Table, json_response
 from spanguard.api.openapi import description
 from spanguard.api.traceloop_evaluators import EvaluatorRoutes
 from spanguard.api.traceloop_experiments import ExperimentRoutes
-from spanguard.api.traceloop_sync import SyncRoutes
-from spanguard.common.errors import UsageError
+from spanguard.api.traceloop_sync import sync_routes
+from spanguard.common.errors import NotFoundError, StoreError, UsageError
 from spanguard.config.settings import Settings
+from spanguard.experiments.database import ConflictError, TooLargeError
 from spanguard.guards.policy_set import PolicySet
 from spanguard.otlp.errors import RefusalError
 
+_STATUSES: dict[type, int] = {NotFoundError: 404, ConflictError: 409, TooLargeError: 413, StoreError: 503}
 
-def check_settings(settings: Settings, policies: PolicySet, *, load: bool = True) -> SyncRoutes:
+
+def check_settings(settings: Settings, policies: PolicySet, *, load: bool = True) -> Table:
     """Raises UsageError for a fault in a prompt file or under `api.evaluators`."""
     file = f"{settings.source}: " if settings.source else ""
     for index, guard in enumerate(settings.api.evaluators):
         policies.guard_alone(guard, f"{file}api.evaluators[{index}]", load=load)
-    return SyncRoutes(settings)
+    return sync_routes(settings)
 
 
 def add_routes(app: web.Application, backend: Backend) -> None:
@@ -39,15 +42,7 @@ def add_routes(app: web.Application, backend: Backend) -> None:
     app.router.add_get("/openapi.json", _describe)
     experiments = ExperimentRoutes(backend.settings, dispatcher, evaluators)
     app.on_cleanup.append(experiments.close)
-    traceloop: dict[str, dict[str, Handler]] = {
-        "/v2/guardrails/{slug}/execute": {"POST": evaluators.execute},
-        "/v2/evaluators/{slug}/executions": {"POST": evaluators.start_execution},
-        "/v2/executions/{id}/{result}": {"GET": evaluators.finish_execution},
-        "/v1/traceloop/prompts": {"GET": sync.prompts},
-        "/v1/traceloop/pii/tracing-allow-list": {"GET": sync.allow_list},
-        **experiments.table(),
-    }
-    for path, handlers in traceloop.items():
+    for path, handlers in (evaluators.table() | sync | experiments.table()).items():
         # The SDK's sync decorator makes a new event loop for each call, and then fails on a kept connection.
         route = _route(handlers, gate, keep_alive=False)
         app.router.add_route("*", path, route)
@@ -64,10 +59,8 @@ def _route(handlers: Mapping[str, Handler], gate: Gate, *, keep_alive: bool = Tr
             response = await handlers[request.method](request)
         except ApiError as error:
             response = error.response()
-        except UsageError as error:  # from a worker, which had other policies by then
-            response = ApiError(503, str(error)).response()
-        except RefusalError as error:  # of the body's compression or a tenant's header
-            response = ApiError(400, str(error)).response()
+        except (UsageError, RefusalError) as error:  # the latter for the body's compression or a tenant's header
+            response = ApiError(_STATUSES.get(type(error), 400), str(error)).response()
         except RecursionError:
             response = ApiError(400, "the body is nested too deeply").response()
         except TimeoutError:

@@ -8,23 +8,24 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from aiohttp import web
+from msgspec.structs import replace
 from pydantic import BaseModel
 
 from spanguard.api.backend import Backend
 from spanguard.api.dispatch import Dispatcher
-from spanguard.api.http import ApiError, BusyError, json_response, parse_body, read_body
+from spanguard.api.http import ApiError, BusyError, Table, json_response
 from spanguard.api.lone_guards import LoneGuard, guard_named, policy_builder
-from spanguard.common.errors import UsageError, did_you_mean
+from spanguard.common.errors import did_you_mean
 from spanguard.evaluators.registry import evaluator_slugs
 from spanguard.genai.from_values import interaction_from
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.guards.policy import Policy
 from spanguard.guards.policy_set import PolicySet
 from spanguard.model.interaction import Interaction
-from spanguard.model.parts import given_part
+from spanguard.model.parts import PART_OF_NAME
 from spanguard.model.verdict import GuardVerdict, Outcome, Verdict
+from spanguard.offline.names import field_named
 from spanguard.results.fields import fitted_json
-
-Reader = Callable[[Mapping[str, Any]], Interaction]
 
 _RESULT_IN_URL_BYTES = 5000  # servers take a request line of 8 KB
 
@@ -74,45 +75,45 @@ class EvaluatorRoutes:
 
     def __init__(self, backend: Backend, dispatcher: Dispatcher) -> None:
         self._backend = backend
-        self._settings = backend.settings.api
         self._dispatcher = dispatcher
         self._kept: tuple[PolicySet, Callable[[LoneGuard], Policy]] | None = None
 
-    async def execute(self, request: web.Request) -> web.Response:
-        given = parse_body(await read_body(request, self._settings), _Execute)
+    def table(self) -> Table:
+        return {
+            "/v2/guardrails/{slug}/execute": {"POST": self._execute},
+            "/v2/evaluators/{slug}/executions": {"POST": self._start_execution},
+            "/v2/executions/{id}/{result}": {"GET": self._finish_execution},
+        }
+
+    async def _execute(self, request: web.Request) -> web.Response:
+        given, _ = await self._dispatcher.parse(request, _Execute)
         evaluated = await self.evaluate(request.match_info["slug"], given.input, given.config)
         return json_response({"pass": evaluated.passed(), "result": evaluated.result})
 
-    async def start_execution(self, request: web.Request) -> web.Response:
-        given = parse_body(await read_body(request, self._settings), Execution)
+    async def _start_execution(self, request: web.Request) -> web.Response:
+        given, _ = await self._dispatcher.parse(request, Execution)
         return execution_response(await self.evaluate(request.match_info["slug"], given.inputs, given.evaluator_config))
 
-    async def finish_execution(self, request: web.Request) -> web.Response:
+    async def _finish_execution(self, request: web.Request) -> web.Response:
         try:
             result = json.loads(base64.urlsafe_b64decode(request.match_info["result"]))
             return json_response({"execution_id": request.match_info["id"], "result": {"evaluator_result": result}})
         except (ValueError, RecursionError):
             raise ApiError(404, "there is no such execution") from None
 
-    async def evaluate(
-        self, slug: str, inputs: dict[str, Any], config: dict[str, Any] | None, read: Reader | None = None
-    ) -> Evaluated:
-        """`read` makes the call that a policy judges."""
+    async def evaluate(self, slug: str, inputs: dict[str, Any], config: dict[str, Any] | None) -> Evaluated:
         if all(value is None for value in inputs.values()):
             raise ApiError(400, "the input has no fields")
         options = {key: value for key, value in (config or {}).items() if value is not None}
         settings, policies = self._backend.settings, self._backend.policies
-        try:
-            if guard_named(slug, settings):
-                return Evaluated(slug, await self._run_guard(LoneGuard(slug, json.dumps(options)), inputs), False)
-        except UsageError as error:
-            raise ApiError(400, str(error)) from None
+        if guard_named(slug, settings):
+            return Evaluated(slug, await self._run_guard(LoneGuard(slug, json.dumps(options)), inputs), False)
         if slug not in policies.policies:
             known = [*evaluator_slugs(), *(each.label for each in settings.api.evaluators)]
             raise ApiError(404, f"there is no evaluator or guard '{slug[:100]}'{did_you_mean(slug[:100], known)}")
         if options:
             raise ApiError(400, f"'{slug}' is a policy, and takes no config")
-        call = await self._dispatcher.off_loop(partial(read or _whole_call, inputs))
+        call = await self._dispatcher.off_loop(partial(_call_of, inputs))
         return Evaluated(slug, await self._dispatcher.evaluate(policies.policies[slug], call), True)
 
     async def _run_guard(self, asked: LoneGuard, inputs: dict[str, Any]) -> Outcome:
@@ -132,15 +133,24 @@ def execution_response(evaluated: Evaluated) -> web.Response:
     return json_response({"execution_id": execution, "stream_url": f"/executions/{execution}/{packed}"})
 
 
-def _whole_call(inputs: Mapping[str, Any]) -> Interaction:
-    """A policy's guards read parts of a call. A text that is not said to be either side is judged as both."""
-    question, answer = (given_part(inputs, part) for part in ("input", "output"))
-    return interaction_from(
-        inputs.get("text") if question is None else question,
-        inputs.get("text") if answer is None else answer,
-        documents=given_part(inputs, "documents"),
-        fields=inputs,
-    )
+def _call_of(inputs: Mapping[str, Any]) -> Interaction:
+    """The SDK's inputs as a call, by the names that `eval` knows. Any other field is scanned with the answer."""
+    parts: dict[str, Any] = {}
+    others = []
+    for name, value in sorted(inputs.items(), key=lambda item: item[0] not in PART_OF_NAME):
+        field = field_named(name)
+        if field in ("input", "output", "context", "system", "text") and parts.get(field) is None:
+            parts[field] = value
+        elif field != "reference" and value is not None:
+            others.append(as_text(value))
+    asked, answered = (parts.get(side, parts.get("text")) for side in ("input", "output"))
+    if answered is None and others:
+        answered = others.pop(0)
+    call = interaction_from(asked, answered, system=parts.get("system"), documents=parts.get("context"), fields=inputs)
+    if others and call.output:
+        *earlier, last = call.output
+        return replace(call, output=[*earlier, replace(last, extra="\n".join([last.extra, *others]))])
+    return call
 
 
 def _refuse_unanswered(slug: str, verdict: Verdict) -> None:

@@ -1,35 +1,26 @@
 """The routes on which the Traceloop SDK keeps datasets and runs experiments."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
-from msgspec.structs import replace
 from pydantic import BaseModel
 
 from spanguard.api.dispatch import Dispatcher
-from spanguard.api.http import ApiError, Handler, json_response, parse_body, read_body
+from spanguard.api.http import ApiError, Handler, Table, json_response, parse_body, read_body
 from spanguard.api.traceloop_evaluators import EvaluatorRoutes, Execution, execution_response
-from spanguard.common.errors import NotFoundError, StoreError, UsageError
+from spanguard.common.errors import NotFoundError, UsageError
 from spanguard.common.json_type import Json
 from spanguard.config.settings import Settings
 from spanguard.experiments import versions
-from spanguard.experiments.database import ConflictError, Database, TooLargeError
+from spanguard.experiments.database import Database
 from spanguard.experiments.datasets import Column, ColumnChange, Contents, Datasets, NewDataset, NewRows, RowChange
 from spanguard.experiments.runs import Name, NewRun, NewTask, Result, Runs
-from spanguard.genai.from_values import interaction_from
-from spanguard.genai.shapes.json_text import as_text
 from spanguard.masking.redactor import Redactor, masked_text
-from spanguard.model.interaction import Interaction
-from spanguard.model.parts import PART_OF_NAME
 from spanguard.model.verdict import Verdict
-from spanguard.offline.names import field_named
 from spanguard.offline.results import detail_of
 
-Value = TypeVar("Value")
-
-_STATUSES: dict[type, int] = {NotFoundError: 404, ConflictError: 409, TooLargeError: 413, StoreError: 503}
 _CONTENT_TYPES = {
     "csv": "text/csv",
     "json": "application/json",
@@ -57,8 +48,7 @@ class ExperimentRoutes:
         self._database = Database(settings.data_dir)
         self._datasets, self._runs = Datasets(self._database), Runs(self._database)
 
-    def table(self) -> dict[str, dict[str, Handler]]:
-        """The handlers by path and method."""
+    def table(self) -> Table:
         sets, runs, on = self._datasets, self._runs, self._handler
         dataset, run = "/v2/datasets/{slug}", "/v2/experiments/{slug}/runs/{run}"
         no_attachments = partial(_refuse, _NO_ATTACHMENTS)
@@ -101,15 +91,9 @@ class ExperimentRoutes:
                     return web.Response(status=204)
                 return answer if isinstance(answer, web.Response) else json_response(answer)
 
-            return await self._stored(respond)
+            return await self._dispatcher.off_loop(respond)
 
         return handle
-
-    async def _stored(self, work: Callable[[], Value]) -> Value:
-        try:
-            return await self._dispatcher.off_loop(work)
-        except UsageError as error:
-            raise ApiError(_STATUSES.get(type(error), 400), str(error)) from None
 
     def _version(self, slug: str, version: str) -> web.Response:
         return _file(self._datasets.version(slug, version), "jsonl")
@@ -126,46 +110,22 @@ class ExperimentRoutes:
 
     async def _evaluate(self, request: web.Request) -> web.Response:
         """Runs one evaluator on one row. What went wrong is kept too, so that the row does not pass."""
-        given = parse_body(await read_body(request, self._settings), _TaskExecution)
+        given, _ = await self._dispatcher.parse(request, _TaskExecution)
         slug, run_id, task_id = (request.match_info[name] for name in ("slug", "run", "task"))
-        await self._stored(partial(self._runs.expect_task, slug, run_id, task_id))
+        await self._dispatcher.off_loop(partial(self._runs.expect_task, slug, run_id, task_id))
         keep = partial(self._runs.add_result, run_id, task_id, given.evaluator_slug)
         try:
-            evaluated = await self._evaluators.evaluate(
-                given.evaluator_slug, given.inputs, given.evaluator_config, _call_of
-            )
+            evaluated = await self._evaluators.evaluate(given.evaluator_slug, given.inputs, given.evaluator_config)
         except (ApiError, UsageError, TimeoutError) as error:
             failure = Result("ERROR", masked_text(str(error)) or type(error).__name__)
-            await self._stored(partial(keep, failure, Redactor()))
+            await self._dispatcher.off_loop(partial(keep, failure, Redactor()))
             raise
         [verdict] = evaluated.outcome.verdicts
         result = _result(verdict, evaluated.result)
-        await self._stored(partial(keep, result, evaluated.outcome.redactor))
+        await self._dispatcher.off_loop(partial(keep, result, evaluated.outcome.redactor))
         if result.status != verdict.status:
             raise ApiError(422, f"{given.evaluator_slug}: {result.detail}")
         return execution_response(evaluated)
-
-
-def _call_of(returned: Mapping[str, Any]) -> Interaction:
-    """A task's result as a call, by the names that `eval` knows. Any other field is scanned with the answer."""
-    parts: dict[str, Any] = {}
-    others = []
-    for name, value in sorted(returned.items(), key=lambda item: item[0] not in PART_OF_NAME):
-        field = field_named(name)
-        if field in ("input", "output", "context", "system", "text") and parts.get(field) is None:
-            parts[field] = value
-        elif field != "reference" and value is not None:
-            others.append(as_text(value))
-    asked, answered = (parts.get(side, parts.get("text")) for side in ("input", "output"))
-    if answered is None and others:
-        answered = others.pop(0)
-    call = interaction_from(
-        asked, answered, system=parts.get("system"), documents=parts.get("context"), fields=returned
-    )
-    if others and call.output:
-        *earlier, last = call.output
-        return replace(call, output=[*earlier, replace(last, extra="\n".join([last.extra, *others]))])
-    return call
 
 
 def _result(verdict: Verdict, result: Json) -> Result:

@@ -6,7 +6,7 @@ from typing import Any
 
 from aiohttp import web
 
-from spanguard.api.http import json_response
+from spanguard.api.http import Table, json_response
 from spanguard.config.settings import Settings
 from spanguard.prompts.files import Prompt, PromptFolder, PromptVersion, compiled
 
@@ -14,21 +14,18 @@ from spanguard.prompts.files import Prompt, PromptFolder, PromptVersion, compile
 _REQUIRED = {"mode": "chat", "temperature": 1, "top_p": 1, "stop": [], "frequency_penalty": 0, "presence_penalty": 0}
 
 
-class SyncRoutes:
-    """The handlers for prompts and for the list of whose content may be traced."""
+def sync_routes(settings: Settings) -> Table:
+    """Prompts, and the list of whose content may be traced. Raises UsageError for a fault in a prompt file."""
+    folder = PromptFolder(settings.base_dir / settings.api.prompts) if settings.api.prompts else None
 
-    def __init__(self, settings: Settings) -> None:
-        self._folder = PromptFolder(settings.base_dir / settings.api.prompts) if settings.api.prompts else None
-        self._allow_list = settings.api.content_allow_list
+    async def prompts(_: web.Request) -> web.Response:
+        served = await asyncio.to_thread(lambda: list(map(_prompt, folder.prompts().values()))) if folder else []
+        return json_response({"prompts": served})
 
-    async def prompts(self, _: web.Request) -> web.Response:
-        return json_response({"prompts": await asyncio.to_thread(self._prompts)})
+    async def allow_list(_: web.Request) -> web.Response:
+        return json_response({"associationPropertyAllowList": settings.api.content_allow_list})
 
-    async def allow_list(self, _: web.Request) -> web.Response:
-        return json_response({"associationPropertyAllowList": self._allow_list})
-
-    def _prompts(self) -> list[dict[str, Any]]:
-        return [_prompt(prompt) for prompt in self._folder.prompts().values()] if self._folder else []
+    return {"/v1/traceloop/prompts": {"GET": prompts}, "/v1/traceloop/pii/tracing-allow-list": {"GET": allow_list}}
 
 
 def _prompt(prompt: Prompt) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The parts of a call, and the names under which arguments, fields and dataset columns give them."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from spanguard.model.interaction import Target
 
@@ -57,8 +56,3 @@ PART_OF_TARGET: dict[Target, Part] = {
     "document": "documents",
     "tool_definition": "tools",
 }
-
-
-def given_part(values: Mapping[str, Any], part: Part) -> Any:
-    """The value under the part's most preferred name, or None."""
-    return next((values[name] for name in NAMES[part] if values.get(name) is not None), None)

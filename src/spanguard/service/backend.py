@@ -5,8 +5,8 @@ import queue
 import secrets
 import threading
 import time
-from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 
 from spanguard import metrics
 from spanguard.api.lone_guards import LoneGuard
@@ -48,7 +48,7 @@ class ProxyState:
         if "http" in addresses and any(is_user_code(guard.evaluator) for guard in settings.api.evaluators):
             self._check_pool.start()  # only a worker can find out whether that code loads
         self._publisher = Publisher(settings, self._key, None)
-        self._unpublished: queue.Queue[Sequence[Outcome]] = queue.Queue(_MAX_UNPUBLISHED_CHECKS)
+        self._unpublished: queue.Queue[Outcome] = queue.Queue(_MAX_UNPUBLISHED_CHECKS)
         threading.Thread(target=self._keep_publishing, name="checks", daemon=True).start()
 
     def health(self) -> Health:
@@ -67,20 +67,18 @@ class ProxyState:
         """Runs a slow policy in a worker. This process builds no slow evaluator."""
         return self._check_pool.submit(policy, call, guard)
 
-    def publish(self, outcomes: Sequence[Outcome]) -> None:
-        """Reports inline checks as the lanes report spans. Their callers have the verdict and do not wait."""
+    def publish(self, outcome: Outcome) -> None:
+        """Reports an inline check as the lanes report spans. Its caller has the verdict and does not wait."""
         try:
-            self._unpublished.put_nowait(outcomes)
+            self._unpublished.put_nowait(outcome)
         except queue.Full:
-            metrics.DROPPED.labels("checks", "traces", "overload").inc(len(outcomes))
+            metrics.DROPPED.labels("checks", "traces", "overload").inc()
 
-    def publish_pending(self, first: Sequence[Outcome] = ()) -> None:
-        outcomes = list(first)
-        try:
+    def publish_pending(self, *taken: Outcome) -> None:
+        outcomes = list(taken)
+        with suppress(queue.Empty):
             for _ in range(_MAX_UNPUBLISHED_CHECKS):
-                outcomes += self._unpublished.get_nowait()
-        except queue.Empty:
-            pass
+                outcomes.append(self._unpublished.get_nowait())
         publication = self._publisher.prepare(outcomes)
         record_counts(publication.counts, "inline")
         try:

@@ -49,7 +49,7 @@ class _Check:
 
     def finish(self, report: CheckReport) -> None:
         if report.verdict is None:
-            self.future.set_exception(UsageError(report.problem))
+            self.future.set_exception(report.problem)
         else:
             redactor = Redactor(self.call, list(report.concealed).copy)
             self.future.set_result(Outcome(self.call, [report.verdict], redactor, to_mask=report.to_mask))

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from spanguard.api.lone_guards import LoneGuard, policy_builder
-from spanguard.common.errors import UsageError
+from spanguard.common.errors import NotFoundError, UsageError
 from spanguard.config.settings import Settings
 from spanguard.evaluators.registry import is_user_code
 from spanguard.guards.policy import Policy
@@ -37,7 +37,7 @@ class CheckReport(Struct):
     verdict: Verdict | None = None
     concealed: Sequence[Match] = ()
     to_mask: Sequence[Match] = ()
-    problem: str = ""
+    problem: UsageError | None = None
 
     @property
     def timed_out(self) -> bool:
@@ -93,7 +93,7 @@ class CheckWorker:
         try:
             outcome = self._policy(job).evaluate(pickle.loads(job.call), shed="slow" if job.shed else None)
         except UsageError as error:
-            report = CheckReport(job.id, problem=str(error))
+            report = CheckReport(job.id, problem=error)
         else:
             report = CheckReport(job.id, outcome.verdicts[0], outcome.redactor.matches, outcome.to_mask)
         _PlainPickler(pickled := io.BytesIO()).dump(report)
@@ -104,5 +104,5 @@ class CheckWorker:
             with self._building:
                 return self._guard_alone(job.guard)
         if job.policy not in self._policies.policies:
-            raise UsageError(f"the policy '{job.policy}' has just been removed")
+            raise NotFoundError(f"the policy '{job.policy}' has just been removed")
         return self._policies.policies[job.policy]
