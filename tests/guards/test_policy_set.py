@@ -127,7 +127,7 @@ def test_a_screen_counts_only_in_its_target():
     guards = [
         own(reader(cats, screen=["cat"]), name="cats"),
         own(reader(dogs, screen=["dog"], targets=["document"]), name="dogs"),
-        own(reader(others, targets=["tool_result"], may_find=lambda _, passage: passage.text != "-")),
+        own(reader(others, targets=["tool_result"], may_find=lambda _, target, utf8: utf8 != b"-")),
     ]
     parts = {"system": "cat", "documents": ["cat", "d\\u006fg"], "tool_results": ["any", "-"]}
     policy(*guards).run(call("dog", "cat", parts))

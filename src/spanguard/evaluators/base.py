@@ -137,7 +137,7 @@ class Scanner(Evaluator):
     # The most characters that a match of several words has. With None, it cannot scan a stream as that comes.
     hold_back: int | None = None
 
-    def may_find(self, passage: Passage) -> bool:
+    def may_find(self, target: Target, utf8: bytes) -> bool:
         """Takes the place of an empty `screen`: False spares the text a `scan`. It must be quick and never raise."""
         return True
 

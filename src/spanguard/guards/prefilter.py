@@ -41,7 +41,8 @@ _NO_HISTORY: tuple[Candidates, int] = (), 0  # the candidates in a history, and 
 class _Screen:
     """The tests for one target's texts, each with the bits of the scanners that it stands for."""
 
-    def __init__(self, scanners: dict[int, Scanner]) -> None:
+    def __init__(self, target: Target, scanners: dict[int, Scanner]) -> None:
+        self._target = target
         self._tests = [(bit, scanner.may_find) for bit, scanner in scanners.items() if not scanner.screen]
         self._bits: dict[str, int] = {}  # by pattern
         for bit, scanner in scanners.items():
@@ -56,19 +57,20 @@ class _Screen:
     def narrow(self, texts: Candidates) -> None:
         """Leaves each text the bits of the scanners that may find something in it."""
         found = [0] * len(texts)
+        written = [to_utf8(passage.text) for passage, _ in texts]
+        plain = [to_utf8(unescape(it.text)) if "\\" in it.text else written[at] for at, (it, _) in enumerate(texts)]
         # One test at a time, so that its automaton stays in the CPU's cache.
         if self._shared:
-            for at, (passage, _) in enumerate(texts):
-                for pattern in self._shared(to_utf8(unescape(passage.text))):
+            for at, utf8 in enumerate(plain):
+                for pattern in self._shared(utf8):
                     found[at] |= self._bits.get(pattern, 0)
         if self._matching:
-            for at, (passage, _) in enumerate(texts):
-                for spelling in {passage.text, unescape(passage.text)}:
-                    for index in self._matching(to_utf8(spelling)):
-                        found[at] |= self._bits[self._own[index]]
+            for at, utf8 in enumerate(written):
+                for index in self._matching(utf8) + (self._matching(plain[at]) if plain[at] != utf8 else []):
+                    found[at] |= self._bits[self._own[index]]
         for bit, may_find in self._tests:
-            for at, (passage, _) in enumerate(texts):
-                if may_find(passage):
+            for at, utf8 in enumerate(written):
+                if may_find(self._target, utf8):
                     found[at] |= bit
         for (_, state), bits in zip(texts, found, strict=True):
             state.bits &= bits
@@ -100,7 +102,7 @@ class Prefilter:
 
     def compile(self) -> None:
         """Builds the automata. Call it once, after the last `add`."""
-        self._screens = {target: _Screen(scanners) for target, scanners in self._scanners.items()}
+        self._screens = {target: _Screen(target, scanners) for target, scanners in self._scanners.items()}
 
     def candidates(self, calls: Sequence[tuple[Interaction, Sequence[Passage]]]) -> list[tuple[Candidates, int]]:
         """For each call, the passages that are to be read, and the bits of all scanners that have one."""

@@ -68,7 +68,8 @@ def run_plans(work: Sequence[tuple[Interaction, Plan]], build: BuildContext, *, 
 def _redactor(context: CallContext, plan: Plan, build: BuildContext) -> Redactor:
     """A call may repeat a value that only the words of another step give away."""
     call, matches = context.call, partial(_concealed, plan, context)
-    redactor = Redactor(call, matches, partial(_of_steps, call, plan, build) if call.steps else None)
+    has_steps = call.steps and (call.is_supplement or call.earlier_steps())
+    redactor = Redactor(call, matches, partial(_of_steps, call, plan, build) if has_steps else None)
     redactor.is_complete = not _has_unknown_matches(context, plan)
     if call.is_supplement and plan.shed != "fast" and (steps := redactor.of_steps):  # it is a part of one of them
         redactor = redactor.also(steps.matches)

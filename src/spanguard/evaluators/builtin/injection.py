@@ -110,9 +110,9 @@ class PromptInjection(Scanner):
             self._classifier = shared_classifier(environment, options.model)
             self._labels = self._classifier.indexes(options.labels)
 
-    def may_find(self, passage: Passage) -> bool:
-        fast = self._fast[passage.target]
-        return self.lane == "slow" or fast.voice == "data" or fast.has_anchor(to_utf8(passage.text))
+    def may_find(self, target: Target, utf8: bytes) -> bool:
+        fast = self._fast[target]
+        return self.lane == "slow" or fast.voice == "data" or fast.has_anchor(utf8)
 
     def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:
         fast, text, threshold = self._fast[passage.target], passage.text, self.options.threshold
