@@ -32,7 +32,7 @@ def test_shipped_weights_refuse_another_embedder(tmp_path, slug):
 
 
 def test_labels_need_a_model():
-    with pytest.raises(UsageError, match="needs `model`"):
+    with pytest.raises(UsageError, match="needs the option `model`"):
         OneGuard("toxicity-detector", {"labels": ["toxic"]})
 
 

@@ -1,6 +1,7 @@
 """Evaluators by slug. A module is imported only when one of its evaluators is used."""
 
 import pkgutil
+import re
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -10,6 +11,7 @@ from typing import Any
 from spanguard.common.errors import UsageError, did_you_mean
 from spanguard.evaluators.base import Evaluator
 from spanguard.evaluators.custom import load_custom
+from spanguard.evaluators.judge import RUBRICS_FILE
 
 ENTRY_POINT_GROUP = "spanguard.evaluators"
 
@@ -54,24 +56,7 @@ _CLASSES = {
     "rubric": "judge.rubric:OwnRubric",
     "remote": "builtin.remote:Remote",
 }
-_RUBRICS = (  # their texts are in judge/rubrics.yaml
-    "faithfulness",
-    "hallucination",
-    "answer-completeness",
-    "answer-correctness",
-    "context-precision",
-    "context-recall",
-    "instruction-adherence",
-    "conciseness",
-    "coherence",
-    "uncertainty-detector",
-    "conversation-quality",
-    "intent-change",
-    "agent-efficiency",
-    "agent-flow-quality",
-    "agent-goal-completeness",
-    "agent-goal-accuracy",
-)
+_RUBRICS = re.findall(r"(?m)^([\w-]+):$", RUBRICS_FILE.read_text("utf-8"))  # its keys; parsing it would slow each start
 BUILT_IN = (*_CLASSES, *_RUBRICS)
 
 

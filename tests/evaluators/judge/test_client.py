@@ -69,10 +69,12 @@ def test_masking(server, mask):
 def test_long_text_is_masked_then_cut_and_partial(server):
     judge = judge_of(server, max_input_chars=400)
     data = {"question": "Why?", "context": "START " + "ines.varga@mailbox.test " * 500 + "END"}
-    assert judge.answer("Grade it.", data, Grade).partial
+    _, was_cut = judge.answer("Grade it.", data, Grade)
+    assert was_cut
     sent = server.requests[0].user
     assert len(sent) < 700 and all(part in sent for part in ("Why?", "START", "END")) and "ines" not in sent
-    assert not judge.answer("Grade it.", {"text": "x" * 400}, Grade).partial
+    _, was_cut = judge.answer("Grade it.", {"text": "x" * 400}, Grade)
+    assert not was_cut
 
 
 def test_a_server_without_structured_output_is_learnt_once(server):
@@ -180,7 +182,7 @@ def test_equal_questions_share_one_call_within_a_tenant(server):
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(lambda _: ask(judge, "same"), range(6))) == [1] * 6
     assert len(server.requests) == 1
-    ask(judge, "same", tenant=(("x-scope-orgid", "plum"),))
+    judge.answer("Grade it.", {"text": "same"}, Grade, tenant=(("x-scope-orgid", "plum"),))
     ask(judge, "same", temperature=0.7)
     assert len(server.requests) == 3
 

@@ -11,18 +11,15 @@ from hypothesis import strategies as st
 from spanguard.common.cache import CACHE, DEFAULT_SIZE
 from spanguard.common.errors import UsageError
 from spanguard.evaluators.base import Environment
-from spanguard.evaluators.local.classifier import shared_classifier
+from spanguard.evaluators.local.classifier import TextClassifier
 from spanguard.evaluators.local.embedder import Embedder, shared_embedder
 from spanguard.evaluators.local.entities import EntityTagger
-from spanguard.evaluators.local.files import files_in, locate
+from spanguard.evaluators.local.files import files_in
 from spanguard.evaluators.local.windows import Windower
 from tests.support.tiny_models import tiny_classifier, tiny_embedder, tiny_tagger
 
 WORDS = ["cat", "dog", "tax", "law"]
-
-
-def shared_tagger(environment, name):
-    return EntityTagger(locate(name, environment.base_dir))
+shared_classifier, shared_tagger = TextClassifier.shared, EntityTagger.shared
 
 
 @pytest.fixture
@@ -173,6 +170,7 @@ def test_a_tagger_joins_pieces_and_words_and_reports_each_entity_once(environmen
         (shared_tagger, "classifier", "not a token classifier"),
         (shared_tagger, "embedder", "id2label does not name"),
         (shared_embedder, "./absent/folder", "neither a folder nor a hub name"),
+        (shared_embedder, "~no-such-user/model", "neither a folder nor a hub name"),
         (shared_embedder, "example/absent", "run: spanguard models pull example/absent"),
     ],
 )

@@ -6,13 +6,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from spanguard.common.errors import UsageError
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
 from spanguard.detectors.injection.scanner import Suspect, Voice, scanner_for
 from spanguard.detectors.patterns import to_utf8
 from spanguard.evaluators.base import Environment, Evaluation, Match, Scanner
-from spanguard.evaluators.local.classifier import shared_classifier
+from spanguard.evaluators.local.classifier import own_classifier
 from spanguard.evaluators.local.embedder import shared_embedder
 from spanguard.evaluators.local.windows import is_too_long
 from spanguard.model.interaction import TARGETS, Interaction, Passage, Target
@@ -96,8 +95,7 @@ class PromptInjection(Scanner):
 
     def __init__(self, options: InjectionOptions, environment: Environment) -> None:
         super().__init__(options, environment)
-        if options.labels and not options.model:
-            raise UsageError("the option `labels` needs the option `model`")
+        self._classify = own_classifier(environment, options.model, options.labels)
         self.score_floor = options.threshold
         self._fast = {target: scanner_for(_VOICES.get(target, "user")) for target in TARGETS}
         self._thorough = {}
@@ -106,9 +104,6 @@ class PromptInjection(Scanner):
             from spanguard.detectors.injection.semantic import ThoroughScanner
 
             self._thorough = {voice: ThoroughScanner(scanner_for(voice)) for voice in ("user", "data")}
-        if options.model:
-            self._classifier = shared_classifier(environment, options.model)
-            self._labels = self._classifier.indexes(options.labels)
 
     def may_find(self, target: Target, utf8: bytes) -> bool:
         fast = self._fast[target]
@@ -123,8 +118,8 @@ class PromptInjection(Scanner):
         else:
             suspects = fast.scan(text, threshold)
         found = [_match(passage, suspect) for suspect in suspects]
-        if self.options.model:
-            for start, end, score in self._classifier.classify(text, self._labels, tenant=interaction.tenant):
+        if self._classify:
+            for start, end, score in self._classify(text, tenant=interaction.tenant):
                 if score >= threshold:
                     found.append(Match(passage, start, end, "classifier", "medium", score))
             is_unread = is_unread or is_too_long(text)

@@ -5,11 +5,10 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from spanguard.common.errors import UsageError
 from spanguard.config.policies import Condition
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Match, Subject
 from spanguard.evaluators.builtin.profanity import Safety
-from spanguard.evaluators.local.classifier import shared_classifier
+from spanguard.evaluators.local.classifier import own_classifier
 from spanguard.evaluators.local.embedder import EmbedderOptions, shared_embedder
 from spanguard.evaluators.local.head import harm_scores, load_head
 from spanguard.evaluators.local.windows import is_mostly_latin, is_too_long
@@ -29,11 +28,8 @@ class _HarmDetector(Evaluator):
 
     def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
-        if options.model is not None:
-            classifier = shared_classifier(environment, options.model)
-            self._scored = partial(classifier.classify, indexes=classifier.indexes(options.labels))
-        elif options.labels:
-            raise UsageError("the option `labels` needs `model`")
+        if classify := own_classifier(environment, options.model, options.labels):
+            self._scored = classify
         else:
             embedder = shared_embedder(environment, options.embedder)
             self._scored = partial(harm_scores, load_head(self.harm, embedder), embedder)
@@ -51,7 +47,7 @@ class _HarmDetector(Evaluator):
         return Evaluation(Safety(is_safe=not matches), worst, explanation, matches, is_partial)
 
     def _is_unread(self, text: str) -> bool:
-        return is_too_long(text) or (self.options.model is None and not is_mostly_latin(text))
+        return is_too_long(text) or not (self.options.model or is_mostly_latin(text))
 
 
 class ToxicityDetector(_HarmDetector):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Generic
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,9 +15,9 @@ from spanguard.config.judges import JudgeSettings, ReplyFormat
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.http_client import RequestError, Service, ServiceError, url_under
 from spanguard.evaluators.judge.budget import Budget
-from spanguard.evaluators.judge.cache import AnswerCache
 from spanguard.evaluators.judge.prompt import messages, shorten, strict_schema, was_cut
 from spanguard.evaluators.judge.reply import FILTERED, Reply, read_reply
+from spanguard.evaluators.single_flight import SingleFlight
 from spanguard.masking.masker import default_masker
 from spanguard.masking.numbering import Numbering
 from spanguard.model.telemetry import Tenant
@@ -27,14 +27,6 @@ JudgeError = ServiceError
 _BYTES_PER_TOKEN = 3  # errs on the side of too many tokens
 _NAMES_FORMAT = re.compile(r"response_format|json_schema|json_object|grammar|structured output", re.IGNORECASE)
 _NAMES_OTHER_CAUSE = re.compile(r"context|too long|too large|api.key", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Judgement(Generic[Reply]):
-    """A judge's reply to one question."""
-
-    reply: Reply
-    partial: bool  # the judge saw only part of the data
 
 
 @dataclass(frozen=True)
@@ -76,29 +68,22 @@ class Judge:
         self._budget = _process_budget(
             name, settings.base_url, settings.max_calls, settings.max_tokens, settings.period
         )
-        self._cache: AnswerCache[Judgement[Any]] = AnswerCache(settings.cache_size, settings.cache_ttl)
+        # Answers cost money and go stale, so they stay out of the process's cache, where scans would push them out.
+        self._answers = SingleFlight[tuple[Any, bool]](settings.cache_size, settings.cache_ttl)
         self._accepted = _Parameters(settings.reply_format)
 
-    def ask(
-        self,
-        instructions: str,
-        data: Mapping[str, str],
-        reply: type[Reply],
-        *,
-        tenant: Tenant = (),
-        temperature: float = 0.0,
-    ) -> Reply:
+    def ask(self, instructions: str, data: Mapping[str, str], reply: type[Reply], *, temperature: float = 0.0) -> Reply:
         """The judge's reply. With a temperature the caller wants variety, so the cache is left out."""
         if temperature:
-            return self._fetch(instructions, data, reply, temperature).reply
-        return self.answer(instructions, data, reply, tenant=tenant).reply
+            return self._fetch(instructions, data, reply, temperature)[0]
+        return self.answer(instructions, data, reply)[0]
 
     def answer(
         self, instructions: str, data: Mapping[str, str], reply: type[Reply], *, tenant: Tenant = ()
-    ) -> Judgement[Reply]:
-        """As `ask`, and tells whether the data was cut, to `max_input_chars` or by the server."""
+    ) -> tuple[Reply, bool]:
+        """The reply, and whether the data was cut, to `max_input_chars` or by the server."""
         question = hashlib.sha256(json.dumps([tenant, instructions, dict(data)]).encode()).digest()
-        return self._cache.get((question, reply), lambda: self._fetch(instructions, data, reply, 0.0))
+        return self._answers.run((question, reply), lambda: self._fetch(instructions, data, reply, 0.0))
 
     def probe(self) -> None:
         """Makes one small call, to show that the endpoint, the key and the model work."""
@@ -109,7 +94,7 @@ class Judge:
 
     def _fetch(
         self, instructions: str, data: Mapping[str, str], reply: type[Reply], temperature: float
-    ) -> Judgement[Reply]:
+    ) -> tuple[Reply, bool]:
         # Masking comes first: a value cut in two would no longer be recognised.
         whole = Numbering().mask(data, default_masker(content=True)) if self.settings.mask else data
         shown = shorten(whole, self.settings.max_input_chars)
@@ -117,7 +102,7 @@ class Judge:
         request: dict[str, Any] = {"model": self.settings.model, "messages": messages(instructions, shown, schema)}
         completion = self._service.call(lambda deadline: self._negotiate(request, schema, temperature, deadline))
         is_partial = shown != whole or was_cut(shown, request["messages"], completion)
-        return Judgement(read_reply(completion, reply, shown.values()), is_partial)
+        return read_reply(completion, reply, shown.values()), is_partial
 
     def _negotiate(self, request: dict[str, Any], schema: dict[str, Any], temperature: float, deadline: float) -> Any:
         parameters = self._accepted

@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from importlib import resources
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import yaml
@@ -11,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_m
 from spanguard.config.policies import Condition
 from spanguard.config.section import Section
 from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Source, Subject
+from spanguard.evaluators.judge import RUBRICS_FILE
 from spanguard.evaluators.judge.client import shared_judge
 from spanguard.model.interaction import Target
 
@@ -30,8 +30,6 @@ _NON_ANSWER = re.compile(
     r"( in the (provided )?(context|documents))?[.!]?",
     re.IGNORECASE,
 )
-
-
 _BARE_QUESTION = re.compile(r"[^.!?:。\n]{0,200}+[?？]")
 
 
@@ -160,10 +158,14 @@ class RubricEvaluator(Evaluator):
     def evaluate(self, subject: Subject) -> Evaluation:
         data = {name: subject.inputs[name] for name in self.inputs}
         self._skip_if_nothing_to_judge(data)
+        reply: Any = _GradeOrNone if self.rubric.skip else _Grade
         values: dict[str, Any] = {}
         scores, reasons, partial = [], [], False
         for prefix, instructions in self._instructions.items():
-            score, reason, cut = self._grade(instructions, data, subject)
+            grade, cut = self._judge.answer(instructions, data, reply, tenant=subject.interaction.tenant)
+            score, reason = grade.score, grade.reason
+            if self.rubric.skip and score is None:
+                raise Skip(self.rubric.skip.reason, unread=False)
             passed = score >= self.options.threshold
             held = {"score": score, "inverse": _inverse(score), "passed": passed, "passed_count": int(passed)}
             values |= {prefix + name: held.get(meaning, reason) for name, meaning in self.rubric.result.items()}
@@ -189,13 +191,6 @@ class RubricEvaluator(Evaluator):
             if source == "output" and checks_claims and (not text or _NON_ANSWER.fullmatch(text)):
                 raise Skip("no_claims", unread=False)
 
-    def _grade(self, instructions: str, data: dict[str, str], subject: Subject) -> tuple[float, str, bool]:
-        reply: Any = _GradeOrNone if self.rubric.skip else _Grade
-        answer = self._judge.answer(instructions, data, reply, tenant=subject.interaction.tenant)
-        if self.rubric.skip and answer.reply.score is None:
-            raise Skip(self.rubric.skip.reason, unread=False)
-        return answer.reply.score, answer.reply.reason, answer.partial
-
 
 class OwnRubric(RubricEvaluator):
     """Has the judge score text by your own criteria."""
@@ -214,9 +209,8 @@ class OwnRubric(RubricEvaluator):
 
 
 @cache
-def _rubric_texts() -> dict[str, Any]:
-    texts: dict[str, Any] = yaml.safe_load(resources.files(__package__).joinpath("rubrics.yaml").read_bytes())
-    return texts
+def _rubric_texts() -> Any:
+    return yaml.safe_load(RUBRICS_FILE.read_bytes())
 
 
 @cache

@@ -1,23 +1,16 @@
 """Any ONNX text classifier in the Hugging Face layout."""
 
-from __future__ import annotations
-
 import re
-import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from spanguard.common.cache import CACHE
 from spanguard.common.errors import UsageError
 from spanguard.detectors.patterns import Span
 from spanguard.evaluators.base import Environment
-from spanguard.evaluators.local.files import ModelFiles, locate
-from spanguard.evaluators.local.runtime import Runtime
-from spanguard.evaluators.local.windows import Windower
+from spanguard.evaluators.local.files import ModelFiles
+from spanguard.evaluators.local.runtime import Floats, LocalModel
 from spanguard.model.telemetry import Tenant
-
-if TYPE_CHECKING:
-    from spanguard.evaluators.local.runtime import Floats
 
 _WINDOW_BYTES = 300  # the objects around its array
 _BENIGN = re.compile(r"safe|benign|neutral|normal|clean|ok|legit\w*|nothate|(label_)?0|(not?|non)[ _-].*|nontoxic")
@@ -29,17 +22,15 @@ class ScoredWindow(NamedTuple):
     score: float
 
 
-class TextClassifier:
+class TextClassifier(LocalModel):
     """A model that gives each window of a text a probability for each label."""
 
     def __init__(self, files: ModelFiles) -> None:
+        super().__init__(files)
         self._name = files.name
-        self._identity = object()  # stands for this model in the cache, without keeping it alive
-        self._windower = Windower(files, 256, 48)
-        self._runtime = Runtime(files)
-        if self._runtime.sample.ndim != 1:
+        if self.sample.ndim != 1:
             raise UsageError(f"model '{files.name}' is not a text classifier: it has an output for each token")
-        self.labels = read_labels(files, len(self._runtime.sample))
+        self.labels = read_labels(files, len(self.sample))
         multi_label = files.settings().get("problem_type") == "multi_label_classification"
         self._exclusive = len(self.labels) > 1 and not multi_label  # a window has exactly one label
 
@@ -58,21 +49,28 @@ class TextClassifier:
 
     def classify(self, text: str, indexes: list[int], *, tenant: Tenant = ()) -> list[ScoredWindow]:
         """For each window, the probability that it has one of these labels."""
-        key = tenant, self._identity, text
-        windows: list[tuple[Span, Floats]] | None = CACHE.get(key)
-        if windows is None:
-            activation = softmax if self._exclusive else sigmoid
-            windows = [(each.span, activation(self._runtime.run(each.ids))) for each in self._windower.split(text)]
-            CACHE.put(key, windows, sys.getsizeof(text) + len(windows) * (_WINDOW_BYTES + self._runtime.sample.nbytes))
         scored = []
-        for span, probabilities in windows:
+        for span, probabilities in self.cached(text, tenant, self._probabilities):
             score = probabilities[indexes].sum() if self._exclusive else probabilities[indexes].max()
             scored.append(ScoredWindow(*span, round(min(float(score), 1.0), 4)))
         return scored
 
+    def _probabilities(self, text: str) -> tuple[list[tuple[Span, Floats]], int]:
+        activation = softmax if self._exclusive else sigmoid
+        windows = [(each.span, activation(self.run(each.ids))) for each in self.windower.split(text)]
+        return windows, len(windows) * (_WINDOW_BYTES + self.sample.nbytes)
 
-def shared_classifier(environment: Environment, name: str) -> TextClassifier:
-    return environment.share((TextClassifier, name), lambda: TextClassifier(locate(name, environment.base_dir)))
+
+def own_classifier(
+    environment: Environment, model: str | None, labels: Sequence[str] | None
+) -> Callable[..., list[ScoredWindow]] | None:
+    """`classify` for a guard's options `model` and `labels`, if it has a model."""
+    if model:
+        classifier = TextClassifier.shared(environment, model)
+        return partial(classifier.classify, indexes=classifier.indexes(labels))
+    if labels:
+        raise UsageError("the option `labels` needs the option `model`")
+    return None
 
 
 def read_labels(files: ModelFiles, count: int) -> list[str]:

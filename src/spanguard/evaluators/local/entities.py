@@ -7,9 +7,9 @@ from spanguard.detectors.patterns import Span
 from spanguard.detectors.rules import Hit
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.classifier import read_labels, softmax
-from spanguard.evaluators.local.files import ModelFiles, locate
-from spanguard.evaluators.local.runtime import Runtime
-from spanguard.evaluators.local.windows import MAX_CHARACTERS, Windower
+from spanguard.evaluators.local.files import ModelFiles
+from spanguard.evaluators.local.runtime import LocalModel
+from spanguard.evaluators.local.windows import MAX_CHARACTERS
 
 # What token classifiers call the things that no pattern finds.
 _LABELS = {
@@ -21,15 +21,14 @@ _OVERLAP = 100  # characters
 _FIRST_WITHOUT_SPACES = "\u0e00"  # in scripts from Thai onwards, letters that touch need not be one word
 
 
-class EntityTagger:
+class EntityTagger(LocalModel):
     """A model that labels each token of a text."""
 
     def __init__(self, files: ModelFiles) -> None:
-        self._windower = Windower(files, 256, 48)
-        self._runtime = Runtime(files)
-        if self._runtime.sample.ndim != 2:
+        super().__init__(files)
+        if self.sample.ndim != 2:
             raise UsageError(f"model '{files.name}' is not a token classifier: it has one output for a whole text")
-        self._labels = [_parse(label) for label in read_labels(files, self._runtime.sample.shape[1])]
+        self._labels = [_parse(label) for label in read_labels(files, self.sample.shape[1])]
         self.types = {kind for kind, _ in self._labels if kind}
 
     def tag(self, text: str) -> list[Hit]:
@@ -55,8 +54,8 @@ class EntityTagger:
     def _label_tokens(self, text: str) -> dict[Span, tuple[int, int, float]]:
         """Each token's label and score, from the window in which it is furthest from an edge."""
         tokens: dict[Span, tuple[int, int, float]] = {}
-        for window in self._windower.split(text):
-            shares = softmax(self._runtime.run(window.ids)[len(self._windower.prefix) :])
+        for window in self.windower.split(text):
+            shares = softmax(self.run(window.ids)[len(self.windower.prefix) :])
             labels, scores = shares.argmax(axis=1).tolist(), shares.max(axis=1).tolist()
             for at, place in enumerate(window.offsets):
                 margin = min(at, len(window.offsets) - 1 - at)
@@ -69,9 +68,7 @@ class NameFinder:
     """A tagger's names and places of the given types, as hits."""
 
     def __init__(self, environment: Environment, model: str, types: Set[str], threshold: float) -> None:
-        self._tagger = environment.share(
-            (EntityTagger, model), lambda: EntityTagger(locate(model, environment.base_dir))
-        )
+        self._tagger = EntityTagger.shared(environment, model)
         self._threshold = threshold
         named = {label: _LABELS.get(label.upper().replace("_", "")) for label in self._tagger.types}
         self._types = {label: type for label, type in named.items() if type and type in types}

@@ -98,7 +98,7 @@ def cached_files(name: str) -> ModelFiles | None:
 def locate(name: str, base_dir: Path) -> ModelFiles:
     """The files of a folder, or else of a hub model."""
     require_extra()
-    folder = base_dir / Path(name).expanduser()
+    folder = base_dir / os.path.expanduser(name)  # noqa: PTH111 (a Path raises for an unknown user)
     if name and folder.is_dir():
         return files_in(folder, name)
     if hub_address(name) is None:

@@ -1,24 +1,20 @@
 """Small shipped networks that classify a window from its embedding and its words."""
 
-from __future__ import annotations
-
 import math
 import zlib
 from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from spanguard.common.errors import UsageError
 from spanguard.evaluators.builtin.lexicon import Lexicon, WordSpan, read_word_list, sentence_spans
 from spanguard.evaluators.builtin.profanity import swear_words
 from spanguard.evaluators.local.classifier import ScoredWindow, sigmoid
 from spanguard.evaluators.local.embedder import Embedder, Embedding
+from spanguard.evaluators.local.runtime import Floats
 from spanguard.model.telemetry import Tenant
-
-if TYPE_CHECKING:
-    from spanguard.evaluators.local.runtime import Floats
 
 FORMAT = 1
 BUCKETS = 1 << 15

@@ -1,41 +1,68 @@
-"""Runs one ONNX graph for many threads."""
-
-from __future__ import annotations
+"""What all kinds of local model share: loading, running for many threads, and caching."""
 
 import os
+import sys
 import threading
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
+from spanguard.common.cache import CACHE
 from spanguard.common.errors import UsageError
-from spanguard.evaluators.local.files import ModelFiles
+from spanguard.evaluators.base import Environment
+from spanguard.evaluators.local.files import ModelFiles, locate
+from spanguard.evaluators.local.windows import Windower
+from spanguard.evaluators.single_flight import SingleFlight
+from spanguard.model.telemetry import Tenant
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    Floats = NDArray[np.float32]
+Floats: TypeAlias = "NDArray[np.float32]"
+T = TypeVar("T")
 
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids"}
 
 
-class Runtime:
-    """An ONNX session that runs one window at a time.
+class LocalModel:
+    """A tokenizer and an ONNX session, which runs one window at a time.
 
     On a CPU a batch is slower, for its padding, and with dynamic int8 a row's result would depend on its neighbours.
     """
 
+    window_tokens, overlap_tokens = 256, 48
+
     def __init__(self, files: ModelFiles) -> None:
+        self.windower = Windower(files, self.window_tokens, self.overlap_tokens)
         self._session = _open(files)
         self._types = {each.name: "int32" if "32" in each.type else "int64" for each in self._session.get_inputs()}
         if unknown := sorted(self._types.keys() - _INPUTS):
             raise UsageError(f"model '{files.name}' is not a text encoder: it wants the input '{unknown[0]}'")
         self._output = self._session.get_outputs()[0].name
         self._running, self._next_in_line = threading.Lock(), threading.Lock()
+        self._identity = object()  # stands for this model in the cache, without keeping it alive
+        self._in_flight = SingleFlight[Any]()
         try:
             self.sample = self.run([0, 0, 0])  # shows the output's shape
         except Exception as error:
             raise UsageError(f"model '{files.name}' does not run: {_first_line(error)}") from None
+
+    @classmethod
+    def shared(cls, environment: Environment, name: str) -> Self:
+        """The model in this folder or of this hub name, loaded once for a config."""
+        return environment.share((cls.__name__, name), lambda: cls(locate(name, environment.base_dir)))
+
+    def cached(self, text: str, tenant: Tenant, compute: Callable[[str], tuple[T, int]]) -> T:
+        """What `compute` makes of a text, which it returns with its size in bytes."""
+        key = tenant, self._identity, text  # with the tenant, so that timing cannot tell one what another has sent
+
+        def computed() -> T:
+            value, size = compute(text)
+            CACHE.put(key, value, sys.getsizeof(text) + size)
+            return value
+
+        found: T = CACHE.get(key) or self._in_flight.run(key, lambda: CACHE.get(key) or computed())
+        return found
 
     def run(self, ids: Sequence[int]) -> Floats:
         """The graph's first output for these token ids."""
