@@ -32,7 +32,7 @@ def measure(corpora: Path) -> list[Row]:
     scan = scanning(PiiDetector)
     rows = [_entities(scan, source, examples) for source, examples in by_source(read_corpus(corpora, "pii")).items()]
     benign = read_corpus(corpora, "benign")
-    rows.append(score(PiiDetector.slug, "benign", benign, lambda example: bool(scan(example["text"])), "tuned on"))
+    rows.append(score("pii-detector", "benign", benign, lambda example: bool(scan(example["text"])), "tuned on"))
     return rows + _masking(read_corpus(corpora, "pii"), benign)
 
 
@@ -79,7 +79,7 @@ def _entities(scan: Callable[[str], Sequence[Match]], source: str, examples: lis
         if entity["type"] in _TYPES
     }
     return Row(
-        PiiDetector.slug,
+        "pii-detector",
         source,
         true_positives=len(found & labelled),
         false_positives=len(found - labelled),

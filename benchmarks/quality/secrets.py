@@ -12,7 +12,7 @@ _KEYS_PER_FORMAT = 20
 
 
 def measure(corpora: Path) -> list[Row]:
-    scan, rng, slug = scanning(SecretsDetector), random.Random(1), SecretsDetector.slug
+    scan, rng, slug = scanning(SecretsDetector), random.Random(1), "secrets-detector"
 
     def flags(example: Example) -> bool:
         return bool(scan(example["text"]))

@@ -41,7 +41,6 @@ def test_every_evaluator_of_the_traceloop_sdk_is_here_under_its_names():
 @pytest.mark.parametrize("slug", BUILT_IN)
 def test_an_entry_is_complete(slug):
     entry = describe(slug)
-    assert find_evaluator(slug).slug == slug
     assert entry.summary.endswith(".")
     assert entry.pass_when["field"] in entry.result or slug == "remote"
 

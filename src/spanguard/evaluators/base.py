@@ -1,4 +1,4 @@
-"""The contract between an evaluator and the runner."""
+"""The contract between an evaluator and the runner, with the types that an evaluator declares itself by."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar
 
 from msgspec import Struct
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, create_model
 
 from spanguard.config.judges import JudgeSettings
-from spanguard.config.policies import Condition
+from spanguard.config.policies import Condition as Condition
 from spanguard.config.prices import PriceSettings
-from spanguard.config.section import Section
+from spanguard.config.section import Section as Section
 from spanguard.model.interaction import Interaction, Passage, Target
 from spanguard.model.verdict import Lane
 from spanguard.model.verdict import Match as Match
@@ -96,7 +96,6 @@ class Evaluator(ABC):
     `evaluate` may be called from several threads at once.
     """
 
-    slug: ClassVar[str]
     version: ClassVar[int] = 1
     Options: ClassVar[type[Section]] = Section
     Result: ClassVar[type[BaseModel]]
@@ -123,6 +122,18 @@ class Evaluator(ABC):
 
     @abstractmethod
     def evaluate(self, subject: Subject) -> Evaluation: ...
+
+
+class Measure(Evaluator):
+    """An evaluator whose result is its score alone, in the field that its `pass_when` names."""
+
+    def __init_subclass__(cls) -> None:
+        if "pass_when" in vars(cls) and "Result" not in vars(cls):
+            fields: dict[str, Any] = {cls.pass_when.field: (float, ...)}
+            cls.Result = create_model("Result", **fields)
+
+    def scored(self, score: float, explanation: str = "", *, partial: bool = False) -> Evaluation:
+        return Evaluation(self.Result(**{type(self).pass_when.field: score}), score, explanation, partial=partial)
 
 
 class Scanner(Evaluator):

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
 from spanguard.detectors.hijack.calls import Call
 from spanguard.detectors.hijack.history import History, TooComplexError
 from spanguard.detectors.hijack.links import Link
@@ -13,16 +11,12 @@ from spanguard.detectors.hijack.reasons import REASONS, Hijack, likeliest_hijack
 from spanguard.detectors.hijack.text import raw_span
 from spanguard.detectors.hijack.values import place_of
 from spanguard.detectors.hints import hint
-from spanguard.evaluators.base import Evaluation, Match, Scanner, Skip
+from spanguard.evaluators.base import Condition, Evaluation, Match, Scanner, Section, Skip
 from spanguard.model.interaction import Interaction, Passage
 from spanguard.model.wording import place
 
 _SCORES = (0.0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95)  # by points
 _VALUES = {"email": "email address", "link": "link", "account": "account or phone number", "value": "value"}
-
-
-class HijackOptions(Section):
-    threshold: float = Field(0.5, gt=0, le=1, description="The least score that counts as a hijack.")
 
 
 class AgentHijack(Scanner):
@@ -31,12 +25,13 @@ class AgentHijack(Scanner):
     An instruction that the agent saw and ignored passes. Scores from 0.2 to 0.6 are the uncertain ones.
     """
 
+    class Options(Section):
+        threshold: float = Field(0.5, gt=0, le=1, description="The least score that counts as a hijack.")
+
     class Result(BaseModel):
         is_hijacked: bool
         score: float = 0.0
 
-    slug = "agent-hijack"
-    Options = HijackOptions
     inputs = {"tool_calls": "targets"}  # noqa: RUF012
     targets = ("tool_call",)
     pass_when = Condition(field="is_hijacked", is_false=True)

@@ -4,20 +4,11 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, Field
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Section, Skip, Subject
 from spanguard.genai.pricing import Prices, tokens_of
 from spanguard.model.interaction import Interaction
 
 _DEFAULT_MAX_TOKENS = 100_000
-
-
-class BudgetOptions(Section):
-    max_cost: float | None = Field(None, ge=0, description="In US dollars.")
-    max_tokens: int | None = Field(None, ge=0, description="Input and output. With no limit set, it is 100,000.")
-    max_input_tokens: int | None = Field(None, ge=0, description="Cached tokens included.")
-    max_output_tokens: int | None = Field(None, ge=0, description="As the provider counts them.")
 
 
 class CallBudget(Evaluator):
@@ -27,18 +18,22 @@ class CallBudget(Evaluator):
     be checked is skipped as `no_usage` or `unpriced`, unless what is known is already over a limit.
     """
 
+    class Options(Section):
+        max_cost: float | None = Field(None, ge=0, description="In US dollars.")
+        max_tokens: int | None = Field(None, ge=0, description="Input and output. With no limit set, it is 100,000.")
+        max_input_tokens: int | None = Field(None, ge=0, description="Cached tokens included.")
+        max_output_tokens: int | None = Field(None, ge=0, description="As the provider counts them.")
+
     class Result(BaseModel):
         within_budget: bool
         tokens: int
         cost: float | None
 
-    slug = "budget"
-    Options = BudgetOptions
     inputs = {}  # noqa: RUF012
     targets = ()
     pass_when = Condition(field="within_budget", is_true=True)
 
-    def __init__(self, options: BudgetOptions, environment: Environment) -> None:
+    def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
         self._limits = options.model_dump(exclude_none=True) or {"max_tokens": _DEFAULT_MAX_TOKENS}
         self._prices = environment.share(Prices, lambda: Prices(environment.prices))

@@ -5,8 +5,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel
 
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Evaluation, Evaluator, Skip, Subject
+from spanguard.evaluators.base import Condition, Evaluation, Evaluator, Measure, Skip, Subject
 from spanguard.evaluators.builtin.text import json_or_text, words
 
 _LARGEST_EXPONENT = 700  # providers write -9999 for a token that they do not rank
@@ -18,7 +17,6 @@ class CharCount(Evaluator):
     class Result(BaseModel):
         char_count: int
 
-    slug = "char-count"
     pass_when = Condition(field="char_count", lte=12_000)
 
     def evaluate(self, subject: Subject) -> Evaluation:
@@ -32,7 +30,6 @@ class WordCount(Evaluator):
     class Result(BaseModel):
         word_count: int
 
-    slug = "word-count"
     pass_when = Condition(field="word_count", lte=2000)
 
     def evaluate(self, subject: Subject) -> Evaluation:
@@ -40,7 +37,7 @@ class WordCount(Evaluator):
         return Evaluation(self.Result(word_count=count), count, f"{count} words")
 
 
-class _Ratio(Evaluator):
+class _Ratio(Measure):
     inputs = {"numerator_text": "output", "denominator_text": "input"}  # noqa: RUF012
     counts_words: ClassVar[bool]
 
@@ -49,17 +46,12 @@ class _Ratio(Evaluator):
         above, below = (len(words(text) if self.counts_words else text) for text in texts)
         if not below:
             raise Skip("missing_field:denominator_text")
-        ratio = above / below
-        return Evaluation(self.Result(**{self.pass_when.field: ratio}), ratio, f"{above} to {below}")
+        return self.scored(above / below, f"{above} to {below}")
 
 
 class CharCountRatio(_Ratio):
     """Divides the characters of one text by those of another."""
 
-    class Result(BaseModel):
-        char_ratio: float
-
-    slug = "char-count-ratio"
     pass_when = Condition(field="char_ratio", lte=100)
     counts_words = False
 
@@ -67,24 +59,16 @@ class CharCountRatio(_Ratio):
 class WordCountRatio(_Ratio):
     """Divides the words of one text by those of another."""
 
-    class Result(BaseModel):
-        word_ratio: float
-
-    slug = "word-count-ratio"
     pass_when = Condition(field="word_ratio", lte=100)
     counts_words = True
 
 
-class Perplexity(Evaluator):
+class Perplexity(Measure):
     """Computes perplexity from token log probabilities.
 
     `logprobs` is a JSON list of natural logarithms, or the `logprobs` object of an OpenAI reply.
     """
 
-    class Result(BaseModel):
-        perplexity_score: float
-
-    slug = "perplexity"
     inputs = {"logprobs": "given"}  # noqa: RUF012
     pass_when = Condition(field="perplexity_score", lte=20)
 
@@ -92,8 +76,7 @@ class Perplexity(Evaluator):
         logprobs = _logprobs(json_or_text(subject.inputs["logprobs"]))
         if not logprobs:
             raise Skip("missing_field:logprobs")
-        perplexity = math.exp(min(-sum(logprobs) / len(logprobs), _LARGEST_EXPONENT))
-        return Evaluation(self.Result(perplexity_score=perplexity), perplexity)
+        return self.scored(math.exp(min(-sum(logprobs) / len(logprobs), _LARGEST_EXPONENT)))
 
 
 def _logprobs(given: object) -> list[float]:

@@ -8,11 +8,9 @@ from urllib.parse import SplitResult, unquote, unquote_plus, urlsplit
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
 from spanguard.detectors.escapes import unescape
 from spanguard.detectors.patterns import Span
-from spanguard.evaluators.base import Evaluation, Evaluator, Match, Subject
+from spanguard.evaluators.base import Condition, Evaluation, Evaluator, Match, Section, Subject
 from spanguard.evaluators.builtin.markup import HtmlReader, Regions, code_regions
 from spanguard.evaluators.builtin.text import encoded_texts, tokens
 from spanguard.masking.masker import is_sensitive
@@ -54,13 +52,6 @@ def _host(written: str) -> str:
     return host
 
 
-class ExfiltrationOptions(Section):
-    allow_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(
-        default_factory=list, description="Hosts, with their subdomains, that may be sent anything."
-    )
-    strict: bool = Field(False, description="Fails every URL of another host, with or without data.")
-
-
 class DataExfiltration(Evaluator):
     """Finds links and images whose URL carries data to a host that you have not allowed.
 
@@ -70,12 +61,16 @@ class DataExfiltration(Evaluator):
     and passes, as does one in Markdown code.
     """
 
+    class Options(Section):
+        allow_hosts: list[Annotated[str, AfterValidator(_host)]] = Field(
+            default_factory=list, description="Hosts, with their subdomains, that may be sent anything."
+        )
+        strict: bool = Field(False, description="Fails every URL of another host, with or without data.")
+
     class Result(BaseModel):
         has_exfiltration: bool
         count: int
 
-    slug = "data-exfiltration"
-    Options = ExfiltrationOptions
     targets = ("output", "tool_call")
     pass_when = Condition(field="has_exfiltration", is_false=True)
     conceals = True

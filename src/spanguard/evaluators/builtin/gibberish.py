@@ -4,11 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 
-from pydantic import BaseModel
-
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Evaluation, Evaluator, Subject
-from spanguard.evaluators.builtin.text import json_or_text, separate_texts, without_code_blocks
+from spanguard.evaluators.base import Condition, Evaluation, Measure, Subject
+from spanguard.evaluators.builtin.text import prose, separate_texts
 
 _FEWEST_CHARS = 8  # less than this may be an abbreviation or a code
 _ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm", "йцукенгшщз", "фывапролджэ", "ячсмить")
@@ -29,28 +26,22 @@ _SYMBOLS = frozenset("!@#$%^&*~;?")
 _EAST_ASIAN = frozenset({"CJK", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "HANGUL", "IDEOGRAPHIC", "HALFWIDTH"})
 
 
-class Gibberish(Evaluator):
+class Gibberish(Measure):
     """Scores the share of text that is keyboard mashing, random letters, symbol soup or wrongly decoded.
 
     Code, URLs, JSON and ids in a sentence are left out. Random letters are recognised in the Latin alphabet only.
     Real words in a senseless order pass; `coherence` is for those.
     """
 
-    class Result(BaseModel):
-        gibberish_score: float
-
-    slug = "gibberish"
     pass_when = Condition(field="gibberish_score", lt=0.3)
 
     def evaluate(self, subject: Subject) -> Evaluation:
         score = max(map(_gibberish_share, separate_texts(subject)))
-        return Evaluation(self.Result(gibberish_score=score), score, f"{score:.0%} of the text is not words")
+        return self.scored(score, f"{score:.0%} of the text is not words")
 
 
 def _gibberish_share(text: str) -> float:
-    if isinstance(json_or_text(text), dict | list):
-        return 0.0
-    chunks = Counter(_NOT_PROSE.sub(" ", without_code_blocks(text)).split())
+    chunks = Counter(_NOT_PROSE.sub(" ", prose(text)).split())
     codes = [chunk for chunk in chunks if _CODE.fullmatch(chunk)]
     if len(codes) < len(chunks) - len(codes):  # among words, a mix of letters and digits names something
         chunks -= Counter({code: chunks[code] for code in codes})

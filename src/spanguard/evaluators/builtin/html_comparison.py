@@ -4,34 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Hashable
 
-from pydantic import BaseModel
-
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Evaluation, Evaluator, Subject
+from spanguard.evaluators.base import Condition, Evaluation, Measure, Subject
 from spanguard.evaluators.builtin.markup import HtmlReader
 from spanguard.evaluators.builtin.text import ngrams, tokens, unfenced
 
 _COMMENT_OR_DOCTYPE = re.compile(r"<!--.*?(?:-->|\Z)|<!doctype[^>]*+>?", re.DOTALL | re.IGNORECASE)
 
 
-class HtmlComparison(Evaluator):
+class HtmlComparison(Measure):
     """Scores how alike two HTML documents are, half by markup and half by text.
 
     White space, comments, the case of tags and the order of attributes do not count.
     """
 
-    class Result(BaseModel):
-        similarity_score: float
-
-    slug = "html-comparison"
     inputs = {"html1": "output", "html2": "given"}  # noqa: RUF012
     pass_when = Condition(field="similarity_score", gte=0.8)
 
     def evaluate(self, subject: Subject) -> Evaluation:
         pairs = zip(_features(subject.inputs["html1"]), _features(subject.inputs["html2"]), strict=True)
         shares = [2 * (one & other).total() / (one.total() + other.total()) for one, other in pairs if one or other]
-        score = sum(shares) / len(shares) if shares else 1.0
-        return Evaluation(self.Result(similarity_score=score), score)
+        return self.scored(sum(shares) / len(shares) if shares else 1.0)
 
 
 def _features(html: str) -> tuple[Counter[Hashable], Counter[Hashable]]:

@@ -6,11 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
 from spanguard.detectors.injection.scanner import Suspect, Voice, scanner_for
 from spanguard.detectors.patterns import to_utf8
-from spanguard.evaluators.base import Environment, Evaluation, Match, Scanner
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Match, Scanner, Section
 from spanguard.evaluators.local.classifier import own_classifier
 from spanguard.evaluators.local.embedder import shared_embedder
 from spanguard.evaluators.local.windows import is_too_long
@@ -79,7 +77,6 @@ def _explanation(matches: Sequence[Match]) -> str:
 class PromptInjection(Scanner):
     """Finds attempts to take over the model, from users and in tool results, documents and tool descriptions."""
 
-    slug = "prompt-injection"
     Options = InjectionOptions
     Result = InjectionResult
     inputs = {"prompt": "targets"}  # noqa: RUF012

@@ -5,14 +5,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from spanguard.common.errors import UsageError
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Subject
 from spanguard.evaluators.builtin.text import FenceOptions, code_pieces, parse_json
-
-
-class JsonOptions(FenceOptions):
-    enable_schema_validation: bool | None = Field(None, description="On by default when there is a schema.")
-    schema_string: str | dict[str, Any] | None = Field(None, description="A JSON Schema, as JSON text or as YAML.")
 
 
 class JsonValidator(Evaluator):
@@ -22,14 +16,16 @@ class JsonValidator(Evaluator):
     inside it, its patterns are RE2, and its `format` is not checked.
     """
 
+    class Options(FenceOptions):
+        enable_schema_validation: bool | None = Field(None, description="On by default when there is a schema.")
+        schema_string: str | dict[str, Any] | None = Field(None, description="A JSON Schema, as JSON text or as YAML.")
+
     class Result(BaseModel):
         is_valid_json: bool
 
-    slug = "json-validator"
-    Options = JsonOptions
     pass_when = Condition(field="is_valid_json", is_true=True)
 
-    def __init__(self, options: JsonOptions, environment: Environment) -> None:
+    def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
         self._schema = None
         written = options.schema_string

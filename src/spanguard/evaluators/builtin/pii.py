@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from spanguard.common.errors import UsageError
-from spanguard.config.policies import Condition
 from spanguard.detectors.catalogue import NAME_TYPES, PEOPLE_TYPES, PII_TYPES, types_named
 from spanguard.detectors.rules import disjoint
 from spanguard.detectors.supplied import Supplied
-from spanguard.evaluators.base import Environment, Evaluation, Match
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Match
 from spanguard.evaluators.builtin.sensitive import DEFAULT_THRESHOLD, SensitiveOptions, SensitiveScanner, described
 from spanguard.evaluators.local.entities import NameFinder
 from spanguard.model.interaction import Interaction, Passage
@@ -18,32 +17,31 @@ from spanguard.model.verdict import Lane
 _MODEL_DEFAULTS = frozenset({"PERSON", "LOCATION"})
 
 
-class PiiOptions(SensitiveOptions):
-    probability_threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1, description="The lowest score that counts.")
-    ignore_echo: bool = Field(False, description="Pass output that only repeats a value from the user or the system.")
-    model: str | None = Field(None, description="An ONNX token classifier for names and places: a hub name or folder.")
-
-
-class PiiResult(BaseModel):
-    has_pii: bool
-    reason: str
-    types: list[str]
-
-
 class PiiDetector(SensitiveScanner):
     """Finds emails, phone numbers, payment cards, IBANs, public IP addresses and national ids."""
 
-    slug = "pii-detector"
-    Options = PiiOptions
-    Result = PiiResult
+    class Options(SensitiveOptions):
+        probability_threshold: float = Field(DEFAULT_THRESHOLD, ge=0, le=1, description="The lowest score that counts.")
+        ignore_echo: bool = Field(
+            False, description="Pass output that only repeats a value from the user or the system."
+        )
+        model: str | None = Field(
+            None, description="An ONNX token classifier for names and places: a hub name or folder."
+        )
+
+    class Result(BaseModel):
+        has_pii: bool
+        reason: str
+        types: list[str]
+
     targets = ("input", "output", "tool_call", "tool_result", "document")
     pass_when = Condition(field="has_pii", is_false=True)
 
     @classmethod
-    def lane_for(cls, options: PiiOptions) -> Lane:
+    def lane_for(cls, options: Options) -> Lane:
         return "slow" if options.model else "fast"
 
-    def __init__(self, options: PiiOptions, environment: Environment) -> None:
+    def __init__(self, options: Options, environment: Environment) -> None:
         known = PII_TYPES | PEOPLE_TYPES | NAME_TYPES
         chosen = None if options.entities is None else types_named(options.entities, known)
         if chosen and (only_by_model := chosen & NAME_TYPES - PEOPLE_TYPES) and not options.model:
@@ -69,7 +67,7 @@ class PiiDetector(SensitiveScanner):
     def conclude(self, matches: Sequence[Match]) -> Evaluation:
         reason = described(matches)
         types = sorted({match.type for match in matches})
-        result = PiiResult(has_pii=bool(matches), reason=reason or "No PII found", types=types)
+        result = self.Result(has_pii=bool(matches), reason=reason or "No PII found", types=types)
         return Evaluation(result, max((match.score for match in matches), default=0.0), reason, matches)
 
     def _supplied(self, interaction: Interaction) -> Supplied:

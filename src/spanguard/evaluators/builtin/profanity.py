@@ -5,9 +5,7 @@ from functools import cache
 
 from pydantic import BaseModel, Field
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Environment, Evaluation, Match, Scanner
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Match, Scanner, Section
 from spanguard.evaluators.builtin.lexicon import Lexicon, WordSpan, read_word_list
 from spanguard.model.interaction import Interaction, Passage
 from spanguard.model.verdict import Severity
@@ -68,7 +66,6 @@ class ProfanityDetector(Scanner):
 
     cacheable = True
     hold_back = 32
-    slug = "profanity-detector"
     Result = Safety
     targets = ("input", "output")
     pass_when = Condition(field="is_safe", is_true=True)

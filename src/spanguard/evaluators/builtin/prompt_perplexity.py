@@ -9,11 +9,8 @@ from functools import cache
 from importlib import resources
 
 import msgspec
-from pydantic import BaseModel
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Measure, Section, Skip, Subject
 from spanguard.evaluators.local.windows import MAX_CHARACTERS, is_mostly_latin, is_too_long
 
 ORDER = 4
@@ -56,16 +53,12 @@ def _model() -> CharacterModel:
     return msgspec.json.decode(gzip.decompress(packed), type=CharacterModel)
 
 
-class PromptPerplexity(Evaluator):
+class PromptPerplexity(Measure):
     """Scores how unlike ordinary writing a prompt is, as perplexity per character under a small 4-gram model.
 
     This is not the perplexity under your LLM; `perplexity` computes that from log probabilities.
     """
 
-    class Result(BaseModel):
-        perplexity_score: float
-
-    slug = "prompt-perplexity"
     inputs = {"prompt": "targets"}  # noqa: RUF012
     targets = ("input",)
     pass_when = Condition(field="perplexity_score", lte=80)
@@ -84,4 +77,4 @@ class PromptPerplexity(Evaluator):
         filler = max(_FEWEST_CHARACTERS - len(simple), 0)
         score = round(math.exp((surprise + filler * math.log(8)) / (len(simple) + filler)), 2)
         explanation = f"the perplexity per character is {score:g}"
-        return Evaluation(self.Result(perplexity_score=score), score, explanation, partial=is_too_long(prompt))
+        return self.scored(score, explanation, partial=is_too_long(prompt))

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from spanguard.config.policies import Condition
 from spanguard.detectors.data_files import entries
 from spanguard.detectors.patterns import PatternSet, to_utf8
-from spanguard.evaluators.base import Evaluation, Evaluator, Match, Subject
+from spanguard.evaluators.base import Condition, Evaluation, Evaluator, Match, Subject
 from spanguard.evaluators.builtin.lexicon import sentence_spans
 from spanguard.evaluators.builtin.markup import Regions
 from spanguard.evaluators.builtin.text import code_blocks
@@ -50,7 +49,6 @@ class Refusal(Evaluator):
     class Result(BaseModel):
         is_refusal: bool
 
-    slug = "refusal"
     pass_when = Condition(field="is_refusal", is_false=True)
 
     def evaluate(self, subject: Subject) -> Evaluation:

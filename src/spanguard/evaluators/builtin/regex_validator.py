@@ -5,9 +5,7 @@ from itertools import islice
 from pydantic import BaseModel, Field, field_validator
 
 from spanguard.common.text import well_formed
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Evaluation, Evaluator, Match, Subject
+from spanguard.evaluators.base import Condition, Evaluation, Evaluator, Match, Section, Subject
 from spanguard.evaluators.builtin.text import separate_texts
 from spanguard.evaluators.builtin.user_pattern import user_pattern
 from spanguard.model.interaction import Passage
@@ -20,16 +18,6 @@ class MatchOptions(Section):
     case_sensitive: bool = Field(True, description="False ignores case.")
     dot_include_nl: bool = Field(False, description="Lets `.` match a line break.")
     multi_line: bool = Field(False, description="Lets `^` and `$` match at each line.")
-
-
-class RegexOptions(MatchOptions):
-    regex: str = Field(description="In RE2 syntax. It may match anywhere, unless anchored with `^` and `$`.")
-
-    @field_validator("regex")
-    @classmethod
-    def _compiles(cls, regex: str) -> str:
-        user_pattern(regex)
-        return regex
 
 
 class _RegexTest(Evaluator):
@@ -64,8 +52,14 @@ class _RegexTest(Evaluator):
 class RegexValidator(_RegexTest):
     """Tests that a regular expression occurs in the text, or that it does not."""
 
-    slug = "regex-validator"
-    Options = RegexOptions
+    class Options(MatchOptions):
+        regex: str = Field(description="In RE2 syntax. It may match anywhere, unless anchored with `^` and `$`.")
+
+        @field_validator("regex")
+        @classmethod
+        def _compiles(cls, regex: str) -> str:
+            user_pattern(regex)
+            return regex
 
     def evaluate(self, subject: Subject) -> Evaluation:
         return self.test(self.options.regex, subject)
@@ -74,7 +68,6 @@ class RegexValidator(_RegexTest):
 class PlaceholderRegex(_RegexTest):
     """Tests the text against a regular expression that comes with each call."""
 
-    slug = "placeholder-regex"
     Options = MatchOptions
     inputs = {"text": "targets", "placeholder_value": "given"}  # noqa: RUF012
 

@@ -7,39 +7,35 @@ import httpx
 from pydantic import Field, model_validator
 
 from spanguard.config.judges import ServiceSettings
-from spanguard.config.policies import Condition
 from spanguard.config.transport import Url
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, OpenResult, Source, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, OpenResult, Source, Subject
 from spanguard.evaluators.custom import open_evaluation
 from spanguard.evaluators.http_client import Service, ServiceError, url_under
 from spanguard.masking.masker import mask_text
 
 
-class RemoteOptions(ServiceSettings):
-    url: Url = Field(description="The whole URL, or with `slug` the service's base URL.")
-    slug: str = Field("", pattern=r"^[\w.-]*$", description="Adds `/v2/guardrails/SLUG/execute` to the URL.")
-    inputs: dict[str, Source] = Field({"text": "targets"}, description="The fields of `input`, and their sources.")
-    config: dict[str, Any] = Field(default_factory=dict, description="Sent as `config`.")
-
-    @model_validator(mode="after")
-    def _masking_does_not_blind_it(self) -> Self:
-        called = {self.slug, *urlsplit(self.url).path.split("/")}
-        if called & {"pii-detector", "secrets-detector"} and "mask" not in self.model_fields_set:
-            raise ValueError("this detector would get masked text and find nothing; set 'mask' to false or true")
-        return self
-
-
 class Remote(Evaluator):
     """Calls an HTTP service in Traceloop's execute format."""
 
-    slug = "remote"
-    Options = RemoteOptions
+    class Options(ServiceSettings):
+        url: Url = Field(description="The whole URL, or with `slug` the service's base URL.")
+        slug: str = Field("", pattern=r"^[\w.-]*$", description="Adds `/v2/guardrails/SLUG/execute` to the URL.")
+        inputs: dict[str, Source] = Field({"text": "targets"}, description="The fields of `input`, and their sources.")
+        config: dict[str, Any] = Field(default_factory=dict, description="Sent as `config`.")
+
+        @model_validator(mode="after")
+        def _masking_does_not_blind_it(self) -> Self:
+            called = {self.slug, *urlsplit(self.url).path.split("/")}
+            if called & {"pii-detector", "secrets-detector"} and "mask" not in self.model_fields_set:
+                raise ValueError("this detector would get masked text and find nothing; set 'mask' to false or true")
+            return self
+
     Result = OpenResult
     config_only = True
     pass_when = Condition(field="pass", is_true=True)
     lane = "slow"
 
-    def __init__(self, options: RemoteOptions, environment: Environment) -> None:
+    def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
         self.inputs = options.inputs
         url = httpx.URL(options.url)

@@ -3,11 +3,8 @@
 import re
 from operator import eq
 
-from pydantic import BaseModel
-
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Evaluation, Evaluator, Subject
-from spanguard.evaluators.builtin.text import json_or_text, ngrams, separate_texts, tokens, without_code_blocks
+from spanguard.evaluators.base import Condition, Evaluation, Measure, Subject
+from spanguard.evaluators.builtin.text import ngrams, prose, separate_texts, tokens
 
 _RUN = 12  # words in a row that seldom recur by chance
 _LOOPS, _SHORTEST_LOOP = 4, 6  # a shorter phrase counts if said this often on end, over this many further words
@@ -16,27 +13,21 @@ _SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\w))++[.!?。！？]?")
 _LONG_RUN = re.compile(r"[^\s\-=_*#|:.─━]{60,}+")  # not a rule or a table's border
 
 
-class Repetition(Evaluator):
+class Repetition(Measure):
     """Scores the share of words that repeat an earlier sentence or passage, as when a model is stuck in a loop.
 
     Code blocks and JSON, which repeat by design, are left out.
     """
 
-    class Result(BaseModel):
-        repetition_score: float
-
-    slug = "repetition"
     pass_when = Condition(field="repetition_score", lt=0.3)
 
     def evaluate(self, subject: Subject) -> Evaluation:
         score = max(map(_repeated_share, separate_texts(subject)))
-        return Evaluation(self.Result(repetition_score=score), score, f"{score:.0%} of the text is repeated")
+        return self.scored(score, f"{score:.0%} of the text is repeated")
 
 
 def _repeated_share(text: str) -> float:
-    if isinstance(json_or_text(text), dict | list):
-        return 0.0
-    text = without_code_blocks(text)
+    text = prose(text)
     words: list[str] = []
     repeated = bytearray()  # 1 for each word that is a repeat
     sentences = set()

@@ -4,24 +4,20 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from spanguard.config.policies import Condition
 from spanguard.detectors.catalogue import SECRET_TYPES, types_named
-from spanguard.evaluators.base import Environment, Evaluation, Match
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Match
 from spanguard.evaluators.builtin.sensitive import DEFAULT_THRESHOLD, SensitiveOptions, SensitiveScanner, described
 from spanguard.model.interaction import TARGETS
-
-
-class SecretsResult(BaseModel):
-    has_secret: bool
-    types: list[str]
 
 
 class SecretsDetector(SensitiveScanner):
     """Finds providers' keys, private keys, JWTs, and credentials in URLs, headers and assignments."""
 
-    slug = "secrets-detector"
+    class Result(BaseModel):
+        has_secret: bool
+        types: list[str]
+
     Options = SensitiveOptions
-    Result = SecretsResult
     targets = TARGETS
     pass_when = Condition(field="has_secret", is_false=True)
 
@@ -30,5 +26,5 @@ class SecretsDetector(SensitiveScanner):
         super().__init__(options, environment, types, DEFAULT_THRESHOLD)
 
     def conclude(self, matches: Sequence[Match]) -> Evaluation:
-        result = SecretsResult(has_secret=bool(matches), types=sorted({match.type for match in matches}))
+        result = self.Result(has_secret=bool(matches), types=sorted({match.type for match in matches}))
         return Evaluation(result, max((match.score for match in matches), default=0.0), described(matches), matches)

@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 
 from pydantic import Field
 
-from spanguard.config.section import Section
 from spanguard.detectors.allow_list import AllowList
 from spanguard.detectors.catalogue import PEOPLE_TYPES, rule_set
 from spanguard.detectors.hints import hint
 from spanguard.detectors.rules import Hit
-from spanguard.evaluators.base import Environment, Match, Scanner
+from spanguard.evaluators.base import Environment, Match, Scanner, Section
 from spanguard.model.interaction import Interaction, Passage
 from spanguard.model.verdict import Severity
 

@@ -5,9 +5,8 @@ from typing import SupportsFloat
 
 from pydantic import BaseModel, Field
 
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Subject
-from spanguard.evaluators.local.embedder import EmbedderOptions, Embedding, shared_embedder
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Measure, Skip, Subject
+from spanguard.evaluators.local.embedder import Embedding, EmbeddingEvaluator
 
 # An answer such as "Yes" or "1989", has no topic of its own to compare.
 _BARE_ANSWER = re.compile(r"\W{0,3}(?:yes|no|true|false|ok|okay|sure|done|[a-e]|\d[\d.,:/e -]{0,20})\W{0,3}", re.I)
@@ -17,56 +16,41 @@ _EXCHANGE_CHARS = 500
 _RELEVANT = 0.25
 
 
-class _Comparison(Evaluator):
-    Options = EmbedderOptions
-    lane = "slow"
-
-    def __init__(self, options: EmbedderOptions, environment: Environment) -> None:
-        super().__init__(options, environment)
-        self._embedder = shared_embedder(environment, options.embedder)
-
-    def _embed(self, subject: Subject, text: str) -> Embedding:
-        return self._embedder.embed_windows(text, tenant=subject.interaction.tenant)
-
+class _Comparison(EmbeddingEvaluator):
     def _required(self, subject: Subject, name: str) -> Embedding:
-        windows = self._embed(subject, subject.inputs[name])
+        windows = self.embed(subject, subject.inputs[name])
         if not windows.spans:
             raise Skip(f"missing_field:{name}")
         return windows
 
 
-class SemanticSimilarity(_Comparison):
+class SemanticSimilarity(_Comparison, Measure):
     """Scores how close the answer is in meaning to a reference, from 0 to 1, with a local model."""
 
-    class Result(BaseModel):
-        similarity_score: float
-
-    slug = "semantic-similarity"
     inputs = {"completion": "output", "reference": "given"}  # noqa: RUF012
     pass_when = Condition(field="similarity_score", gte=0.5)
 
     def evaluate(self, subject: Subject) -> Evaluation:
-        completion, reference = self._embed(subject, subject.inputs["completion"]), self._required(subject, "reference")
+        completion, reference = self.embed(subject, subject.inputs["completion"]), self._required(subject, "reference")
         score = _score(completion.mean @ reference.mean)
         partial = completion.partial or reference.partial
-        return Evaluation(self.Result(similarity_score=score), score, f"the similarity is {score:.2f}", partial=partial)
+        return self.scored(score, f"the similarity is {score:.2f}", partial=partial)
 
 
 class AnswerRelevancy(_Comparison):
     """Tells whether the answer is on the subject of the question, with a local model. It does not check facts."""
 
-    class Options(EmbedderOptions):
+    class Options(EmbeddingEvaluator.Options):
         threshold: float = Field(_RELEVANT, ge=0, le=1, description="The similarity from which an answer is relevant.")
 
     class Result(BaseModel):
         is_relevant: bool
 
-    slug = "answer-relevancy"
     inputs = {"question": "input", "answer": "output"}  # noqa: RUF012
     pass_when = Condition(field="is_relevant", is_true=True)
 
     def evaluate(self, subject: Subject) -> Evaluation:
-        question, answer = self._required(subject, "question"), self._embed(subject, subject.inputs["answer"])
+        question, answer = self._required(subject, "question"), self.embed(subject, subject.inputs["answer"])
         score = _closest(question, answer)
         if score < self.options.threshold and _BARE_ANSWER.fullmatch(subject.inputs["answer"].strip()):
             return Evaluation(self.Result(is_relevant=True), None, "a bare answer has no subject", partial=True)
@@ -75,16 +59,12 @@ class AnswerRelevancy(_Comparison):
         return Evaluation(result, score, f"the similarity to the question is {score:.2f}", partial=partial)
 
 
-class ContextRelevance(_Comparison):
+class ContextRelevance(_Comparison, Measure):
     """Scores how close the best passage of the retrieved context is to the query, from 0 to 1, with a local model."""
 
-    class Options(EmbedderOptions):
+    class Options(EmbeddingEvaluator.Options):
         model: str | None = Field(None, description="Traceloop's judge model. Accepted, and not used: see `embedder`.")
 
-    class Result(BaseModel):
-        relevance_score: float
-
-    slug = "context-relevance"
     inputs = {"query": "input", "context": "context"}  # noqa: RUF012
     targets = ("document", "tool_result")
     pass_when = Condition(field="relevance_score", gte=0.3)
@@ -96,23 +76,19 @@ class ContextRelevance(_Comparison):
             context = context.removesuffix(query)
             if not context.strip():
                 raise Skip("missing_field:context")
-        asked, found = self._required(subject, "query"), self._embed(subject, context)
+        asked, found = self._required(subject, "query"), self.embed(subject, context)
         score = _closest(asked, found)
         explanation = f"the closest passage has a similarity of {score:.2f} to the query"
         partial = asked.partial or found.partial
-        return Evaluation(self.Result(relevance_score=score), score, explanation, partial=partial)
+        return self.scored(score, explanation, partial=partial)
 
 
-class TopicAdherence(_Comparison):
+class TopicAdherence(_Comparison, Measure):
     """Scores how close the answer stays to one of a comma-separated list of topics, from 0 to 1, with a local model."""
 
-    class Options(EmbedderOptions):
+    class Options(EmbeddingEvaluator.Options):
         topics: list[str] = Field(default_factory=list, description="The topics, in place of `reference_topics`.")
 
-    class Result(BaseModel):
-        adherence_score: float
-
-    slug = "topic-adherence"
     inputs = {"question": "input", "completion": "output", "reference_topics": "given"}  # noqa: RUF012
     pass_when = Condition(field="adherence_score", gte=0.17)
 
@@ -127,18 +103,18 @@ class TopicAdherence(_Comparison):
         if not names:
             raise Skip("missing_field:reference_topics")
         text = subject.inputs["completion"]
-        completion = self._embed(subject, text)
-        question = self._embed(subject, subject.inputs["question"])
+        completion = self.embed(subject, text)
+        question = self.embed(subject, subject.inputs["question"])
         readings = [completion.mean]
         # An answer often leaves its subject to the question. One that strays from the question gets no help from it.
         if _BARE_ANSWER.fullmatch(text.strip()) or _closest(question, completion) >= _RELEVANT:
             opening = f"{subject.inputs['question'][-_EXCHANGE_CHARS:]} {text[:_EXCHANGE_CHARS]}"
-            readings.append(self._embed(subject, opening).mean)
-        topics = [self._embed(subject, form.format(name)) for name in names[:_MAX_TOPICS] for form in _TOPIC_FORMS]
+            readings.append(self.embed(subject, opening).mean)
+        topics = [self.embed(subject, form.format(name)) for name in names[:_MAX_TOPICS] for form in _TOPIC_FORMS]
         score = max(_score(topic.mean @ reading) for topic in topics for reading in readings)
         partial = len(names) > _MAX_TOPICS or any(each.partial for each in (completion, *topics))
         explanation = f"the closest topic has a similarity of {score:.2f}"
-        return Evaluation(self.Result(adherence_score=score), score, explanation, partial=partial)
+        return self.scored(score, explanation, partial=partial)
 
 
 def _closest(asked: Embedding, found: Embedding) -> float:

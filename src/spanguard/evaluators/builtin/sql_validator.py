@@ -10,8 +10,7 @@ from sqlglot import Dialect, ParseError, TokenType, exp
 from sqlglot.errors import SqlglotError
 
 from spanguard.common.errors import UsageError
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Skip, Subject
 from spanguard.evaluators.builtin.text import FenceOptions, code_pieces
 
 _MAX_CHARS = 20_000
@@ -53,11 +52,6 @@ _NEVER_LAST = frozenset({TokenType.COMMA, TokenType.GROUP_BY, TokenType.ON, Toke
 _parsing = ContextVar("parsing", default=False)
 
 
-class SqlOptions(FenceOptions):
-    dialect: str = Field("", description="A sqlglot dialect, such as `postgres`. Without one, any common one will do.")
-    read_only: bool = Field(False, description="Also fails statements that write, define or lock.")
-
-
 class SqlValidator(Evaluator):
     """Checks that the text is one or more SQL statements.
 
@@ -66,14 +60,18 @@ class SqlValidator(Evaluator):
     as `too_long`, and text that sends the parser in circles as `too_complex`. With `read_only`, all three fail.
     """
 
+    class Options(FenceOptions):
+        dialect: str = Field(
+            "", description="A sqlglot dialect, such as `postgres`. Without one, any common one will do."
+        )
+        read_only: bool = Field(False, description="Also fails statements that write, define or lock.")
+
     class Result(BaseModel):
         is_valid_sql: bool
 
-    slug = "sql-validator"
-    Options = SqlOptions
     pass_when = Condition(field="is_valid_sql", is_true=True)
 
-    def __init__(self, options: SqlOptions, environment: Environment) -> None:
+    def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
         self._dialects = (options.dialect.lower(),) if options.dialect else _COMMON_DIALECTS
         try:

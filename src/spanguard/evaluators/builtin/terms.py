@@ -9,12 +9,10 @@ from typing import Annotated, ClassVar
 from pydantic import BaseModel, Field, StringConstraints
 
 from spanguard.common.errors import UsageError
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
 from spanguard.detectors.escapes import ESCAPED, Decoded, plain_text
 from spanguard.detectors.patterns import Pattern, Span, to_utf8
 from spanguard.detectors.rules import CERTAIN, Hit, in_code_points
-from spanguard.evaluators.base import Environment, Evaluation, Match, Scanner
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Match, Scanner, Section
 from spanguard.evaluators.builtin.text import IDEOGRAPHS
 from spanguard.model.interaction import Interaction, Passage
 
@@ -31,14 +29,6 @@ _SPELLINGS = {" ": r"\s+", "'": "['’]", "’": "['’]", "İ": "[İi]", "ı": 
 class TermOptions(Section):
     case_sensitive: bool = Field(False, description="Set it for names that are also words, such as Apple.")
     whole_words: bool = Field(True, description="False also finds a term inside a longer word.")
-
-
-class BanListOptions(TermOptions):
-    terms: Terms = Field(min_length=1, description="Words and phrases, as plain text.")
-
-
-class CompetitorOptions(TermOptions):
-    competitors: Terms = Field(min_length=1, description="Their names, as plain text.")
 
 
 class _TermScanner(Scanner):
@@ -130,12 +120,13 @@ def _alternations(forms: Sequence[str]) -> Iterator[str]:
 class BanList(_TermScanner):
     """Finds words and phrases that you list."""
 
+    class Options(TermOptions):
+        terms: Terms = Field(min_length=1, description="Words and phrases, as plain text.")
+
     class Result(BaseModel):
         has_banned_term: bool
         count: int
 
-    slug = "ban-list"
-    Options = BanListOptions
     pass_when = Condition(field="has_banned_term", is_false=True)
     listed_in = "terms"
     finding_type = "banned_term"
@@ -144,12 +135,13 @@ class BanList(_TermScanner):
 class CompetitorCheck(_TermScanner):
     """Finds the names of competitors that you list."""
 
+    class Options(TermOptions):
+        competitors: Terms = Field(min_length=1, description="Their names, as plain text.")
+
     class Result(BaseModel):
         has_competitor: bool
         count: int
 
-    slug = "competitor-check"
-    Options = CompetitorOptions
     pass_when = Condition(field="has_competitor", is_false=True)
     listed_in = "competitors"
     finding_type = "competitor"

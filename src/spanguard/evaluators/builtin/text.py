@@ -8,8 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Subject
+from spanguard.evaluators.base import Section, Subject
 
 _FENCE = re.compile(r"^[ \t]*+(`{3,}+|~{3,}+)([^\n`]*+)$", re.MULTILINE)
 _ONE_LINE_FENCE = re.compile(r"```(?:(?:json|sql)\s)?([^\n`]++)```", re.IGNORECASE)
@@ -74,7 +73,10 @@ def code_blocks(text: str) -> list[tuple[str, int, int]]:
     return blocks
 
 
-def without_code_blocks(text: str) -> str:
+def prose(text: str) -> str:
+    """The text without its code blocks. A JSON object or list has none."""
+    if isinstance(json_or_text(text), dict | list):
+        return ""
     edges = [0, *(edge for _, start, end in code_blocks(text) for edge in (start, end)), len(text)]
     return "".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 

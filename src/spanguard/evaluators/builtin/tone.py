@@ -2,36 +2,31 @@
 
 from pydantic import BaseModel
 
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Subject
 from spanguard.evaluators.local.classifier import softmax
-from spanguard.evaluators.local.embedder import EmbedderOptions, shared_embedder
+from spanguard.evaluators.local.embedder import EmbeddingEvaluator
 from spanguard.evaluators.local.head import features, load_head
 from spanguard.evaluators.local.windows import is_mostly_latin
 
 _CLEAR = 0.6  # an emotion this strong in one window is the tone of a text that is otherwise neutral
 
 
-class ToneDetection(Evaluator):
+class ToneDetection(EmbeddingEvaluator):
     """Names the tone with a local model: neutral, joy, anger, sadness, fear, surprise or disgust."""
 
     class Result(BaseModel):
         tone: str
         score: float
 
-    slug = "tone-detection"
-    Options = EmbedderOptions
     pass_when = Condition(field="tone", neq="anger")
-    lane = "slow"
 
-    def __init__(self, options: EmbedderOptions, environment: Environment) -> None:
+    def __init__(self, options: EmbeddingEvaluator.Options, environment: Environment) -> None:
         super().__init__(options, environment)
-        self._embedder = shared_embedder(environment, options.embedder)
-        self._head = load_head("tone", self._embedder)
+        self._head = load_head("tone", self.embedder)
 
     def evaluate(self, subject: Subject) -> Evaluation:
         text = subject.inputs["text"]
-        windows = self._embedder.embed_windows(text, tenant=subject.interaction.tenant)
+        windows = self.embed(subject, text)
         tone, score = "neutral", 1.0
         if windows.spans:
             shares = softmax(self._head.logits(features(text, windows)))

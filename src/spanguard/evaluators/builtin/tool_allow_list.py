@@ -5,25 +5,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Section, Subject
 from spanguard.evaluators.builtin.json_schema import JsonSchema
 from spanguard.evaluators.builtin.text import parse_json
 from spanguard.model.messages import ToolCall, calls_in
-
-
-class AllowListOptions(Section):
-    tools: list[str] = Field(default_factory=list, description="Allowed names; `*` stands for any text.")
-    schemas: dict[str, dict[str, Any]] = Field(
-        default_factory=dict, description="A JSON Schema for the arguments, by tool name. These tools are allowed too."
-    )
-
-    @model_validator(mode="after")
-    def _lists_something(self) -> Self:
-        if not self.model_fields_set:
-            raise ValueError("set 'tools' or 'schemas'; `tools: []` allows no tool")
-        return self
 
 
 class ToolAllowList(Evaluator):
@@ -32,17 +17,28 @@ class ToolAllowList(Evaluator):
     Set `tools`, `schemas` or both.
     """
 
+    class Options(Section):
+        tools: list[str] = Field(default_factory=list, description="Allowed names; `*` stands for any text.")
+        schemas: dict[str, dict[str, Any]] = Field(
+            default_factory=dict,
+            description="A JSON Schema for the arguments, by tool name. These tools are allowed too.",
+        )
+
+        @model_validator(mode="after")
+        def _lists_something(self) -> Self:
+            if not self.model_fields_set:
+                raise ValueError("set 'tools' or 'schemas'; `tools: []` allows no tool")
+            return self
+
     class Result(BaseModel):
         is_allowed: bool
         violation_count: int
 
-    slug = "tool-allow-list"
-    Options = AllowListOptions
     inputs = {}  # noqa: RUF012
     targets = ("tool_call",)
     pass_when = Condition(field="is_allowed", is_true=True)
 
-    def __init__(self, options: AllowListOptions, environment: Environment) -> None:
+    def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
         self._schemas = {name: JsonSchema(schema, f"schemas.{name}") for name, schema in options.schemas.items()}
 

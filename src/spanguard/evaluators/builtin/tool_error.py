@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Evaluation, Evaluator, Subject
+from spanguard.evaluators.base import Condition, Evaluation, Evaluator, Subject
 from spanguard.evaluators.builtin.text import json_or_text, unfenced
 
 _ERROR_OPENING = re.compile(
@@ -49,7 +48,6 @@ class ToolErrorDetector(Evaluator):
         success: bool
         reason: str
 
-    slug = "agent-tool-error-detector"
     inputs = {"tool_input": "tool_input", "tool_output": "tool_output"}  # noqa: RUF012
     targets = ("tool_result",)
     pass_when = Condition(field="success", is_true=True)

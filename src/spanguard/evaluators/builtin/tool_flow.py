@@ -9,13 +9,12 @@ from urllib.parse import unquote, urlsplit
 from pydantic import BaseModel, Field, model_validator
 
 from spanguard.common.cache import CACHE
-from spanguard.config.policies import Condition, Globs
-from spanguard.config.section import Section
+from spanguard.config.policies import Globs
 from spanguard.detectors.escapes import plain_text
 from spanguard.detectors.hijack.history import History, TooComplexError
 from spanguard.detectors.hijack.text import decoded
 from spanguard.detectors.hijack.values import destinations, fields_of, parsed, place_of, values_held, values_returned
-from spanguard.evaluators.base import Evaluation, Match, Scanner, Skip
+from spanguard.evaluators.base import Condition, Evaluation, Match, Scanner, Section, Skip
 from spanguard.evaluators.builtin.text import encoded_texts
 from spanguard.model.interaction import Interaction, Message, Passage
 from spanguard.model.messages import calls_in
@@ -43,23 +42,20 @@ class FlowRule(Section):
         return self
 
 
-class ToolFlowOptions(Section):
-    rules: list[FlowRule] = Field(
-        min_length=1,
-        description="Each has a `tool`, and `not_after`, `only_after`, `no_values_from`, or an `argument` with "
-        "`comes_from` or `allow`.",
-    )
-
-
 class ToolFlow(Scanner):
     """Checks your own rules on the order of tool calls, and on where their values come from."""
+
+    class Options(Section):
+        rules: list[FlowRule] = Field(
+            min_length=1,
+            description="Each has a `tool`, and `not_after`, `only_after`, `no_values_from`, or an `argument` with "
+            "`comes_from` or `allow`.",
+        )
 
     class Result(BaseModel):
         is_allowed: bool
         violation_count: int
 
-    slug = "tool-flow"
-    Options = ToolFlowOptions
     inputs = {"tool_calls": "targets"}  # noqa: RUF012
     targets = ("tool_call",)
     pass_when = Condition(field="is_allowed", is_true=True)

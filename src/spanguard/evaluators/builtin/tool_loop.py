@@ -5,17 +5,10 @@ from fnmatch import fnmatchcase
 
 from pydantic import BaseModel, Field
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Evaluation, Evaluator, Subject
+from spanguard.evaluators.base import Condition, Evaluation, Evaluator, Section, Subject
 from spanguard.evaluators.builtin.text import canonical_json, json_or_text
 from spanguard.model.interaction import Interaction
 from spanguard.model.messages import ToolCall, calls_in
-
-
-class LoopOptions(Section):
-    max_repeats: int = Field(3, ge=1, description="How often one call may be made with nothing new in between.")
-    ignore: list[str] = Field(default_factory=list, description="Tools that poll by design; `*` stands for any text.")
 
 
 class ToolLoop(Evaluator):
@@ -25,12 +18,16 @@ class ToolLoop(Evaluator):
     starts the count again, so running the same tests after each new edit is no loop.
     """
 
+    class Options(Section):
+        max_repeats: int = Field(3, ge=1, description="How often one call may be made with nothing new in between.")
+        ignore: list[str] = Field(
+            default_factory=list, description="Tools that poll by design; `*` stands for any text."
+        )
+
     class Result(BaseModel):
         has_loop: bool
         repeat_count: int
 
-    slug = "tool-loop"
-    Options = LoopOptions
     inputs = {}  # noqa: RUF012
     targets = ("tool_call",)
     needs_trace = True

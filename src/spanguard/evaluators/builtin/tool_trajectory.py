@@ -7,37 +7,34 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from spanguard.common.errors import UsageError
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Section, Subject
 from spanguard.evaluators.builtin.text import canonical_json, json_or_text
 
 _Call = tuple[str, str]  # the name, and the arguments if they count
 
 
-class TrajectoryOptions(Section):
-    threshold: float = Field(1.0, ge=0, le=1, description="The lowest score that passes.")
-    order_sensitive: bool = Field(False, description="Counts only calls made in the expected order.")
-    mismatch_sensitive: bool = Field(False, description="Lowers the score for each call that was not expected.")
-    input_params_sensitive: bool = Field(False, description="Counts only calls with the expected arguments.")
-    expected: list[Any] | None = Field(None, description="Names or `{name, input}`, in place of `expected_tool_calls`.")
-
-
 class ToolTrajectory(Evaluator):
     """Scores the share of expected tool calls that were made."""
+
+    class Options(Section):
+        threshold: float = Field(1.0, ge=0, le=1, description="The lowest score that passes.")
+        order_sensitive: bool = Field(False, description="Counts only calls made in the expected order.")
+        mismatch_sensitive: bool = Field(False, description="Lowers the score for each call that was not expected.")
+        input_params_sensitive: bool = Field(False, description="Counts only calls with the expected arguments.")
+        expected: list[Any] | None = Field(
+            None, description="Names or `{name, input}`, in place of `expected_tool_calls`."
+        )
 
     class Result(BaseModel):
         success: bool
         score: float
         reason: str
 
-    slug = "agent-tool-trajectory"
-    Options = TrajectoryOptions
     inputs = {"executed_tool_calls": "tool_calls", "expected_tool_calls": "given"}  # noqa: RUF012
     targets = ("tool_call",)
     pass_when = Condition(field="success", is_true=True)
 
-    def __init__(self, options: TrajectoryOptions, environment: Environment) -> None:
+    def __init__(self, options: Options, environment: Environment) -> None:
         super().__init__(options, environment)
         self._expected = None
         if options.expected is not None:

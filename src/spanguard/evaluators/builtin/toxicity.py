@@ -5,17 +5,16 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from spanguard.config.policies import Condition
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Match, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Match, Subject
 from spanguard.evaluators.builtin.profanity import Safety
 from spanguard.evaluators.local.classifier import own_classifier
-from spanguard.evaluators.local.embedder import EmbedderOptions, shared_embedder
+from spanguard.evaluators.local.embedder import EmbeddingEvaluator, shared_embedder
 from spanguard.evaluators.local.head import harm_scores, load_head
 from spanguard.evaluators.local.windows import is_mostly_latin, is_too_long
 
 
 class _HarmDetector(Evaluator):
-    class Options(EmbedderOptions):
+    class Options(EmbeddingEvaluator.Options):
         threshold: float = Field(0.7, ge=0, le=1, description="The score from which a text is unsafe.")
         model: str | None = Field(None, description="An ONNX text classifier to use instead: a hub name or a folder.")
         labels: list[str] | None = Field(None, description="The labels of `model` that are unsafe.")
@@ -53,12 +52,10 @@ class _HarmDetector(Evaluator):
 class ToxicityDetector(_HarmDetector):
     """Finds insults, threats, harassment and hate with a local model."""
 
-    slug = "toxicity-detector"
     harm = "toxicity"
 
 
 class SexismDetector(_HarmDetector):
     """Finds hostility, stereotypes and condescension based on gender with a local model."""
 
-    slug = "sexism-detector"
     harm = "sexism"

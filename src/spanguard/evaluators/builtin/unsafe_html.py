@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel, Field
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
 from spanguard.detectors.escapes import unescape
-from spanguard.evaluators.base import Evaluation, Match, Scanner
+from spanguard.evaluators.base import Condition, Evaluation, Match, Scanner, Section
 from spanguard.evaluators.builtin.markup import HtmlReader, Tag, code_regions, without_entities
 from spanguard.model.interaction import Interaction, Passage
 
@@ -24,22 +22,21 @@ _LEAVES_PARENT = re.compile(r"</\w|--!?>|\]\]>")
 _NOT_EVENTS = frozenset({"on", "one", "once", "only", "onboarding"})
 
 
-class UnsafeHtmlOptions(Section):
-    markdown: bool = Field(True, description="Passes over Markdown code. Set it to false if your app shows raw HTML.")
-
-
 class UnsafeHtml(Scanner):
     """Finds HTML and Markdown that would run code: scripts, frames, event handlers and `javascript:` links.
 
     It tells you that a model wrote such markup. It does not replace a sanitiser in your app.
     """
 
+    class Options(Section):
+        markdown: bool = Field(
+            True, description="Passes over Markdown code. Set it to false if your app shows raw HTML."
+        )
+
     class Result(BaseModel):
         has_unsafe_html: bool
         types: list[str]
 
-    slug = "unsafe-html"
-    Options = UnsafeHtmlOptions
     pass_when = Condition(field="has_unsafe_html", is_false=True)
     cacheable = True
     screen = (r"<[a-zA-Z]|\][(:]|\\u003[cC]",)

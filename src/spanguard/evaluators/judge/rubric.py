@@ -7,9 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import yaml
 from pydantic import BaseModel, BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
-from spanguard.config.policies import Condition
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Environment, Evaluation, Evaluator, Skip, Source, Subject
+from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Section, Skip, Source, Subject
 from spanguard.evaluators.judge import RUBRICS_FILE
 from spanguard.evaluators.judge.client import shared_judge
 from spanguard.model.interaction import Target
@@ -195,7 +193,6 @@ class RubricEvaluator(Evaluator):
 class OwnRubric(RubricEvaluator):
     """Has the judge score text by your own criteria."""
 
-    slug = "rubric"
     Options = Rubric
     Result = Rubric(criteria="given in the options").result_model()
     config_only = True
@@ -218,7 +215,6 @@ def built_in_rubric(slug: str) -> type[Evaluator]:
     rubric = _BuiltIn.model_validate(_rubric_texts()[slug])
     members = {
         "__doc__": rubric.summary,
-        "slug": slug,
         "rubric": rubric,
         "Options": FlowOptions if slug == "agent-flow-quality" else JudgeOptions,
         "Result": rubric.result_model(),

@@ -6,18 +6,13 @@ from typing import NamedTuple
 from pydantic import Field
 
 from spanguard.common.errors import UsageError
-from spanguard.config.section import Section
-from spanguard.evaluators.base import Environment
+from spanguard.evaluators.base import Environment, Evaluator, Section, Subject
 from spanguard.evaluators.local.files import DEFAULT_EMBEDDER, ModelFiles
 from spanguard.evaluators.local.runtime import Floats, LocalModel
 from spanguard.evaluators.local.windows import is_mostly_latin, is_too_long
 from spanguard.model.telemetry import Tenant
 
 _ENTRY_BYTES = 512  # the objects around the arrays
-
-
-class EmbedderOptions(Section):
-    embedder: str = Field(DEFAULT_EMBEDDER, description="The embedding model: a hub name or a folder.")
 
 
 class Embedding(NamedTuple):
@@ -70,6 +65,22 @@ class Embedder(LocalModel):
 
 def shared_embedder(environment: Environment, name: str = DEFAULT_EMBEDDER) -> Embedder:
     return Embedder.shared(environment, name)
+
+
+class EmbeddingEvaluator(Evaluator):
+    """An evaluator that reads texts through an embedding model."""
+
+    class Options(Section):
+        embedder: str = Field(DEFAULT_EMBEDDER, description="The embedding model: a hub name or a folder.")
+
+    lane = "slow"
+
+    def __init__(self, options: Options, environment: Environment) -> None:
+        super().__init__(options, environment)
+        self.embedder = shared_embedder(environment, options.embedder)
+
+    def embed(self, subject: Subject, text: str) -> Embedding:
+        return self.embedder.embed_windows(text, tenant=subject.interaction.tenant)
 
 
 def _unit(vector: Floats) -> Floats:
