@@ -178,3 +178,10 @@ def test_a_console_behind_kafka_points_to_the_workers(start_console):
 def test_a_link_template_needs_the_exact_placeholder():
     with pytest.raises(UsageError, match=r"put \{trace_id\} where"):
         validated(ConsoleSettings, {"trace_url": "https://apm.example/{trace_id_hex}"})
+
+
+def test_a_blank_trace_id_is_no_trace(start_console):
+    console = start_console()
+    console.see(call(CARD))
+    response = console.client.get("/api/v1/traces/%20")
+    assert (response.status_code, response.json()) == (400, {"error": "trace_id: should be 32 hexadecimal digits"})

@@ -11,7 +11,6 @@ from spanguard.console import dataset, summaries
 from spanguard.console.explanations import title
 from spanguard.console.filters import wanted
 from spanguard.console.page_request import PageRequest
-from spanguard.store.records import Listing
 
 CONTENT_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _CHUNK = 1000
@@ -29,7 +28,7 @@ Chunk = tuple[bytes, int | None]
 
 
 def findings_chunk(request: PageRequest, before: int | None) -> Chunk:
-    found = request.store.findings.page(Listing(wanted=wanted(request)), beyond=before, limit=_CHUNK)
+    found = request.store.findings.page(wanted(request), beyond=before, limit=_CHUNK)
     rows = [
         each
         | {

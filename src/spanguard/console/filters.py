@@ -1,10 +1,12 @@
 """The filters and the order of a list of findings, as a request gives them."""
 
+from dataclasses import replace
+
 from spanguard.common.json_type import Json
 from spanguard.console.page_request import PageRequest
 from spanguard.guards.fingerprints import load_key
 from spanguard.store.batches.names import conversation_name
-from spanguard.store.records import FACETS, ID_FILTERS, MARKS, SEVERITY_RANKS, SOURCE_FILTERS, Filter, Listing
+from spanguard.store.records import FACETS, ID_FILTERS, MARKS, SEVERITY_RANKS, SOURCE_FILTERS, Filter
 
 STATUSES = ("FAILED", "ERROR", "HISTORY", "NOTED")
 _VIEW = ("mark", "period", "since", "until", *FACETS, *SOURCE_FILTERS, *ID_FILTERS, "grouped", "sort")
@@ -30,13 +32,11 @@ def wanted(request: PageRequest) -> Filter:
     )
 
 
-def listing(request: PageRequest) -> Listing:
+def listing(request: PageRequest) -> Filter:
+    """The wanted findings as a page lists them, which may be in groups or by severity."""
     matching = wanted(request)
-    return Listing(
-        wanted=matching,
-        grouped=matching.can_group and request.choice("grouped", ("true", "false")) != "false",
-        by_severity=request.choice("sort", ("newest", "severity")) == "severity",
-    )
+    grouped = matching.can_group and request.choice("grouped", ("true", "false")) != "false"
+    return replace(matching, grouped=grouped, by_severity=request.choice("sort", ("newest", "severity")) == "severity")
 
 
 def as_inbox(request: PageRequest) -> PageRequest:

@@ -7,9 +7,9 @@ from spanguard.common.json_type import Json
 from spanguard.console import costs, explanations, filters
 from spanguard.console.advice import advice
 from spanguard.console.allowances import allowances
-from spanguard.console.inbox_views import chosen_mark, trend_edges
+from spanguard.console.inbox_views import chosen_mark, of_trace, trend_edges
 from spanguard.console.page_request import PageRequest
-from spanguard.store.records import Filter, Listing, StoredCall
+from spanguard.store.records import Filter, StoredCall
 from spanguard.store.waterfall import waterfall
 
 _MOST_OF_A_TRACE = 200
@@ -58,17 +58,11 @@ def mark(request: PageRequest) -> Json:
 
 
 def trace(request: PageRequest) -> Json:
-    store, trace_id = request.store, request.trace_id("trace_id") or b""
-    calls = store.traces.calls(trace_id)
-    found, noted = (
-        [
-            each | {"title": explanations.title(each)}
-            for each in store.findings.page(
-                Listing(wanted=Filter(trace_id=trace_id, status=status)), limit=_MOST_OF_A_TRACE
-            )
-        ]
-        for status in (None, "NOTED")
-    )
+    trace_id = request.trace_id("trace_id")
+    if trace_id is None:
+        raise UsageError("trace_id: should be 32 hexadecimal digits")
+    calls = request.store.traces.calls(trace_id)
+    found, noted = of_trace(request, trace_id, _MOST_OF_A_TRACE)
     if not (found or noted or calls):
         raise NotFoundError("No call of this trace is stored. Calls without findings are kept for 24 hours.")
     first = next(iter(found + noted), None) or {"span_id": calls[0].span_id.hex(), "has_span": True}
@@ -84,10 +78,8 @@ def trace(request: PageRequest) -> Json:
 
 
 def _waterfall(request: PageRequest, trace_id: bytes, calls: Sequence[StoredCall], focus: str = "") -> Json:
-    traces = request.store.traces
-    return waterfall(
-        traces.spans(trace_id), traces.reports(trace_id, focus), (call.span_id.hex() for call in calls), focus
-    )
+    traces, call_ids = request.store.traces, [call.span_id.hex() for call in calls]
+    return waterfall(traces.spans(trace_id), traces.reports(trace_id, focus), call_ids, focus)
 
 
 def _finding(request: PageRequest) -> Json:
@@ -99,6 +91,4 @@ def _finding(request: PageRequest) -> Json:
 
 def _apm_url(request: PageRequest, trace_id: str, span_id: str) -> str | None:
     url = request.backend.settings.console.trace_url
-    for name, value in (("trace_id", trace_id), ("span_id", span_id)):
-        url = url.replace(f"{{{name}}}", value)
-    return url or None
+    return url.replace("{trace_id}", trace_id).replace("{span_id}", span_id) or None

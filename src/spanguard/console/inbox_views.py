@@ -9,7 +9,7 @@ from spanguard.console.explanations import title
 from spanguard.console.page_request import PageRequest, trace_id_in
 from spanguard.guards.fingerprints import load_key
 from spanguard.store.batches.names import user_hash
-from spanguard.store.records import MARKS, MOST_GROUPS_COUNTED, Filter, Listing, Mark
+from spanguard.store.records import MARKS, MOST_GROUPS_COUNTED, Filter, Mark
 
 _PAGE = 50
 _TREND_STEPS = 24
@@ -20,19 +20,19 @@ def findings(request: PageRequest) -> Json:
     store, listing = request.store, filters.listing(request)
     limit, before = request.number("limit", most=500) or _PAGE, request.number("before")
     found = store.findings.page(listing, beyond=before, limit=limit + 1)
-    shown = [each | {"title": title(each)} for each in found[:limit]]
+    shown = _titled(found[:limit])
     if listing.grouped:
-        edges = trend_edges(request, listing.wanted)
-        shown = [each | store.findings.group_facts(each, listing.wanted, edges) for each in shown]
+        edges = trend_edges(request, listing)
+        shown = [each | store.findings.group_facts(each, listing, edges) for each in shown]
     is_all = not listing.grouped and before is None and len(found) <= limit  # rare matches take longest to count
     following = listing.position(found[limit - 1]) if len(found) > limit else None
     return {
         "findings": shown,
         "next": str(following) if following and listing.by_severity else following,  # too large for JavaScript
-        "total": len(found) if is_all else store.findings.count(listing.wanted),
+        "total": len(found) if is_all else store.findings.count(replace(listing, grouped=False)),
         "calls": len({(each["trace_id"], each["span_id"]) for each in found}) if is_all else None,
         "grouped": listing.grouped,
-        "groups": store.findings.count(listing.wanted, grouped=True) if listing.grouped else None,
+        "groups": store.findings.count(listing) if listing.grouped else None,
         "choices": store.findings.filter_choices(),
     }
 
@@ -41,19 +41,23 @@ def inbox(request: PageRequest) -> Json:
     """The list as its page shows it, with the number of groups under each tab, or else of noted findings."""
     request = filters.as_inbox(request)
     listing = filters.listing(request)
-    wanted = replace(listing.wanted, mark=None)
-    unnoted = replace(wanted, status=None) if wanted.status == "NOTED" else wanted
-    tabs = {mark: replace(unnoted, mark=mark) for mark in MARKS} | {"noted": replace(wanted, status="NOTED")}
+    tabs = {"noted": replace(listing, status="NOTED", mark=None if listing.grouped else listing.mark)}
     if listing.grouped:
-        counts = {name: request.store.findings.count(each, grouped=True) for name, each in tabs.items()}
-    else:
-        counts = {"noted": request.store.findings.count(replace(listing.wanted, status="NOTED"))}
-    return findings(request) | {
-        "view": filters.view(request),
-        "tabs": counts,
-        "since": wanted.since,
-        "until": wanted.until,
-    }
+        status = None if listing.status == "NOTED" else listing.status
+        tabs |= {mark: replace(listing, status=status, mark=mark) for mark in MARKS}
+    counts = {name: request.store.findings.count(each) for name, each in tabs.items()}
+    shown = {"view": filters.view(request), "tabs": counts, "since": listing.since, "until": listing.until}
+    return findings(request) | shown
+
+
+def of_trace(request: PageRequest, trace_id: bytes, limit: int) -> list[list[Json]]:
+    """A trace's findings, and its noted ones."""
+    lists = (Filter(trace_id=trace_id, status=status) for status in (None, "NOTED"))
+    return [_titled(request.store.findings.page(each, limit=limit)) for each in lists]
+
+
+def _titled(found: list[Json]) -> list[Json]:
+    return [each | {"title": title(each)} for each in found]
 
 
 def trend_edges(request: PageRequest, wanted: Filter) -> list[int]:
@@ -83,28 +87,22 @@ def chosen_mark(request: PageRequest, name: str) -> Mark:
 
 def search(request: PageRequest) -> Json:
     """The filter that an id stands for, if anything kept has it. It comes in a body, so a user's shows in no URL."""
-    store, text = request.store, request.text("q")
-    if text is None:
-        raise UsageError("q: give a trace id, a traceparent, a conversation id or a user id")
+    store, text = request.store, request.required("q", "a trace id, a traceparent, a conversation id or a user id")
     key = load_key(request.backend.settings)
     kind, _, user_id = text.partition(":")
     users = [user_hash(key, text), text, *([user_hash(key, user_id.strip())] if kind == "user" else [])]
-    if (conversation := filters.stored_conversation(request, text)) and store.findings.has_id(
-        "conversation", conversation
-    ):
+    conversation = filters.stored_conversation(request, text)
+    if conversation and store.findings.has_id("conversation", conversation):
         return {"filter": {"conversation": conversation}}
     if user := next((each for each in users if store.findings.has_id("user", each)), None):
         return {"filter": {"user": user}}
-    if trace_id := trace_id_in(text):
-        lists = (Listing(wanted=Filter(trace_id=trace_id, status=status)) for status in (None, "NOTED"))
-        if any(store.findings.page(each, limit=1) for each in lists) or store.traces.calls(trace_id):
-            return {"filter": {"trace_id": trace_id.hex()}}
+    trace_id = trace_id_in(text)
+    if trace_id and (any(of_trace(request, trace_id, 1)) or store.traces.calls(trace_id)):
+        return {"filter": {"trace_id": trace_id.hex()}}
     return {"filter": None}
 
 
 def hashed_user(request: PageRequest) -> Json:
     """Takes the id in a request body, so that it shows in no URL."""
-    user_id = request.text("user_id")
-    if user_id is None:
-        raise UsageError("user_id: give the id that your app puts on its spans")
+    user_id = request.required("user_id", "the id that your app puts on its spans")
     return {"user": user_hash(load_key(request.backend.settings), user_id)}

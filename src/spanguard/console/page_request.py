@@ -63,6 +63,11 @@ class PageRequest:
             raise UsageError(f"{name}: should be text")
         return well_formed(str(value).strip()) or None
 
+    def required(self, name: str, what: str) -> str:
+        if (value := self.text(name)) is None:
+            raise UsageError(f"{name}: give {what}")
+        return value
+
     def choice(self, name: str, choices: Collection[Choice]) -> Choice | None:
         value = self.text(name)
         if value is None:

@@ -28,7 +28,7 @@ USERS_SEARCHED = 1_000  # the latest findings of a group, among which its users 
 
 @dataclass(frozen=True, kw_only=True)
 class Filter:
-    """A choice of findings. All that is given must hold, and noted findings match only the status NOTED."""
+    """A list of findings. All that is given must hold, and noted findings match only the status NOTED."""
 
     since: int = 0
     until: int | None = None
@@ -47,6 +47,8 @@ class Filter:
     user: str | None = None  # hashed
     trace_id: bytes | None = None
     repeat: int | None = None
+    grouped: bool = False  # only the newest that matches in each group
+    by_severity: bool = False  # the newest come first, but then within each severity from the gravest down
 
     def given(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if getattr(self, name) is not None]
@@ -55,15 +57,6 @@ class Filter:
     def can_group(self) -> bool:
         """A group is shown by its newest finding, which the other filters might leave out."""
         return not self.given(("until", *SOURCE_FILTERS, *ID_FILTERS))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Listing:
-    """Findings in an order: the newest first, or that within each severity from the gravest down."""
-
-    wanted: Filter
-    grouped: bool = False
-    by_severity: bool = False
 
     def position(self, finding: Json) -> int:
         """A number that falls along the list."""

@@ -19,11 +19,11 @@ from spanguard.store.records import (
     SOURCE_FILTERS,
     USERS_SEARCHED,
     Filter,
-    Listing,
 )
 from spanguard.store.sqlite.reports import IDS_PER_SECOND, stored_finding
 
 _INTERNAL = ("sighting", "resent", "subject", "requested_model", "content")
+_OF_RANK = "(:rank IS NULL OR severity = :rank)"
 
 
 @dataclass(frozen=True)
@@ -59,28 +59,26 @@ class Findings:
             del found[name]
         return found
 
-    def page(self, listing: Listing, *, limit: int, beyond: int | None = None, backwards: bool = False) -> list[Json]:
+    def page(self, wanted: Filter, *, limit: int, beyond: int | None = None, backwards: bool = False) -> list[Json]:
         """The findings that follow the position `beyond`, or that precede it, the nearest first."""
-        ranks = range(len(SEVERITY_RANKS) if listing.by_severity else 1)
-        matching = _matching_groups if listing.grouped else _matching_findings
-        of_rank = "severity = :rank" if listing.by_severity else "1"
+        ranks = list(enumerate(SEVERITY_RANKS if wanted.by_severity else [None]))
+        query = f"{_matching(wanted)} ORDER BY 1 {'ASC' if backwards else 'DESC'} LIMIT :limit"
         ids: list[int] = []
-        for rank in ranks if backwards else reversed(ranks):
-            parameters = _parameters(listing.wanted) | {"rank": SEVERITY_RANKS[rank], "limit": limit - len(ids)}
+        for rank, severity in ranks if backwards else reversed(ranks):
+            parameters = _parameters(wanted) | {"rank": severity, "limit": limit - len(ids)}
             if beyond is not None and backwards:
                 parameters["first"] = max(parameters["first"], beyond - rank * RANK_SIZE + 1)
             elif beyond is not None:
                 parameters["end"] = min(parameters["end"], beyond - rank * RANK_SIZE)
-            if self._may_match(listing.wanted, of_rank, parameters):
-                query = f"{matching(listing.wanted, of_rank)} ORDER BY 1 {'ASC' if backwards else 'DESC'} LIMIT :limit"
+            if self._may_match(wanted, parameters):
                 ids += [finding_id for (finding_id,) in self._db.execute(query, parameters)]
         return list(filter(None, map(self.get, ids)))
 
-    def count(self, wanted: Filter, *, grouped: bool = False) -> int:
+    def count(self, wanted: Filter) -> int:
         """How many findings match, up to MOST_COUNTED, or how many groups, up to MOST_GROUPS_COUNTED."""
-        matching, most = (_matching_groups, MOST_GROUPS_COUNTED) if grouped else (_matching_findings, MOST_COUNTED)
-        query, parameters = f"SELECT count(*) FROM ({matching(wanted, '1')} LIMIT {most})", _parameters(wanted)
-        return self._number(query, parameters) if self._may_match(wanted, "1", parameters) else 0
+        most, parameters = MOST_GROUPS_COUNTED if wanted.grouped else MOST_COUNTED, _parameters(wanted)
+        query = f"SELECT count(*) FROM ({_matching(wanted)} LIMIT {most})"
+        return self._number(query, parameters) if self._may_match(wanted, parameters) else 0
 
     def group_facts(self, finding: Json, wanted: Filter, edges: Sequence[int]) -> Json:
         """When a finding's group was seen, and its count, users and services among the wanted findings.
@@ -127,9 +125,9 @@ class Findings:
         rows = self._db.execute(f"SELECT {', '.join(names)} FROM facets").fetchall()
         return {name: sorted({row[at] for row in rows} - {""}) for at, name in enumerate(names)}
 
-    def _may_match(self, wanted: Filter, of_rank: str, parameters: Json) -> bool:
+    def _may_match(self, wanted: Filter, parameters: Json) -> bool:
         """A search that finds nothing takes longest, and the small tables can often tell beforehand."""
-        query = f"SELECT EXISTS (SELECT 1 FROM facets WHERE {_of_facets(wanted)} AND {of_rank})"
+        query = f"SELECT EXISTS (SELECT 1 FROM facets WHERE {_of_facets(wanted)} AND {_OF_RANK})"
         if of_sources := _of_sources(wanted):
             query += f" AND EXISTS (SELECT 1 FROM sources WHERE {of_sources})"
         return bool(self._number(query, parameters))
@@ -140,7 +138,7 @@ class Findings:
 
 def _parameters(wanted: Filter) -> Json:
     end = RANK_SIZE if wanted.until is None else wanted.until * IDS_PER_SECOND
-    return vars(wanted) | {"first": wanted.since * IDS_PER_SECOND, "end": end}
+    return vars(wanted) | {"first": wanted.since * IDS_PER_SECOND, "end": end, "rank": None}
 
 
 def _of_facets(wanted: Filter) -> str:
@@ -152,21 +150,25 @@ def _of_sources(wanted: Filter) -> str:
     return " AND ".join(f"{name} = :{name}" for name in wanted.given(SOURCE_FILTERS))
 
 
-def _matching_groups(wanted: Filter, of_rank: str) -> str:
+def _matching(wanted: Filter) -> str:
+    return _matching_groups(wanted) if wanted.grouped else _matching_findings(wanted)
+
+
+def _matching_groups(wanted: Filter) -> str:
     """A query for the id of each group's newest finding among those that match."""
     marks = ":mark" if wanted.mark else ", ".join(f"'{mark}'" for mark in MARKS)
     return f"""SELECT last_id FROM groups AS this INDEXED BY groups_by_facet
-        WHERE facet IN (SELECT id FROM facets WHERE {_of_facets(wanted)} AND {of_rank})
+        WHERE facet IN (SELECT id FROM facets WHERE {_of_facets(wanted)} AND {_OF_RANK})
         AND mark IN ({marks}) AND last_id >= :first AND last_id < :end AND NOT EXISTS (
             SELECT 1 FROM groups CROSS JOIN facets ON facets.id = groups.facet
             WHERE repeat = this.repeat AND last_id > this.last_id AND {_of_facets(wanted)})"""
 
 
-def _matching_findings(wanted: Filter, of_rank: str) -> str:
+def _matching_findings(wanted: Filter) -> str:
     """A query for ids. It names the index, as the planner cannot know which filter is the narrowest."""
     narrow = wanted.given(("conversation", "user", "repeat"))
     conditions = ["id >= :first", "id < :end", *(f"{name} = :{name}" for name in narrow)]
-    conditions.append(f"facet IN (SELECT id FROM facets WHERE {_of_facets(wanted)} AND {of_rank})")
+    conditions.append(f"facet IN (SELECT id FROM facets WHERE {_of_facets(wanted)} AND {_OF_RANK})")
     if of_source := _of_sources(wanted):
         conditions.append(f"source IN (SELECT id FROM sources WHERE {of_source})")
     if wanted.mark == "none":
