@@ -1,5 +1,6 @@
 """The console's routes. Each page shows the data of one view, which the JSON API returns as it is."""
 
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -40,19 +41,19 @@ def create_app(backend: Backend) -> web.Application:
         ("/experiments/{id}", "experiment", "/experiments/{id}", experiment_views.run),
         ("/try", "try", "/policies", trial_views.policies),
     ):
-        app.add_routes([web.get(page, on.page(view, template)), web.get(f"/api/v1{api}", on.json(view))])
+        app.add_routes([web.get(page, on.page(template, view)), web.get(f"/api/v1{api}", on.json(view))])
     app.add_routes(
         [
-            web.get("/findings", on.page(inbox_views.inbox, "findings")),
+            web.get("/findings", on.page("findings", inbox_views.inbox)),
             web.get("/api/v1/findings", on.json(inbox_views.findings)),
-            web.get(r"/findings/{id:\d+}", on.page(finding_views.finding_in_list, "finding")),
+            web.get(r"/findings/{id:\d+}", on.page("finding", finding_views.finding_in_list)),
             web.get(r"/api/v1/findings/{id:\d+}", on.json(finding_views.finding)),
             web.get("/api/v1/exposure.{format:csv|jsonl}", on.download(exports.exposure_chunk, "exposure")),
             web.get("/api/v1/health", on.json(summary_views.health)),
             web.get("/api/v1/findings.{format:csv|jsonl}", on.download(exports.findings_chunk, "findings")),
             web.get("/api/v1/dataset.{format:csv|jsonl}", on.download(exports.dataset_chunk, "labelled")),
-            web.post("/try", on.page(trial_views.trial, "try", slow=True)),
-            web.post("/api/v1/try", on.json(trial_views.trial, slow=True)),
+            web.post("/try", on.trial(partial(on.page, "try"))),
+            web.post("/api/v1/try", on.trial(on.json)),
             web.post("/findings/{id}/mark", on.form(finding_views.mark, lambda it: f"/findings/{it['id']}")),
             web.post("/marks", on.form(inbox_views.mark_many, lambda _: "/findings")),
             web.post("/api/v1/marks", on.json(inbox_views.mark_many)),

@@ -14,10 +14,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from spanguard.api.backend import Backend
+from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import json_response
 from spanguard.common.errors import NotFoundError, StoreError, UsageError
 from spanguard.common.json_type import Json
-from spanguard.console import security
+from spanguard.console import security, trial_views
 from spanguard.console.exports import CONTENT_TYPES, Chunk
 from spanguard.console.page_request import PageRequest
 from spanguard.genai.pricing import Prices
@@ -33,13 +34,12 @@ class Handlers:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._threads = ThreadPoolExecutor(2, "console")
-        self._slow_threads = ThreadPoolExecutor(2, "console-try")  # a judge must not hold up the pages
+        self._dispatcher = Dispatcher(backend)
         self._priced_by = backend.settings.prices
         self._prices = Prices(self._priced_by)
 
     async def close(self, _: web.Application) -> None:
-        for threads in (self._threads, self._slow_threads):
-            threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
     @web.middleware
     async def gate(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -60,36 +60,36 @@ class Handlers:
         except web.HTTPRequestEntityTooLarge:
             return await self._error(request, 413, "The request is larger than 1 MiB.")
 
-    def page(self, view: View, template: str, *, slow: bool = False) -> Handler:
+    def page(self, template: str, view: View) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             def show(asked: PageRequest) -> web.Response:
-                frame: Json = {
-                    "problems": self._problems(),
-                    "signed_in": self._backend.console_token is not None,
-                    "here": request.raw_path,
-                }
-                return _html(template, path=request.path, given=asked.given, data=view(asked), **frame)
+                frame: Json = {"problems": self._problems(), "signed_in": self._backend.console_token is not None}
+                frame |= {"path": request.path, "here": request.raw_path, "given": asked.given}
+                return _html(template, data=view(asked), **frame)
 
-            return await self._run(request, show, slow=slow)
+            return await self._run(request, show)
 
         return handle
 
-    def json(self, view: View, *, slow: bool = False) -> Handler:
-        async def handle(request: web.Request) -> web.Response:
-            return await self._run(request, lambda asked: json_response(view(asked)), slow=slow)
+    def json(self, view: View) -> Handler:
+        return partial(self._run, work=lambda asked: json_response(view(asked)))
+
+    def trial(self, shown_by: Callable[[View], Handler]) -> Handler:
+        """Runs a policy as an inline check would be run, so that it holds none of the pages' threads."""
+
+        async def handle(request: web.Request) -> web.StreamResponse:
+            outcome = await self._dispatcher.evaluate(*await self._run(request, trial_views.to_try))
+            return await shown_by(partial(trial_views.verdict, outcome))(request)
 
         return handle
 
     def form(self, view: View, next_page: Callable[[Json], str]) -> Handler:
         """A form's handler. It leads to the page in the field `back`, or else to `next_page`."""
 
-        def submit(asked: PageRequest) -> str:
-            return _own_path(asked.text("back") or "", otherwise=next_page(view(asked)))
+        def submit(asked: PageRequest) -> web.Response:
+            return _redirect(_own_path(asked.text("back") or "", otherwise=next_page(view(asked))))
 
-        async def handle(request: web.Request) -> web.Response:
-            return _redirect(await self._run(request, submit))
-
-        return handle
+        return partial(self._run, work=submit)
 
     def download(self, chunk: Callable[[PageRequest, int | None], Chunk], name: str) -> Handler:
         """Sends a file of any size piece by piece, so that it holds neither memory nor the store."""
@@ -139,7 +139,7 @@ class Handlers:
             problems.append(f"New results are not being stored, so pages and alerts are out of date. {problem}")
         return problems
 
-    async def _run(self, request: web.Request, work: Callable[[PageRequest], Result], *, slow: bool = False) -> Result:
+    async def _run(self, request: web.Request, work: Callable[[PageRequest], Result]) -> Result:
         settings = self._backend.settings
         if settings.prices is not self._priced_by:
             self._priced_by, self._prices = settings.prices, Prices(settings.prices)
@@ -153,10 +153,10 @@ class Handlers:
             with ExitStack() as closers:
                 return work(PageRequest(self._backend, self._prices, origin, given, open_store, time.time()))
 
-        return await self._off_loop(with_store, slow=slow)
+        return await self._off_loop(with_store)
 
-    async def _off_loop(self, work: Callable[[], Result], *, slow: bool = False) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._slow_threads if slow else self._threads, work)
+    async def _off_loop(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     async def _error(self, request: web.Request, status: int, message: str) -> web.Response:
         if not _wants_page(request):

@@ -6,6 +6,9 @@ from spanguard.common.errors import UsageError
 from spanguard.common.json_type import Json
 from spanguard.console.page_request import PageRequest
 from spanguard.genai.from_values import interaction_from
+from spanguard.guards.policy import Policy
+from spanguard.model.interaction import Interaction
+from spanguard.model.verdict import Outcome
 
 FIELDS = ("input", "output", "system", "document", "tool_result")
 
@@ -19,7 +22,7 @@ def policies(request: PageRequest) -> Json:
     }
 
 
-def trial(request: PageRequest) -> Json:
+def to_try(request: PageRequest) -> tuple[Policy, Interaction]:
     known = request.backend.policies.policies
     name = request.text("policy") or next(iter(known), "")
     if name not in known:
@@ -28,15 +31,14 @@ def trial(request: PageRequest) -> Json:
     texts = {field: text.replace("\r\n", "\n") for field in FIELDS if (text := request.text(field))}
     if not texts:
         raise UsageError(f"Give some text to check, in one of {', '.join(FIELDS)}.")
-    interaction = interaction_from(
+    return known[name], interaction_from(
         input=texts.get("input"),
         output=texts.get("output"),
         system=texts.get("system"),
         documents=[texts["document"]] if "document" in texts else None,
         tool_results=[texts["tool_result"]] if "tool_result" in texts else None,
     )
-    policy = known[name]
-    is_slow = policy.lane == "slow"
-    outcome = request.backend.run_slow(policy, interaction).result() if is_slow else policy.evaluate(interaction)
-    verdict = outcome.verdicts[0]
-    return policies(request) | {"verdict": msgspec.to_builtins(verdict)}
+
+
+def verdict(outcome: Outcome, request: PageRequest) -> Json:
+    return policies(request) | {"verdict": msgspec.to_builtins(outcome.verdicts[0])}
