@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -38,11 +38,10 @@ class Alerter:
         self._progress: dict[str, _Progress] = {}
         self._alerts: Mapping[str, AlertSettings] | None = None
 
-    def route(
-        self, alerts: Mapping[str, AlertSettings], found: Sequence[NewFinding]
-    ) -> Iterator[tuple[str, NewFinding]]:
-        """Each new finding that an alert must tell of, with that alert's name."""
-        mutes = self._store.mutes.active(time.time()) if alerts and found else []
+    def route(self, alerts: Mapping[str, AlertSettings], found: Sequence[NewFinding]) -> None:
+        """Adds each new finding to the backlogs of the alerts that must tell of it."""
+        now = time.time()
+        mutes = self._store.alerts.mutes(now) if alerts and found else []
         for name, alert in alerts.items():
             if alert.failure_rate is None:
                 grave = SEVERITY_RANKS[SEVERITY_RANKS.index(alert.severity) :]
@@ -50,7 +49,7 @@ class Alerter:
                     if each.item.severity in grave and each.mark != "false_alarm":
                         subject = {"service": each.service, "policy": each.item.policy, "guard": each.item.guard}
                         if _watches(alert, subject) and not _is_muted(mutes, subject):
-                            yield name, each
+                            self._store.alerts.add_to_backlog(name, each, now)
 
     def tick(self, alerts: Mapping[str, AlertSettings], console_url: str, now: float) -> None:
         """Starts what is due and collects what has ended. It never waits for a webhook."""
@@ -84,7 +83,7 @@ class Alerter:
         waiting = self._store.alerts.backlog(name)
         if withdrawn := [each for each in waiting if not each.example]:
             self._store.alerts.drop_from_backlog(name, withdrawn)
-        mutes = self._store.mutes.active(now) if waiting else []
+        mutes = self._store.alerts.mutes(now) if waiting else []
         due = [(each, each.example) for each in waiting if each.example and not _is_muted(mutes, each.example)]
         if waiting and not due:
             progress.next_try = now + _LOOK_EVERY
@@ -98,7 +97,7 @@ class Alerter:
         ]
 
     def _high_rates(self, alert: AlertSettings, limit: float, now: float) -> list[Json]:
-        mutes = self._store.mutes.active(now)
+        mutes = self._store.alerts.mutes(now)
         return [
             group | {"failure_rate": group["failed"] / group["checks"]}
             for group in self._store.alerts.recent_failures(now - alert.window - 60)
@@ -120,7 +119,7 @@ class Alerter:
 
 def alert_states(store: Store, alerts: Mapping[str, AlertSettings], now: float) -> list[Json]:
     """Each alert's trigger and how its webhook fares. The URL is left out, as it is a credential."""
-    mutes = store.mutes.active(now)
+    mutes = store.alerts.mutes(now)
     states = []
     for name, alert in alerts.items():
         state, backlog = store.alerts.state(name), store.alerts.backlog(name)

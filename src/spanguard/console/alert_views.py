@@ -20,7 +20,7 @@ class _Mute(Section):
 def alerts(request: PageRequest) -> Json:
     return {
         "alerts": alert_states(request.store, request.backend.settings.alerts, request.now),
-        "mutes": request.store.mutes.active(request.now),
+        "mutes": request.store.alerts.mutes(request.now),
         "choices": request.store.findings.filter_choices(),
     }
 
@@ -28,16 +28,16 @@ def alerts(request: PageRequest) -> Json:
 def mute(request: PageRequest) -> Json:
     asked = validated(_Mute, dict(request.given))
     until = round(request.now + asked.duration)
-    return {"id": request.store.mutes.add(asked.service, asked.policy, asked.guard, until), "until": until}
+    return {"id": request.store.alerts.mute(asked.service, asked.policy, asked.guard, until), "until": until}
 
 
 def end_mute(request: PageRequest) -> Json:
     """The page's button, which has done its job if the mute has ended already."""
-    request.store.mutes.remove(request.number("id") or 0)
+    request.store.alerts.unmute(request.number("id") or 0)
     return {}
 
 
 def unmute(request: PageRequest) -> Json:
-    if not request.store.mutes.remove(request.number("id") or 0):
+    if not request.store.alerts.unmute(request.number("id") or 0):
         raise NotFoundError("There is no such mute. It may have expired.")
     return {}

@@ -1,37 +1,26 @@
 """The findings store. These two classes and their parts are all that the rest of spanguard knows of its engine."""
 
-import logging
 import sqlite3
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-import msgspec
-
 from spanguard.config.console import StoreSettings
-from spanguard.store.batches.batch import BATCH_VERSION, RowBatch
+from spanguard.store.batches.batch import RowBatch
 from spanguard.store.period import Period
 from spanguard.store.records import NewFinding
 from spanguard.store.sqlite import database, upkeep
 from spanguard.store.sqlite.alerts import Alerts
 from spanguard.store.sqlite.findings import Findings
 from spanguard.store.sqlite.marks import Marks
-from spanguard.store.sqlite.mutes import Mutes
 from spanguard.store.sqlite.recorder import Recorder
 from spanguard.store.sqlite.sums import Sums
 from spanguard.store.sqlite.traces import Traces
-from spanguard.store.sqlite.upgrade import upgrade_batch, upgrade_file
 
 __all__ = ["Store", "Sums", "WritableStore"]
 
-log = logging.getLogger(__name__)
-
 _FIT_EVERY = 5.0
 _EXPIRE_EVERY = 900.0
-
-# Names the alerts that must tell of new findings.
-Router = Callable[[Sequence[NewFinding]], Iterable[tuple[str, NewFinding]]]
 
 
 class Store:
@@ -43,7 +32,6 @@ class Store:
         self.traces = Traces(db)
         self.marks = Marks(db)
         self.alerts = Alerts(db)
-        self.mutes = Mutes(db)
 
     @staticmethod
     @contextmanager
@@ -72,7 +60,7 @@ class WritableStore(Store):
     """The store as its one writer has it. It is created or upgraded if need be."""
 
     def __init__(self, data_dir: Path) -> None:
-        super().__init__(database.open_for_writing(data_dir, upgrade_file))
+        super().__init__(database.open_for_writing(data_dir))
         self._data_dir = data_dir
         with self.reporting_problems():
             self._recorder = Recorder(self._db)
@@ -83,13 +71,12 @@ class WritableStore(Store):
         """A block in which a failure becomes a StoreError, and the store's `write_problem`."""
         return database.writing(self._data_dir)
 
-    def write(self, blobs: Sequence[bytes], route: Router) -> None:
-        """Stores the batches and adds their findings to the alerts' backlogs, all or nothing."""
+    def write(self, blobs: Sequence[bytes], route: Callable[[Sequence[NewFinding]], None]) -> None:
+        """Stores the batches and lets `route` add their findings to the alerts' backlogs, all or nothing."""
         self._has_changed = True
         try:
             with database.transaction(self._db):
-                for alert, finding in route(self._recorder.record(_decoded(blobs))):
-                    self.alerts.add_to_backlog(alert, finding, time.time())
+                route(self._recorder.record(filter(None, map(RowBatch.decoded, blobs))))
         except BaseException:
             self._recorder = Recorder(self._db)
             raise
@@ -112,18 +99,3 @@ class WritableStore(Store):
             upkeep.roll_up(self._db, settings, now)
         self._recorder = Recorder(self._db)
         self._expire_at = now + _EXPIRE_EVERY
-
-
-def _decoded(blobs: Sequence[bytes]) -> Iterator[RowBatch]:
-    for blob in filter(None, blobs):
-        if blob[0] not in (1, BATCH_VERSION):
-            log.warning("The console leaves out queued results of another spanguard version (format %d)", blob[0])
-            continue
-        try:
-            batch = msgspec.msgpack.decode(memoryview(blob)[1:], type=RowBatch)
-        except msgspec.DecodeError:
-            log.warning("The console leaves out a damaged batch of results")
-            continue
-        if blob[0] == 1:
-            upgrade_batch(batch, int(time.time()))
-        yield batch

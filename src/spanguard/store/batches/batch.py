@@ -1,11 +1,15 @@
 """What a worker hands to the store. Every text in it is already masked and bounded."""
 
+import logging
+import time
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, msgpack
 
 from spanguard.genai.pricing import Tokens
+
+log = logging.getLogger(__name__)
 
 # Batches wait in the queue and reports are stored, so fields are only ever added, at the end and with a default.
 BATCH_VERSION = 2
@@ -26,6 +30,7 @@ OWN, OF_TRACE, OF_SUPPLEMENT = 0, 2, 4
 TOKEN_COLUMNS = tuple(f"{name}_tokens" for name in Tokens._fields)
 # A call in `AlikeCalls.calls`: its time slot, its key, and its token counts.
 CALL_WIDTH = 2 + len(TOKEN_COLUMNS)
+_FORMAT_1_WIDTH = 5
 # A slot is the second or so in which a call ended. Keyed by it, new rows land on the same few pages.
 SLOT_SHIFT = 30
 UNMETERED = -1  # the size of a call without token counts
@@ -171,3 +176,29 @@ class RowBatch(Struct, array_like=True, gc=False):
 
     def encoded(self) -> bytes:
         return bytes([BATCH_VERSION]) + msgpack.encode(self)
+
+    @staticmethod
+    def decoded(blob: bytes) -> "RowBatch | None":
+        """None if it is empty or cannot be read."""
+        if not blob:
+            return None
+        if blob[0] not in (1, BATCH_VERSION):
+            log.warning("The console leaves out queued results of another spanguard version (format %d)", blob[0])
+            return None
+        try:
+            batch = msgpack.decode(memoryview(blob)[1:], type=RowBatch)
+        except DecodeError:
+            log.warning("The console leaves out a damaged batch of results")
+            return None
+        if blob[0] == 1:
+            batch._upgrade()
+        return batch
+
+    def _upgrade(self) -> None:
+        """Format 1 had fewer token counts, and no time on an outline."""
+        for alike in self.entries:
+            old, alike.calls = alike.calls, []
+            for start in range(0, len(old), _FORMAT_1_WIDTH):
+                alike.calls += [*old[start : start + _FORMAT_1_WIDTH], *[0] * (CALL_WIDTH - _FORMAT_1_WIDTH)]
+        for outline in self.outlines:
+            outline.second = int(time.time())

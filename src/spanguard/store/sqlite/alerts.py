@@ -13,7 +13,7 @@ from spanguard.store.sqlite.reports import IDS_PER_SECOND
 
 @dataclass(frozen=True)
 class Alerts:
-    """What each alert has yet to tell, and how its webhook fares."""
+    """What each alert has yet to tell, how its webhook fares, and the mutes that silence it."""
 
     _db: sqlite3.Connection
 
@@ -61,6 +61,19 @@ class Alerts:
     def state(self, alert: str) -> AlertState:
         row = self._db.execute("SELECT sent_at, problem FROM alert_states WHERE alert = ?", (alert,)).fetchone()
         return AlertState(*row) if row else AlertState()
+
+    def mute(self, service: str, policy: str, guard: str, until: int) -> int:
+        """The mute's id. An empty name stands for all. A mute of the same scope gets the new end."""
+        query = """INSERT OR REPLACE INTO mutes
+            SELECT max(id), ?1, ?2, ?3, ?4 FROM mutes WHERE (service, policy, guard) = (?1, ?2, ?3)"""
+        return self._db.execute(query, (service, policy, guard, until)).lastrowid or 0
+
+    def unmute(self, mute_id: int) -> bool:
+        return self._db.execute("DELETE FROM mutes WHERE id = ?", (mute_id,)).rowcount > 0
+
+    def mutes(self, now: float) -> list[Json]:
+        rows = self._db.execute("SELECT * FROM mutes WHERE until > ? ORDER BY until", (now,))
+        return [dict(zip(("id", "service", "policy", "guard", "until"), row, strict=True)) for row in rows]
 
     def recent_failures(self, since: float) -> list[Json]:
         """For each service, policy and guard, its `checks` and how many of them `failed`."""

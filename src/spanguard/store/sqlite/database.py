@@ -2,11 +2,12 @@
 
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from spanguard.common.errors import StoreError
+from spanguard.store.sqlite.upgrade import upgrade_file
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ def needs_upgrade(data_dir: Path) -> bool:
     return False
 
 
-def open_for_writing(data_dir: Path, upgrade: Callable[[sqlite3.Connection, str, int], None]) -> sqlite3.Connection:
-    """The writer's connection, to a file that is created or upgraded. `upgrade` gets the schema and the old format."""
+def open_for_writing(data_dir: Path) -> sqlite3.Connection:
+    """The writer's connection, to a file that is created or upgraded."""
     path = data_dir / FILE_NAME
     with writing(data_dir), ExitStack() as on_failure:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -38,7 +39,7 @@ def open_for_writing(data_dir: Path, upgrade: Callable[[sqlite3.Connection, str,
             db.executescript(f"BEGIN; {schema} COMMIT;")
         elif version < SCHEMA_VERSION:
             log.info("Upgrading %s to format %d; the console's pages and alerts wait for it", path, SCHEMA_VERSION)
-            upgrade(db, schema, version)
+            upgrade_file(db, schema, version)
             log.info("Upgraded %s", path)
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA journal_size_limit = 8388608")

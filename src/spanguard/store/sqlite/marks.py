@@ -10,7 +10,7 @@ from spanguard.common.json_type import Json
 from spanguard.store.batches.batch import StoredFinding
 from spanguard.store.records import Filter, LabelledFinding, Mark
 from spanguard.store.sqlite.database import transaction
-from spanguard.store.sqlite.reports import mark_group, stored_finding
+from spanguard.store.sqlite.reports import add_label, mark_group, stored_finding
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Marks:
                     if item.status == "ERROR":
                         continue
                     db.execute("DELETE FROM labels WHERE repeat = ?", (repeat,))
-                    add_label(db, finding_id, repeat, LabelledFinding(item, mark == "confirmed", report.source.service))
+                    add_label(db, finding_id, repeat, item, report.source.service, confirmed=mark == "confirmed")
                 mark_group(db, repeat, mark, int(now))
                 if mark == "none":
                     db.execute("DELETE FROM group_marks WHERE repeat = ?", (repeat,))
@@ -67,9 +67,3 @@ class Marks:
             if wanted.severity in (None, item.severity) and wanted.type in (None, item.type):
                 found.append(LabelledFinding(item, bool(confirmed), service))
         return found
-
-
-def add_label(db: sqlite3.Connection, finding_id: int, repeat: int | None, label: LabelledFinding) -> None:
-    item = label.item
-    row = (finding_id, repeat, label.confirmed, label.service, item.policy, item.guard, msgspec.msgpack.encode(item))
-    db.execute("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?)", row)

@@ -37,6 +37,13 @@ def mark_group(db: sqlite3.Connection, repeat: int, mark: str, at: int) -> None:
     db.execute("UPDATE groups SET mark = ? WHERE repeat = ?", (mark, repeat))
 
 
+def add_label(
+    db: sqlite3.Connection, finding_id: int, repeat: int | None, item: StoredFinding, service: str, *, confirmed: bool
+) -> None:
+    row = (finding_id, repeat, confirmed, service, item.policy, item.guard, msgspec.msgpack.encode(item))
+    db.execute("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
 class ReportWriter:
     """The writer of one call's findings at a time. It works inside the caller's transaction."""
 

@@ -1,17 +1,14 @@
-"""The upgrade of a file, and of queued batches, from earlier formats."""
+"""The upgrade of a file from earlier formats."""
 
 import sqlite3
 
 import msgspec
 
-from spanguard.store.batches.batch import CALL_WIDTH, CallSource, RowBatch, StoredFinding
-from spanguard.store.records import LabelledFinding
+from spanguard.store.batches.batch import CallSource, StoredFinding
 from spanguard.store.sqlite.counts import MinuteCounts
-from spanguard.store.sqlite.marks import add_label
 from spanguard.store.sqlite.names import NameTable
-from spanguard.store.sqlite.reports import ReportWriter, decode_report, mark_group, stored_finding
+from spanguard.store.sqlite.reports import ReportWriter, add_label, decode_report, mark_group, stored_finding
 
-_OLD_CALL_WIDTH = 5
 # These have only gained columns. The others that changed did so in format 2, and are built anew from the reports.
 _WIDENED = ("sources", "calls", "call_counts", "check_counts", "score_counts")
 _REBUILT = ("facets", "findings", "marks", "alert_backlog")
@@ -23,15 +20,6 @@ _CLEAR_FORMAT_1 = """
     DROP INDEX findings_by_conversation;
     DROP INDEX findings_by_user;
 """
-
-
-def upgrade_batch(batch: RowBatch, now: int) -> None:
-    for alike in batch.entries:
-        old, alike.calls = alike.calls, []
-        for start in range(0, len(old), _OLD_CALL_WIDTH):
-            alike.calls += [*old[start : start + _OLD_CALL_WIDTH], *[0] * (CALL_WIDTH - _OLD_CALL_WIDTH)]
-    for outline in batch.outlines:
-        outline.second = now
 
 
 def upgrade_file(db: sqlite3.Connection, schema: str, version: int) -> None:
@@ -100,4 +88,4 @@ def _copy_marks(db: sqlite3.Connection) -> None:
             report, item = stored_finding(db, finding_id)
             service = report.source.service
             mark_group(db, repeat, "confirmed" if confirmed else "false_alarm", at)
-        add_label(db, finding_id, repeat, LabelledFinding(item, bool(confirmed), service))
+        add_label(db, finding_id, repeat, item, service, confirmed=bool(confirmed))
