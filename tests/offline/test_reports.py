@@ -1,4 +1,5 @@
 import csv
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -24,6 +25,14 @@ def test_only_an_id_that_a_spreadsheet_would_change_is_marked_as_text(tmp_path):
     evaluate([{"id": name, "input": "Hi"} for name in kept + marked], out=tmp_path / "report.csv")
     rows = csv.DictReader((tmp_path / "report.csv").read_text("utf-8-sig").splitlines())
     assert [row["id"] for row in rows] == kept + [f"'{name}" for name in marked]
+
+
+def test_ids_and_texts_of_a_csv_report_are_read_back_as_they_were(tmp_path):
+    texts = ["007", "'007", "''1.10", "'tis", "=1", "'=1", "'", "-x"]
+    evaluate([{"id": text, "input": text} for text in texts], out=tmp_path / "report.csv")
+    evaluate(tmp_path / "report.csv", out=tmp_path / "again.jsonl")
+    rows = map(json.loads, (tmp_path / "again.jsonl").read_text().splitlines())
+    assert [(row["id"], row["input"]) for row in rows] == [(text, text) for text in texts]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl"])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 NOTHING = "–"
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel guesses another encoding
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@＝＋－＠]")
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\ufffe\uffff\U000e0000-\U000e007f]"
 )
@@ -15,7 +15,7 @@ _INVISIBLE = re.compile(
 _ALTERED_NUMBER = re.compile(r"0\d+|\d{12,}|\d*\.\d*(?<=\d)|[\d.]+[eE][+-]?\d+")
 _ID_COLUMNS = frozenset({
     "id", "version", "prompt_version", "fingerprint", "trace_id", "span_id", "conversation", "user", "repeat",
-    "policy_hash",
+    "dataset_hash", "policy_hash",
 })  # fmt: skip
 
 
@@ -38,26 +38,29 @@ def visible(text: str) -> str:
     return _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
 
 
-def defused(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    is_formula = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n"))
-    return f"'{cell}" if is_formula else cell
-
-
 def csv_line(cells: Iterable[object]) -> str:
-    """One row of a CSV file. Every cell is quoted, since some spreadsheets also split at a semicolon or a tab."""
-    line = io.StringIO()
-    csv.writer(line, quoting=csv.QUOTE_ALL).writerow([defused(it) if isinstance(it, str) else it for it in cells])
-    return line.getvalue()
+    """One row of a CSV file. A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return _quoted([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells])
 
 
 def csv_row(cells: Mapping[str, object]) -> str:
-    """An id gets a leading apostrophe if a spreadsheet would take it for a number and change it."""
-    return csv_line(
-        f"'{cell}" if column in _ID_COLUMNS and _ALTERED_NUMBER.fullmatch(str(cell)) else cell
-        for column, cell in cells.items()
-    )
+    """Like `csv_line`, but ids are kept as text too, and `undefused` gives each cell back as it was."""
+    return _quoted([f"'{cell}" if _needs_apostrophe(column, cell) else cell for column, cell in cells.items()])
 
 
-def undefused(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and defused(cell[1:]) == cell else cell
+def undefused(column: str, cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _needs_apostrophe(column, cell) else cell
+
+
+def _needs_apostrophe(column: str, cell: object) -> bool:
+    """A text's own apostrophes do not spare it ours, or a reader could not tell them apart."""
+    if column in _ID_COLUMNS and _ALTERED_NUMBER.fullmatch(str(cell).lstrip("'")):
+        return True
+    return isinstance(cell, str) and _FORMULA.match(cell.lstrip("'")) is not None
+
+
+def _quoted(cells: Iterable[object]) -> str:
+    """Every cell is quoted, since some spreadsheets also split at a semicolon or a tab."""
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
+    return line.getvalue()

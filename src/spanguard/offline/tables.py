@@ -27,7 +27,12 @@ _LINES_SEARCHED = 50  # for the header
 _ROWS_AT_ONCE = 1000
 _LONGEST_CELL = 64 << 20
 _LARGEST_JSON = 256 << 20
-_OWN_COLUMNS = {"guard", "generated_by", "caught_by"}  # of the files that we write, whose cells are defused
+_OWN_COLUMNS = {
+    "guard",
+    "generated_by",
+    "caught_by",
+    "policy_hash",
+}  # of the files that we write, whose cells are defused
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OTHER_SUFFIXES = (".numbers", ".arrow", ".feather", ".pkl", ".pdf", ".docx", ".yaml", ".yml", ".xml", ".html")
 _PACKED_SUFFIXES = (".zip", ".bz2", ".xz", ".zst", ".tar", ".eval")
@@ -213,7 +218,7 @@ def _delimited_rows(file: TextIO, is_known: Callable[[str], bool]) -> Iterator[A
         elif len(cells) == 1 < width:
             yield BrokenRow(f"line {line} has one cell and the header {width}")
         else:
-            yield dict(zip(names, map(undefused, cells) if is_own else cells, strict=False))
+            yield dict(zip(names, map(undefused, names, cells) if is_own else cells, strict=False))
 
 
 def _check_title(table: str, lines: Iterable[str], header: _Header) -> None:
