@@ -19,6 +19,7 @@ def wanted(request: PageRequest) -> Filter:
         is_search = request.text("trace_id") or (not request.text("period") and any(map(request.text, ID_FILTERS)))
         since = 0 if is_search or until is not None or request.text("period") == "all" else request.period.since
     mark = request.choice("mark", (*MARKS, "any"))
+    names: Json = {name: request.text(name) for name in ("service", "policy", "guard", "type", "user", *SOURCE_FILTERS)}
     return Filter(
         since=since,
         until=until,
@@ -28,7 +29,7 @@ def wanted(request: PageRequest) -> Filter:
         conversation=stored_conversation(request, request.text("conversation")),
         trace_id=request.trace_id("trace_id"),
         repeat=None if repeat is None else int.from_bytes(repeat),
-        **{name: request.text(name) for name in ("service", "policy", "guard", "type", "user", *SOURCE_FILTERS)},
+        **names,
     )
 
 

@@ -65,7 +65,7 @@ class Findings:
         query = f"{_matching(wanted)} ORDER BY 1 {'ASC' if backwards else 'DESC'} LIMIT :limit"
         ids: list[int] = []
         for rank, severity in ranks if backwards else reversed(ranks):
-            parameters = _parameters(wanted) | {"rank": severity, "limit": limit - len(ids)}
+            parameters: Json = _parameters(wanted) | {"rank": severity, "limit": limit - len(ids)}
             if beyond is not None and backwards:
                 parameters["first"] = max(parameters["first"], beyond - rank * RANK_SIZE + 1)
             elif beyond is not None:
