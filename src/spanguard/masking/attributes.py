@@ -17,7 +17,7 @@ from spanguard.detectors.rules import RuleSet
 from spanguard.detectors.secrets import commands
 from spanguard.detectors.secrets.names import LONGEST_NAME, is_field_name, is_pin, meaning, nested, stem
 from spanguard.masking.pieces import Kind
-from spanguard.otlp.schema import LENIENT, Schema
+from spanguard.otlp.schema import LENIENT
 from spanguard.otlp.wire import delimited, varint
 
 # Given a text and the key that it stands under, the text to export.
@@ -33,20 +33,12 @@ _STRING_HEAD = re.compile(rb"\x12[\x80-\xff]{0,4}[\0-\x7f]\n[\x80-\xff]{0,4}[\0-
 _SMALLEST_NUMBER, _LARGEST = 10**6, 10**19
 
 
-def _keep_only_the_key(message: Any) -> None:
-    if message.name == "KeyValue":
-        del message.field[1:]
-
-
-_Key = Schema(_keep_only_the_key)["KeyValue"]
-
-
 def key_of(attribute: bytes) -> bytes:
     """Read in place, which spares copying a long value. Every SDK writes the key first."""
     if len(attribute) > 2 and attribute[0] == 0x0A and attribute[1] < 0x80:
         return attribute[2 : 2 + attribute[1]]
     try:
-        return bytes(_Key.FromString(attribute).key)
+        return bytes(KeyValue.FromString(attribute).key)
     except DecodeError:
         return b""
 

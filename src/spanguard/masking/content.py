@@ -95,10 +95,8 @@ class ContentDropper:
     def _metadata(self, attributes: Iterable[bytes], taken: list[bytes]) -> list[bytes]:
         left = []
         for attribute in attributes:
-            kept = (
-                self._attribute(attribute) if len(attribute) > _LONGEST_METADATA else self._short_attribute(attribute)
-            )
-            if kept:
+            read = self._attribute if len(attribute) > _LONGEST_METADATA else self._short_attribute
+            if kept := read(attribute):
                 left.append(kept)
             else:
                 taken.append(attribute)

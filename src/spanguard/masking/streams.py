@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from stringzilla import contains
 
@@ -24,22 +24,14 @@ STREAM_NAME = Pattern(r"(?i)chunk|delta|stream|token")
 _LONGEST_CHUNK = 4096
 
 
-class _Fragment(NamedTuple):
-    chunk: int
-    start: int
-    end: int
-
-
-def _fragments(chunks: Sequence[bytes]) -> Iterator[_Fragment]:
+def _fragments(chunks: Sequence[bytes]) -> Iterator[tuple[int, int, int]]:
+    """Where the stream's text stands: in which chunk, and from where to where."""
     for index, chunk in enumerate(chunks):
-        if (
-            b'":' in chunk
-            and chunk.startswith((b"{", b"[", b"data:", b"event:"))
-            and chunk.rstrip().endswith((b"}", b"]"))
-        ):
-            yield from (_Fragment(index, start, end) for start, end in _DELTA.spans(chunk))
+        is_json = chunk.startswith((b"{", b"[", b"data:", b"event:")) and chunk.rstrip().endswith((b"}", b"]"))
+        if is_json and b'":' in chunk:
+            yield from ((index, start, end) for start, end in _DELTA.spans(chunk))
         elif chunk:
-            yield _Fragment(index, 0, len(chunk))
+            yield index, 0, len(chunk)
 
 
 def _masked_chunks(chunks: Sequence[bytes], masker: Masker) -> list[bytes]:
