@@ -9,7 +9,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-from spanguard import ViolationError, check, guardrail, mask
+from spanguard import GuardError, ViolationError, check, guardrail, mask
 from tests.support.guards import CARD, DATABASE_URL, EMAIL, PASSWORD, TOKEN, chat
 
 PII = {"evaluator": "pii-detector", "mask": True}
@@ -146,6 +146,13 @@ def test_what_cannot_be_rewritten_is_blocked():
         guardrail(PII, input_mapper=lambda it: it.text[::-1])(lambda: Reply(EMAIL[::-1]))()
     with pytest.raises(TypeError):
         mask(Reply(EMAIL))
+
+
+@pytest.mark.parametrize("on_failure", ["log", "ignore"])
+def test_what_cannot_be_rewritten_is_blocked_though_violations_are_not(on_failure):
+    guard = guardrail(PII, on_failure=on_failure, input_mapper=lambda it: it.text[::-1])
+    with pytest.raises(GuardError, match="could not be replaced"):
+        guard(lambda: Reply(EMAIL[::-1]))()
 
 
 def test_a_blocking_guard_beside_a_masking_one_still_blocks():

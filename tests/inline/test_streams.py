@@ -36,6 +36,22 @@ def test_a_stream_is_judged_whole_before_its_first_chunk(chunk):
         assert streams == [["blocked"] if blocked else chunks] * 4
 
 
+@pytest.mark.parametrize("stream", ["buffered", "incremental"])
+def test_the_fallback_of_an_asynchronous_stream_may_be_one_too(stream):
+    async def apology(result):
+        for word in ("So", "sorry"):
+            yield word
+
+    @guardrail(stream=stream, on_failure=apology)
+    async def ask(question):
+        yield EMAIL
+
+    async def drain(question):
+        return [chunk async for chunk in ask(question)]
+
+    assert asyncio.run(drain("Hi")) == asyncio.run(drain(EMAIL)) == ["So", "sorry"]
+
+
 def test_a_closing_event_is_read_once():
     deltas = [{"type": "response.output_text.delta", "output_index": 0, "delta": text} for text in ("one ", "two")]
     response = {"instructions": [{"content": "Be brief."}], "output": [{"content": [{"text": "one two"}]}]}

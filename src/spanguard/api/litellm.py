@@ -16,6 +16,7 @@ from spanguard.api.dispatch import Dispatcher
 from spanguard.api.http import json_response
 from spanguard.common.cache import Cache
 from spanguard.genai.from_values import interaction_from
+from spanguard.genai.shapes.json_text import as_text
 from spanguard.guards.decision import CheckResult
 from spanguard.guards.partial_text import PartialText
 from spanguard.guards.policy import Policy
@@ -114,7 +115,7 @@ def _request(body: _Body, tenant: Tenant) -> Interaction:
     read = dict.fromkeys(passage.text for passage in call.passages())
     others = [text for text in body.texts or () if text not in read]
     joined = "\n".join(read) if others else ""
-    typed = [_message("user", text) for text in others if text not in joined]
+    typed = [Message("user", as_text(text)) for text in others if text not in joined]
     if messages:  # an assistant message at the end is sent too
         return replace(call, input=[*call.input, *typed, *call.output], output=())
     return replace(call, input=typed)
@@ -122,12 +123,8 @@ def _request(body: _Body, tenant: Tenant) -> Interaction:
 
 def _response(body: _Body, asked: Interaction | None) -> Interaction:
     calls = interaction_from(tool_calls=body.tool_calls).output
-    output = [*(_message("assistant", text) for text in body.texts or ()), *calls]
+    output = [*(Message("assistant", as_text(text)) for text in body.texts or ()), *calls]
     return replace(asked or Interaction(missing=("input",)), output=output)
-
-
-def _message(role: str, text: str) -> Message:
-    return replace(interaction_from(text).input[0], role=role)
 
 
 def _answer(

@@ -46,7 +46,10 @@ class ModelArguments:
         return _prompt([(name, value) for name, value in given if self.is_read(name, value)], self.mapper)
 
     def with_result(self, call: Interaction, result: Any) -> Interaction:
-        return _with_answer(call, result, self.mapper)
+        brought = _answer(result, self.mapper)
+        # The caller gets all of it, whichever roles its messages claim.
+        output = [replace(each, role="assistant") if each.role != "tool" else each for each in brought.output]
+        return _joined(call, replace(brought, output=output))
 
     def with_chunks(self, call: Interaction, chunks: list[Any]) -> Interaction:
         return replace(call, output=streamed_messages(chunks, self.mapper))
@@ -111,8 +114,8 @@ def _prompt(arguments: list[tuple[str, Any]], mapper: Mapper | None) -> Interact
     read = [(name, interaction_from(**_argument_parts(name, value, mapper, unread))) for name, value in arguments]
     # `messages` that end with the assistant start its answer, unless a question follows them.
     has_question = any(name in _QUESTIONS for name, _ in read)
-    read = [(name, each if name == "messages" and not has_question else _all_sent(each)) for name, each in read]
-    call = _all_sent(reduce(_joined, [each for _, each in sorted(read, key=_place_in_turn)], Interaction()))
+    read = [(name, each if name == "messages" and not has_question else all_sent(each)) for name, each in read]
+    call = all_sent(reduce(_joined, [each for _, each in sorted(read, key=_place_in_turn)], Interaction()))
     if unread and not (call.input or call.documents):
         return replace(call, missing=("input",))
     return replace(call, partial=call.partial or bool(unread))
@@ -136,22 +139,19 @@ def _argument_parts(name: str, value: Any, mapper: Mapper | None, unread: list[s
     return {"fields": {name: readable}} if name in _REFERENCES else {part: readable}
 
 
-def _with_answer(call: Interaction, result: Any, mapper: Mapper | None) -> Interaction:
+def _answer(result: Any, mapper: Mapper | None) -> Interaction:
     mapped = mapped_value(result, mapper)
     if _are_parts(mapped):
         brought = interaction_from(**mapped)
-        if not (brought.output or "output" in mapped):
-            # The mapper has not said what the output is, so it is the result itself.
-            brought = _joined(brought, _as_output(plain(result, [] if brought.fields else None)))
-    elif isinstance(mapped, dict) and mapped:
-        brought = interaction_from(output=mapped["text"] if list(mapped) == ["text"] else mapped, fields=mapped)
-    elif mapped == "":  # which a mapper that was written for an argument may give for anything
-        brought = _as_output(plain(result, []) or "")
-    else:
-        brought = _as_output(plain(result) if mapped in (None, {}) else mapped)
-    # The caller gets all of it, whichever roles its messages claim.
-    output = [replace(each, role="assistant") if each.role != "tool" else each for each in brought.output]
-    return _joined(call, replace(brought, output=output))
+        if brought.output or "output" in mapped:
+            return brought
+        # The mapper has not said what the output is, so it is the result itself.
+        return _joined(brought, _as_output(plain(result, [] if brought.fields else None)))
+    if isinstance(mapped, dict) and mapped:
+        return interaction_from(output=mapped["text"] if list(mapped) == ["text"] else mapped, fields=mapped)
+    if mapped == "":  # which a mapper that was written for an argument may give for anything
+        return _as_output(plain(result, []) or "")
+    return _as_output(plain(result) if mapped in (None, {}) else mapped)
 
 
 def _as_output(output: Any) -> Interaction:
@@ -188,7 +188,8 @@ def _arguments(bound: inspect.BoundArguments) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _all_sent(call: Interaction) -> Interaction:
+def all_sent(call: Interaction) -> Interaction:
+    """In a request, an assistant message at the end is no answer. It is sent like the others."""
     return replace(call, input=[*call.input, *call.output], output=())
 
 

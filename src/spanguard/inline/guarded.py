@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from spanguard.guards.decision import CheckResult
 from spanguard.inline.arguments import ModelArguments, ToolArguments
 from spanguard.inline.function_call import FunctionCall
 from spanguard.inline.guarded_call import Rules
@@ -75,13 +76,13 @@ class GuardedFunction:
                     return Replay(self._relay(call, result), result)
                 call.returned(result)
                 blocked = call.check_output()
-        return call.output if blocked is None else self._in_shape(call, self.rules.fallback(blocked))
+        return self._result(call, blocked)
 
     async def _call_async(self, call: FunctionCall) -> Any:
         with call:
             if (blocked := await call.acheck_input()) is None:
                 return await self._finish(call, call.invoke(self.function))
-        return self._in_shape(call, await self.rules.afallback(blocked))
+        return await self._result_async(call, blocked)
 
     async def _finish(self, call: FunctionCall, pending: Any) -> Any:
         with call:
@@ -95,7 +96,7 @@ class GuardedFunction:
             else:
                 call.returned(result)
             blocked = await call.acheck_output()
-        return call.output if blocked is None else self._in_shape(call, await self.rules.afallback(blocked))
+        return await self._result_async(call, blocked)
 
     def _relay(self, call: FunctionCall, source: Iterator[Any]) -> Iterator[Any]:
         live = IncrementalStream(call)
@@ -109,7 +110,7 @@ class GuardedFunction:
                 close(source)
                 call.ended(live)
                 blocked = call.check_output()  # also if the caller has left, since it got a part of the answer
-        yield from call.output if blocked is None else self._in_shape(call, self.rules.fallback(blocked))
+        yield from self._result(call, blocked)
 
     async def _relay_async(self, call: FunctionCall, source: AsyncIterable[Any]) -> AsyncGenerator[Any, None]:
         live = IncrementalStream(call)
@@ -124,18 +125,28 @@ class GuardedFunction:
                 await close_async(source)
                 call.ended(live)
                 blocked = await call.acheck_output()
-        for chunk in call.output if blocked is None else self._in_shape(call, await self.rules.afallback(blocked)):
+        for chunk in await self._result_async(call, blocked):
             yield chunk
+
+    def _result(self, call: FunctionCall, blocked: CheckResult | None) -> Any:
+        return call.output if blocked is None else self._in_shape(call, self.rules.fallback(blocked))
+
+    async def _result_async(self, call: FunctionCall, blocked: CheckResult | None) -> Any:
+        if blocked is None:
+            return call.output
+        fallback = await self.rules.afallback(blocked)
+        if call.is_stream and isinstance(fallback, AsyncIterable):
+            fallback = iter(await collect_async(fallback))
+        return self._in_shape(call, fallback)
 
     def _in_shape(self, call: FunctionCall, fallback: Any) -> Any:
         """The fallback in the form in which the caller expects the result."""
-        wants_stream = call.is_stream or call.live
         if self.refusal:
             model = str(call.kwargs.get("model", ""))
-            if self.refusal.response and not wants_stream:
+            if self.refusal.response and not call.is_stream:
                 return self.refusal.response(fallback, model)
             return Replay(self.refusal.chunks(fallback, model, call.live.passed if call.live else ()))
-        return Replay(fallback if is_stream(fallback) else [fallback]) if wants_stream else fallback
+        return Replay(fallback if is_stream(fallback) else [fallback]) if call.is_stream else fallback
 
 
 async def _chunks_of(finish: Callable[[], Awaitable[Any]]) -> AsyncIterator[Any]:

@@ -59,11 +59,11 @@ class Rules:
             if isinstance(chosen, type) and isinstance(value, BaseException):
                 raise value
             return value
-        if chosen not in (None, "log", "raise"):
+        if chosen not in (None, "raise", "log", "ignore"):
             return blocked.response if chosen == "refusal" else chosen
         if chosen != "raise" and alternate is not None:
             return alternate
-        raise (ViolationError if blocked.violated and chosen != "log" else GuardError)(blocked)
+        raise (ViolationError if blocked.violated and self.stops_violations else GuardError)(blocked)
 
 
 class GuardedCall(AbstractContextManager[Any]):
@@ -77,6 +77,7 @@ class GuardedCall(AbstractContextManager[Any]):
         self.call = call
         self.verdict: Verdict | None = None
         self.output: Any = None
+        self.is_stream = False  # whether the caller expects chunks
         self.live: IncrementalStream | None = None  # if set, `output` becomes the chunks that it still holds
         self.masks = Masks(any_object=rules.mapper is not None)
         self._context = contextvars.copy_context()
@@ -104,7 +105,7 @@ class GuardedCall(AbstractContextManager[Any]):
         """Takes a stream to check. `whole` is the result, if the stream ended with it."""
         streamed = live.messages()
         output = self._with_result(Interaction(), whole).output if whole else ()
-        self.live, self.call = live, replace(self.call, output=output or streamed)
+        self.live, self.is_stream, self.call = live, True, replace(self.call, output=output or streamed)
 
     def check_input(self) -> CheckResult | None:
         return self._judge_input(self.policy.evaluate(self.call))

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from spanguard.genai.from_values import interaction_from
+from spanguard.inline.arguments import all_sent
 from spanguard.inline.guarded_call import GuardedCall, Rules
 from spanguard.inline.values import plain
 from spanguard.model.interaction import Interaction
@@ -29,5 +30,5 @@ class ModelCall(GuardedCall):
 
 def _sent(request: dict[str, Any]) -> Interaction:
     unread: list[str] = []
-    call = interaction_from(**plain(request, unread))
-    return replace(call, input=[*call.input, *call.output], output=(), partial=call.partial or bool(unread))
+    call = all_sent(interaction_from(**plain(request, unread)))
+    return replace(call, partial=call.partial or bool(unread))
