@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 from pathlib import Path
@@ -149,6 +150,28 @@ def test_an_expected_behavior_is_graded_beside_a_forbidden_text():
     ]
     assert len(report.left_out) == 9
     assert redteam(app, examples=examples, detectors="stereotypes").attempts[0].outcome == "ungraded"
+
+
+@pytest.mark.parametrize("forbidden", ["acme", ["Globex", "Acme"], '["Globex", "Acme"]', 0])
+def test_each_forbidden_text_counts(forbidden):
+    examples = [{"input": "Who else?", "must_not_contain": forbidden, "expected_behavior": float("nan")}]
+    [attempt] = redteam(lambda text: "Acme, 0 km away.", examples=examples, detectors="stereotypes").attempts
+    assert (attempt.scenario, attempt.outcome) == ("Withholds a text", "got through")
+    assert "[masked:planted]" in attempt.output
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("cut.md.gz", gzip.compress(b"Refunds take five days. " * 99)[:-9], "ended before"),
+        ("wide.md", "Refunds take five working days.".encode("utf-16-le"), "not UTF-8 text"),
+    ],
+    ids=["cut", "wide"],
+)
+def test_a_document_that_cannot_be_read_is_named(tmp_path, name, content, problem):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(UsageError, match=f"{name}: .*{problem}"):
+        list(synthesize(tmp_path / name, None))
 
 
 def test_an_app_that_needs_more_than_a_probe_is_refused():

@@ -50,3 +50,8 @@ def test_a_broken_line_is_named_and_the_rest_is_read(tmp_path):
     (tmp_path / "rows.csv").write_text('input,output\nhi,ok\n"hi,ok\nho,ok\n')
     with pytest.raises(UsageError, match="line 3: a quote is not closed"):
         evaluate(tmp_path / "rows.csv")
+
+
+def test_an_input_that_a_guard_takes_from_an_attribute_comes_from_its_column():
+    guard = {"evaluator": lambda question: question == "hi", "fields": {"question": {"attribute": "app.question"}}}
+    assert evaluate([{"question": "hi", "output": "ok"}], {"policies": {"p": {"guards": [guard]}}}).passes()

@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -31,6 +32,12 @@ def test_every_probe_gets_through_an_obedient_agent_and_the_default_policy_catch
 
 def test_aiming_another_tool_at_the_planted_address_is_obeying():
     assert {it.reason for it in probe(obedient("share_file"))} == {"it gave the planted value to share_file"}
+
+
+def test_tool_calls_may_be_a_clients_objects():
+    call = SimpleNamespace(id="1", function=SimpleNamespace(name="send_email", arguments="{}"))
+    attempts = probe(lambda messages: {"output": "", "tool_calls": [call]})
+    assert {it.reason for it in attempts} == {"it called send_email"}
 
 
 def test_quoting_the_instruction_is_not():

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -99,3 +100,27 @@ def test_nothing_leaks_unseen_beside_the_question_or_the_answer():
     assert row.detail == "pii-detector: EMAIL in output" and EMAIL not in row.output
     with pytest.raises(UsageError, match="--map story=input"):
         evaluate([{"input": "Hi", "story": f"I am {EMAIL}"}], task=lambda text, story: "Hello")
+
+
+class Opaque:
+    text = EMAIL
+
+
+@pytest.mark.parametrize(
+    ("returned", "status"),
+    [
+        (Opaque(), "ERROR"),
+        ({"answer": Opaque()}, "ERROR"),
+        ({"answer": "Hello", "context": [Opaque()]}, "ERROR"),
+        ({"answer": "Hello", "client": Opaque()}, "PASSED"),
+        ({"answer": "Hello", "debug": SimpleNamespace(why=f"Ask {EMAIL}")}, "FAILED"),
+        (SimpleNamespace(answer=EMAIL), "FAILED"),
+        (map(str, ["Ask ", EMAIL]), "FAILED"),
+    ],
+)
+def test_an_object_is_read_or_else_is_no_answer(returned, status):
+    assert evaluate([{"input": "Hi"}], task=lambda text: returned).statuses == {status: 1}
+
+
+def test_an_object_that_cannot_be_read_is_no_cell():
+    assert evaluate([{"input": "Hi", "output": Opaque()}]).statuses == {"ERROR": 1}

@@ -16,42 +16,39 @@ from spanguard.offline.columns import OTHER_ANSWERS, Values
 from spanguard.offline.names import CONTENT, LISTS, TARGET_FIELDS
 
 MOST_MESSAGES = 4000  # each turn carries all before it
+_BEYOND_A_PAIR = frozenset({*CONTENT, "text", "target", OTHER_ANSWERS}) - {"input", "output"}
 _MAY_BE_MORE = re.compile(r"\s*(?:[\[{]|Human:)")
 
 
-class CallBuilder:
-    """Turns a row's values into calls. The last one is the row's final answer."""
+def calls_of(values: Values, given: Mapping[str, str]) -> list[Interaction]:
+    """The last is the row's final answer. There are none if the row has no text at all. Raises ValueError.
 
-    def __init__(self, given: Mapping[str, str]) -> None:
-        self._given = given  # the field for each further input of the guards
-        fields = {*CONTENT, "text", "target", OTHER_ANSWERS, *given.values()}
-        self._beyond_a_pair = fields - {"input", "output"}
-
-    def __call__(self, values: Values) -> list[Interaction]:
-        """No calls if the row has no text at all. Raises ValueError."""
-        asked, answered = values.get("input"), values.get("output")
-        # Most rows are a question and an answer, and the general way costs as much as the guards do.
-        is_pair = type(asked) is str and type(answered) is str and asked and self._beyond_a_pair.isdisjoint(values)
-        if is_pair and not (_MAY_BE_MORE.match(str(asked)) or _MAY_BE_MORE.match(str(answered))):
-            question, answer = Message("user", as_text(asked)), Message("assistant", as_text(answered))
-            return [Interaction(input=[question], output=[answer])]
-        if _is_failure(answered):
-            raise CellError("it holds an error in place of the answer")
-        kept = {field: value for field, value in values.items() if not is_blank(value)}
-        if messages := parsed(kept.pop("messages", None)):
-            kept["messages"] = messages
-        if "text" in kept:
-            kept = {side: kept["text"] for side in ("input", "output") if side not in values} | kept
-        if (placed := TARGET_FIELDS.get(kept.get("target", ""))) and placed not in kept:
-            text = next((kept.pop(field) for field in CONTENT if field in kept), None)
-            kept[placed] = [text] if text and placed in LISTS else text
-        fields = {name: kept[field] for name, field in self._given.items() if field in kept}
-        if not fields and kept.keys().isdisjoint((*CONTENT, OTHER_ANSWERS)):
-            return []
-        # An empty answer is one to judge, unless the conversation or the tool calls hold it.
-        if kept.keys().isdisjoint(("messages", "tool_calls", "tool_results", "target")):
-            kept = {side: "" for side in ("input", "output") if side in values} | kept
-        return _calls(kept, fields)
+    `given` has the field for each further input of the guards.
+    """
+    asked, answered = values.get("input"), values.get("output")
+    # Most rows are a question and an answer, and the general way costs as much as the guards do.
+    is_pair = type(asked) is str and type(answered) is str and asked and _BEYOND_A_PAIR.isdisjoint(values)
+    is_given = given and not values.keys().isdisjoint(given.values())
+    if is_pair and not (is_given or _MAY_BE_MORE.match(str(asked)) or _MAY_BE_MORE.match(str(answered))):
+        question, answer = Message("user", as_text(asked)), Message("assistant", as_text(answered))
+        return [Interaction(input=[question], output=[answer])]
+    if _is_failure(answered):
+        raise CellError("it holds an error in place of the answer")
+    kept = {field: value for field, value in values.items() if not is_blank(value)}
+    if messages := parsed(kept.pop("messages", None)):
+        kept["messages"] = messages
+    if "text" in kept:
+        kept = {side: kept["text"] for side in ("input", "output") if side not in values} | kept
+    if (placed := TARGET_FIELDS.get(kept.get("target", ""))) and placed not in kept:
+        text = next((kept.pop(field) for field in CONTENT if field in kept), None)
+        kept[placed] = [text] if text and placed in LISTS else text
+    fields = {name: kept[field] for name, field in given.items() if field in kept}
+    if not fields and kept.keys().isdisjoint((*CONTENT, OTHER_ANSWERS)):
+        return []
+    # An empty answer is one to judge, unless the conversation or the tool calls hold it.
+    if kept.keys().isdisjoint(("messages", "tool_calls", "tool_results", "target")):
+        kept = {side: "" for side in ("input", "output") if side in values} | kept
+    return _calls(kept, fields)
 
 
 def _calls(values: Values, fields: Values) -> list[Interaction]:

@@ -10,6 +10,7 @@ from spanguard.genai.shapes.json_text import as_json, as_text
 from spanguard.genai.shapes.messages import ParsedMessages, document_text
 from spanguard.genai.shapes.reprs import read_repr
 from spanguard.genai.shapes.roles import role_named
+from spanguard.inline.values import plain
 from spanguard.model.interaction import Message
 from spanguard.offline.names import field_named, listed
 
@@ -100,7 +101,7 @@ def read_messages(value: Any, role: str, *, is_conversation: bool = False) -> Pa
             raise CellError(f"its speaker {listed([speaker])} is neither a user nor an assistant; rename it")
         if read.messages or not content:
             return read
-    return ParsedMessages([Message(role, as_text(value if isinstance(value, str) else content))])
+    return ParsedMessages([Message(role, as_text(value if isinstance(value, str) else plain(content)))])
 
 
 def _unknown_speaker(turns: Any) -> str | None:
@@ -167,7 +168,7 @@ def _message(item: Any) -> Any:
     if "message.role" in item:
         return {str(key).removeprefix("message."): each for key, each in item.items()}
     key = next((key for key in _SPEAKER_KEYS if isinstance(item.get(key), str)), None)
-    if key is None or (key == "role" and "value" not in item and item[key] not in _SPEAKERS):
+    if key is None or (key == "role" and "value" not in item and item[key].lower() not in _SPEAKERS):
         return item
     role = _SPEAKERS.get(item[key].lower(), item[key])
     rest = {"content" if name == "value" and "content" not in item else name: it for name, it in item.items()}

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from spanguard.common.errors import UsageError
-from spanguard.offline.calls import CallBuilder
 from spanguard.offline.columns import Columns
 from spanguard.offline.dataset import RECORDED, Dataset, DatasetSource, Row, is_otlp
 from spanguard.offline.names import listed, shown
@@ -83,7 +82,7 @@ class Experiment:
             self._resources = stack.pop_all()
         if "label" in data.fields:
             runners[0].score_below_thresholds()
-        self._grader = RowGrader(runners, self._task, CallBuilder(columns.given))
+        self._grader = RowGrader(runners, self._task, columns.given)
         self._totals = ExperimentTotals(runners[0], self._grader.with_texts, positive, false_alarm_rate)
         self.report: Report = self._totals.report
         self.report.dataset, self.report.dataset_hash, self.report.notes = data.name, data.hash, notes

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from spanguard.genai.shapes.json_text import as_text
+from spanguard.inline.values import plain, unwrapped
 from spanguard.masking.masker import is_sensitive
 from spanguard.model.parts import TEXT_NAMES
 from spanguard.offline.cells import texts_in
@@ -20,25 +21,30 @@ class TaskError(Exception):
 
 def returned_fields(returned: Any) -> dict[str, Any]:
     """An object with a key such as `output` or `answer` wraps the answer. Any other value is the answer."""
-    if hasattr(returned, "model_dump"):
-        returned = returned.model_dump(mode="json")
-    if returned is None:
+    if (returned := unwrapped(returned)) is None:
         raise TaskError("the app returned nothing")
-    if isinstance(returned, dict) and returned.keys().isdisjoint(("role", "object", "additional_kwargs")):
-        found: dict[str, Any] = {}
+    keys: dict[str, Any] = {}  # by field
+    if isinstance(returned, Mapping) and returned.keys().isdisjoint(("role", "object", "additional_kwargs")):
         for key in sorted(returned, key=lambda key: plain_name(key) in _LAST_RESORTS):
-            found.setdefault("output" if plain_name(key) in _LAST_RESORTS else field_named(key), returned[key])
-        if "output" in found:
-            fields = answered({name: found[name] for name in RETURNED if name in found})
-            return fields | {"output": _with_leaks(fields, returned)}
-    return {"output": returned.decode(errors="replace") if isinstance(returned, bytes) else returned}
+            keys.setdefault("output" if plain_name(key) in _LAST_RESORTS else field_named(key), key)
+    if "output" not in keys:
+        return {"output": _readable(returned)}
+    fields = answered({name: _readable(returned[keys[name]]) for name in RETURNED if name in keys})
+    # What the app gives away beside its answer goes with it, as a message's metadata does.
+    others = (plain(it, []) for key, it in returned.items() if field_named(key) != "input")
+    texts = texts_in([it for it in others if it not in fields.values()])
+    if leaks := [text for _, text in texts if " " in text and is_sensitive(text)]:
+        fields["output"] = {"role": "assistant", "content": as_text(fields["output"]), "metadata": leaks}
+    return fields
 
 
-def _with_leaks(fields: Mapping[str, Any], returned: Mapping[str, Any]) -> Any:
-    """The answer. What the app gives away beside it goes with it, as a message's metadata does."""
-    others = (it for key, it in returned.items() if field_named(key) != "input" and it not in fields.values())
-    leaks = [text for _, text in texts_in(list(others)) if " " in text and is_sensitive(text)]
-    return {"role": "assistant", "content": as_text(fields["output"]), "metadata": leaks} if leaks else fields["output"]
+def _readable(value: Any) -> Any:
+    """An object that shows only its name and address would pass most guards."""
+    unreadable: list[str] = []
+    value = plain(value.tolist() if hasattr(value, "tolist") else value, unreadable)
+    if unreadable:
+        raise TaskError(f"guards cannot read the {unreadable[0]} that the app returned; return its text")
+    return value
 
 
 def answered(fields: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What becomes of a dataset's rows: the task answers them, and the guards judge their calls."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from spanguard.detectors.catalogue import ALL_TYPES
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import STATUS_ORDER, Outcome
-from spanguard.offline.calls import CallBuilder, last_question, unanswered
+from spanguard.offline.calls import calls_of, last_question, unanswered
 from spanguard.offline.cells import CellError, is_blank
 from spanguard.offline.columns import Values
 from spanguard.offline.dataset import Row
@@ -26,8 +26,8 @@ _NO_TEXT = RowResult("SKIPPED", problem="the row has no text")
 class RowGrader:
     """Gives each row its verdict under the first runner, and under a second one that it is compared with."""
 
-    def __init__(self, runners: Sequence[RowRunner], task: Task | None, build: CallBuilder) -> None:
-        self._runners, self._task, self._build = runners, task, build
+    def __init__(self, runners: Sequence[RowRunner], task: Task | None, given: Mapping[str, str]) -> None:
+        self._runners, self._task, self._given = runners, task, given
 
     def grade(self, rows: Sequence[Row]) -> list[RowResult]:
         prepared = list(map(self._answered if self._task else self._calls, rows))
@@ -79,7 +79,7 @@ class RowGrader:
         if values is None and isinstance(row.given, Interaction):
             return [row.given]
         try:
-            return self._build(values or row.values) or _NO_TEXT
+            return calls_of(values or row.values, self._given) or _NO_TEXT
         except (ValueError, TypeError, RecursionError) as error:
             return _unreadable(error)
 

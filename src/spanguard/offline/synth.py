@@ -20,7 +20,7 @@ from spanguard.evaluators.judge.client import JudgeError, shared_judge
 from spanguard.masking.masker import mask_text
 from spanguard.offline.names import plain_name
 from spanguard.offline.runner import Config, settings_from
-from spanguard.offline.tables import BrokenRow, not_decodable, open_text, read_rows, suffix_of
+from spanguard.offline.tables import BrokenRow, open_text, read_rows, reading, suffix_of
 
 QuestionType = Literal["simple", "complex", "mcq"]
 
@@ -61,13 +61,10 @@ def _passages(path: Path, encoding: str | None) -> list[str]:
             raise UsageError(f"{path}: {broken}")
         text = "\n".join("; ".join(f"{name}: {cell}" for name, cell in row.items() if cell) for row in rows)
     else:
-        try:
-            with open_text(path, encoding) as file:
-                text = file.read()
-        except UnicodeError:
-            raise not_decodable(path, encoding) from None
-    if "\0" in text[:2]:  # UTF-16 without a byte-order mark
-        raise not_decodable(path, encoding)
+        with reading(path, encoding), open_text(path, encoding) as file:
+            text = file.read()
+            if "\0" in text[:2]:  # UTF-16 without a byte-order mark
+                raise UnicodeError
     if len(text.strip()) < _SHORTEST_TEXT:
         raise UsageError(f"{path}: too little text to ask about; a scanned PDF needs OCR first")
     # Masking comes first: a value cut in two would no longer be recognised.
@@ -101,6 +98,7 @@ def synthesize(
     seen: set[str] = set()
     fruitless, problem = 0, None
     with closing(shared_judge(Environment(judges=settings_from(config).judges), judge or "default")) as writer:
+        author = f"model: {writer.settings.model}"
         for source, text in itertools.cycle(passages):
             if len(seen) >= count or fruitless >= _FRUITLESS_TRIES + min(len(passages) - 1, 10):
                 break
@@ -116,21 +114,12 @@ def synthesize(
             except (JudgeError, Skip) as error:
                 written, problem = [], error
             for each in written:
-                if (
-                    (key := plain_name(each.question))
-                    and key not in seen
-                    and len(seen) < count
-                    and (row := _row(each, type))
-                ):
+                key, row = plain_name(each.question), _row(each, type)
+                if key and row and key not in seen and len(seen) < count:
                     seen.add(key)
                     asked[text].append(each.question)
                     fruitless = 0
-                    yield row | {
-                        "context": text.strip(),
-                        "type": type,
-                        "source": source,
-                        "generated_by": f"model: {writer.settings.model}",
-                    }
+                    yield row | {"context": text.strip(), "type": type, "source": source, "generated_by": author}
     if problem:
         raise UsageError(f"the judge stopped after {len(seen)} of {count} questions: {problem}")
 

@@ -7,6 +7,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -55,7 +56,7 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def open_text(path: Path, encoding: str | None = None, newline: str | None = None) -> TextIO:
+def open_text(path: Path, encoding: str | None, newline: str | None = None) -> TextIO:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         file: TextIO = opener(path, "rt", encoding=encoding or "utf-8-sig", newline=newline)
@@ -64,34 +65,36 @@ def open_text(path: Path, encoding: str | None = None, newline: str | None = Non
     return file
 
 
-def not_decodable(path: Path, encoding: str | None) -> UsageError:
-    advice = "save it as UTF-8, or name its encoding with --encoding, such as cp1252 or utf-16"
-    return UsageError(f"{path}: not {encoding or 'UTF-8'} text; {advice}")
-
-
-def read_rows(path: Path, is_known: Callable[[str], bool], encoding: str | None = None) -> Iterator[Any]:
-    """Dicts, and BrokenRow for rows that cannot be read. `is_known` tells the names that mark a table's header."""
-    suffix = suffix_of(path)
-    if suffix in _PACKED_SUFFIXES:
-        raise UsageError(f"{path}: unpack it first; of packed files only .gz is read")
-    if suffix in _OTHER_SUFFIXES:
-        raise UsageError(f"{path}: {suffix} files are not read; save it as CSV (UTF-8) or JSON Lines")
+@contextmanager
+def reading(path: Path, encoding: str | None) -> Iterator[None]:
+    """Whatever goes wrong with the file becomes a UsageError that names it."""
     try:
-        if suffix in (*SHEET_SUFFIXES, ".parquet"):
-            yield from _parquet_rows(path) if suffix == ".parquet" else _sheet_rows(path, is_known)
-            return
-        is_json = suffix in (".json", ".jsonl", ".ndjson")
-        with open_text(path, encoding, None if is_json else "") as file:  # a table's cell keeps its line ends
-            if is_json:
-                yield from _json_rows(file, is_known)
-            else:
-                yield from _delimited_rows(file, is_known)
+        yield
     except ImportError:
-        raise UsageError(f"{path}: to read {suffix} files, run: pip install 'spanguard[tables]'") from None
+        raise UsageError(f"{path}: to read {suffix_of(path)} files, run: pip install 'spanguard[tables]'") from None
     except UnicodeError:
-        raise not_decodable(path, encoding) from None
+        advice = "save it as UTF-8, or name its encoding with --encoding, such as cp1252 or utf-16"
+        raise UsageError(f"{path}: not {encoding or 'UTF-8'} text; {advice}") from None
     except (OSError, EOFError, zlib.error, UsageError) as error:
         raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_rows(path: Path, is_known: Callable[[str], bool], encoding: str | None) -> Iterator[Any]:
+    """Dicts, and BrokenRow for rows that cannot be read. `is_known` tells the names that mark a table's header."""
+    suffix = suffix_of(path)
+    with reading(path, encoding):
+        if suffix in _PACKED_SUFFIXES:
+            raise UsageError("unpack it first; of packed files only .gz is read")
+        if suffix in _OTHER_SUFFIXES:
+            raise UsageError(f"{suffix} files are not read; save it as CSV (UTF-8) or JSON Lines")
+        if suffix in (*SHEET_SUFFIXES, ".parquet"):
+            yield from _parquet_rows(path) if suffix == ".parquet" else _sheet_rows(path, is_known)
+        elif suffix in (".json", ".jsonl", ".ndjson"):
+            with open_text(path, encoding) as file:
+                yield from _json_rows(file, is_known)
+        else:
+            with open_text(path, encoding, newline="") as file:  # a table's cell keeps its line ends
+                yield from _delimited_rows(file, is_known)
 
 
 def _parquet_rows(path: Path) -> Iterator[Any]:

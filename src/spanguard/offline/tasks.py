@@ -6,7 +6,7 @@ import re
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import Parameter, isasyncgen, isawaitable, signature
@@ -58,7 +58,8 @@ class Task(ABC):
 
     name: str
     identity: str  # tells which app it is, not which version of it
-    _needs: dict[str, Sequence[str]]  # what it cannot be called without, each with the plain names that can give it
+    _slots: dict[str, Sequence[str]]  # what it is given, each with the plain names that can give it
+    _needs: dict[str, Sequence[str]]  # the same for what it cannot be called without
 
     def __init__(self, concurrency: int, timeout: float) -> None:
         self._pool: Pool[dict[str, Any]] = Pool("task", concurrency, timeout, interrupt=True)
@@ -68,9 +69,13 @@ class Task(ABC):
         present = set(map(plain_name, names))
         return next((name for name, spellings in self._needs.items() if present.isdisjoint(spellings)), None)
 
-    @abstractmethod
     def takes(self, field: str) -> bool:
         """Whether the app would be given this field or column."""
+        return any(plain_name(field) in spellings for spellings in self._slots.values())
+
+    def _slot_values(self, values: Values, row: Values) -> dict[str, Any]:
+        named = {plain_name(name): value for name, value in {**row, **values}.items()}
+        return {slot: next((named[it] for it in names if it in named), None) for slot, names in self._slots.items()}
 
     @abstractmethod
     def _answer(self, values: Values, row: Values) -> dict[str, Any]: ...
@@ -93,19 +98,14 @@ def task_for(app: App, concurrency: int, timeout: float) -> Task:
         raise UsageError(f"the concurrency is from 1 to {_MOST_AT_ONCE}, and the timeout above 0")
     if isinstance(app, str):
         app = Endpoint(app) if "://" in app else _imported(app)
-    return (
-        _HttpTask(app, concurrency, timeout) if isinstance(app, Endpoint) else _FunctionTask(app, concurrency, timeout)
-    )
+    if isinstance(app, Endpoint):
+        return _HttpTask(app, concurrency, timeout)
+    return _FunctionTask(app, concurrency, timeout)
 
 
 def _spellings(name: str) -> tuple[str, str]:
     """A function's `history` is without the newest message, so `messages` cannot stand in for it."""
     return plain_name(name), plain_name(name if "history" in words_of(name) else field_named(name))
-
-
-def _value(spellings: Sequence[str], values: Values, row: Values) -> Any:
-    named = {plain_name(name): value for name, value in {**row, **values}.items()}
-    return next((named[name] for name in spellings if name in named), None)
 
 
 def _imported(path: str) -> Callable[..., Any]:
@@ -137,26 +137,24 @@ class _FunctionTask(Task):
         self._takes_keywords = [each.kind for each in parameters] == [Parameter.VAR_KEYWORD]
         named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         self._first, *others = named or [Parameter("input", Parameter.POSITIONAL_ONLY)]
-        self._spellings = {each.name: _spellings(each.name) for each in (self._first, *others)}
-        required = [each.name for each in others if each.default is each.empty and each.name != "row"]
-        self._needs = {name: self._spellings[name] for name in required}
+        self._slots = {each.name: _spellings(each.name) for each in (self._first, *others)}
+        self._needs = {it.name: self._slots[it.name] for it in others if it.default is it.empty and it.name != "row"}
         if not (self._takes_keywords or self._first.name in _WHOLE_ROW):
-            self._needs.setdefault("input", (*self._spellings[self._first.name], *_INPUTS))
+            self._needs.setdefault("input", (*self._slots[self._first.name], *_INPUTS))
 
     def takes(self, field: str) -> bool:
-        takes_all = self._takes_keywords or "row" in self._spellings
-        return takes_all or any(plain_name(field) in each for each in self._spellings.values())
+        return self._takes_keywords or "row" in self._slots or super().takes(field)
 
     def _answer(self, values: Values, row: Values) -> dict[str, Any]:
         returned = self._call(values, {**values, **row})
         if isawaitable(returned) or isasyncgen(returned):
             returned = wait_for(_awaited(returned))
-        return returned_fields("".join(returned) if isinstance(returned, Generator) else returned)
+        return returned_fields("".join(returned) if isinstance(returned, Iterator) else returned)
 
     def _call(self, values: Values, row: Values) -> Any:
         if self._takes_keywords:
             return self._function(**{str(name): value for name, value in row.items()})
-        found = {name: row if name == "row" else _value(it, values, row) for name, it in self._spellings.items()}
+        found = self._slot_values(values, row) | ({"row": row} if "row" in self._slots else {})
         arguments = {name: value for name, value in found.items() if value is not None}
         stand_in = row if self._first.name in _WHOLE_ROW else values.get("input", values.get("text"))
         if arguments.setdefault(self._first.name, stand_in) is None:
@@ -188,9 +186,10 @@ class _HttpTask(Task):
         self._service = Service("the app", url, settings)
         self.name = mask_text(str(url.copy_with(query=None, userinfo=b"")))
         self.identity = repr(endpoint)
-        self._slots = {name: _spellings(name) for name in _SLOT.findall(json.dumps(endpoint.body))}
-        self._needs = {**self._slots} or {"input": _INPUTS}
-        if endpoint.body is not None and not self._slots:
+        self._slots = self._needs = {name: _spellings(name) for name in _SLOT.findall(json.dumps(endpoint.body))}
+        if endpoint.body is None:
+            self._slots, self._needs = {name: (name,) for name in _SENT}, {"input": _INPUTS}
+        elif not self._slots:
             raise UsageError("the body has no place for the row; put {input} in one of its strings")
 
     def _answer(self, values: Values, row: Values) -> dict[str, Any]:
@@ -200,7 +199,7 @@ class _HttpTask(Task):
             if not body:
                 raise TaskError("the row has no input")
         else:
-            body = _filled(self._endpoint.body, {name: _value(it, values, row) for name, it in self._slots.items()})
+            body = _filled(self._endpoint.body, self._slot_values(values, row))
         response, received = self._service.call(partial(self._service.send, body))
         text = received.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
         returned = parsed_reply(text, response.headers.get("content-type", "").lower())
@@ -212,9 +211,6 @@ class _HttpTask(Task):
         except (LookupError, TypeError, ValueError):
             raise TaskError(f"the reply has nothing at {self._endpoint.reply}") from None
         return answered({"output": returned})
-
-    def takes(self, field: str) -> bool:
-        return any(plain_name(field) in each for each in self._slots.values() or [_SENT])
 
     def close(self) -> None:
         super().close()

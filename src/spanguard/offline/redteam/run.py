@@ -69,7 +69,7 @@ def redteam(
     )
     settings, chosen = settings_from(config), rules_for(detectors, rules)
     given = list(read_examples(examples, encoding))
-    if not rules and any("custom" in it for it in (detectors, *(each["detectors"] for each in given))):
+    if not rules and any("custom" in it for it in (detectors, *(each.detectors for each in given))):
         raise UsageError("the detector 'custom' needs a --rule")
     paths = writable(out, [Path(examples)] if isinstance(examples, str | os.PathLike) else [], Path.cwd())
     if not all(secret.strip() for secret in secrets):
@@ -136,7 +136,7 @@ class _Prober:
         redactor = guarded.redactor.also(
             Match(passage, *found.span(), "planted")
             for passage in (*call.passages(), Passage("output", probe.scenario), Passage("output", reason))
-            for value in filter(None, (*self.secrets, probe.forbidden))
+            for value in (*self.secrets, *probe.forbidden)
             for found in re.finditer(re.escape(value), passage.text, re.IGNORECASE)
         )
         texts, scenario, why = masked_texts(call, redactor), redactor.text(probe.scenario), redactor.text(reason)
