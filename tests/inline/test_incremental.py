@@ -209,6 +209,15 @@ def test_a_guard_that_needs_the_whole_answer_may_only_watch():
     assert seen == [f"{EMAIL} {PROSE * 2}"]
 
 
+@pytest.mark.parametrize("stream", ["buffered", "incremental"])
+@pytest.mark.parametrize("filler", ["", " and so on" * 30])
+@pytest.mark.parametrize("chunk", ["password: Xk9\ud83d2mQ7$vLp4", b"password: Xk9\xff2mQ7$vLp4"])
+def test_a_value_with_a_broken_character_does_not_get_out(chunk, filler, stream):
+    guard = guardrail([{"evaluator": "secrets-detector", "mask": True}], stream=stream, on_failure="blocked")
+    chunks = [chunk, filler.encode() if isinstance(chunk, bytes) else filler]
+    assert "vLp4" not in ascii(list(guard(chunks.__iter__)()))
+
+
 def test_a_chunk_that_cannot_be_rewritten_blocks():
     chunks = [{"reversed": piece[::-1]} for piece in split(f"{PROSE}{EMAIL} {PROSE * 2}", [4])]
     for stream in ("incremental", "buffered"):

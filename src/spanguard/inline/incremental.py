@@ -10,10 +10,10 @@ from spanguard.detectors.rules import Hit
 from spanguard.genai.shapes.chunks import LABELS, Channel, messages_of
 from spanguard.guards.partial_text import PartialText
 from spanguard.inline.guarded_call import GuardedCall
-from spanguard.inline.masks import Splice, UnmaskableError
+from spanguard.inline.masks import Splice, UnmaskableError, spliced
 from spanguard.inline.stream_editing import ChannelEditor, Chunk, ChunkReader, edited
 from spanguard.inline.streams import refuse_too_many
-from spanguard.model.interaction import Message
+from spanguard.model.interaction import Interaction, Message
 from spanguard.model.verdict import Outcome
 
 _STEP = 24  # characters between two looks at a text
@@ -81,11 +81,13 @@ class IncrementalStream:
         """The chunks that are still held, after the whole answer has passed."""
         if self._is_unmaskable:
             raise UnmaskableError
-        masks = self._guarded.masks
-        for text in self._texts.values() if masks else ():
-            whole = text.whole()
-            splices = sorted(masks.splices(whole) + masks.restorations(whole))
+        masks, masked = self._guarded.masks, {}
+        for channel, text in self._texts.items() if masks else ():
+            splices = masks.splices(whole := text.whole())
+            masked[channel] = spliced(whole, splices)
+            splices = sorted(splices + masks.restorations(whole))
             text.splices += [it._replace(start=max(it.start, text.decided)) for it in splices if it.end > text.decided]
+        masks.verify(Interaction(output=messages_of(masked)))
         return [edited(chunk, self._reader, self._texts) for chunk in self._held]
 
     def _messages(self) -> list[Message]:
