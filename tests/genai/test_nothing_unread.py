@@ -7,6 +7,7 @@ import pytest
 
 from spanguard.genai import extraction
 from spanguard.genai.from_values import interaction_from
+from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.model.markers import JUDGE_MARKER
 from spanguard.otlp.files import read_requests
 from tests.genai.test_assembly import add
@@ -405,6 +406,17 @@ def test_a_fault_of_the_reader_is_named_and_the_span_is_still_scanned(monkeypatc
     [outcome] = POLICIES.evaluate([only(chat())])
     assert (outcome.verdicts[0].status, outcome.verdicts[0].skip_reason) == ("SKIPPED", "unreadable")
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_fault_of_the_reader_in_a_long_numbered_conversation_costs_only_that_span(monkeypatch):
+    monkeypatch.setattr(ParsedMessages, "add_items", lambda *_: 1 / 0)
+    numbered = {
+        f"gen_ai.prompt.{number}.{field}": value
+        for number in range(7)
+        for field, value in (("role", "assistant" if number % 2 else "user"), ("content", TOKEN))
+    }
+    request = traces(chat(None, more=numbered), chat(TOKEN, trace=2))
+    assert results(request) == [("FAILED", "input"), ("FAILED", "input")]
 
 
 def test_an_agent_s_texts_are_judged_only_where_its_calls_show_none():

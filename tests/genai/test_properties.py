@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spanguard.genai.dialects.registry import DIALECTS
-from spanguard.genai.markers import marked_items, may_hold_genai
+from spanguard.genai.markers import item_marks, may_hold_genai
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.spans import by_key, parse_span, plain
 from spanguard.otlp.schema import LENIENT
@@ -169,7 +169,7 @@ MARKERS = sorted({marker for dialect in DIALECTS for marker in dialect.markers})
 @given(st.lists(st.tuples(st.sampled_from([10, 40_000]), st.none() | st.sampled_from(MARKERS)), max_size=4))
 def test_the_prefilter_finds_each_marker_in_small_and_large_requests(specimens):
     items = [b"\xffllm gen_ai" * (size // 10) + b" " + (marker or b"") for size, marker in specimens]
-    marked = [item for item, (_, marker) in zip(items, specimens, strict=True) if marker]
-    assert marked_items("traces", [items, []]) == [marked, []]
-    assert may_hold_genai("traces", b"".join(items)) == bool(marked)
+    marked = [marker is not None for _, marker in specimens]
+    assert item_marks("traces", [items, []]) == [marked, []]
+    assert may_hold_genai("traces", b"".join(items)) == any(marked)
     assert not may_hold_genai("metrics", b"".join(items))

@@ -1,10 +1,8 @@
 """Tells what a span is from its attributes. Names and scopes prove nothing: libraries write onto others' spans."""
 
-from typing import Any
-
 from spanguard.genai.dialects.dialect import Dialect, SpanKind
-from spanguard.genai.dialects.registry import SPEECH_SPANS, SpanLayout
-from spanguard.genai.spans import Attributes, text_at
+from spanguard.genai.dialects.registry import SPEECH_SPANS, ParsedSpan
+from spanguard.genai.spans import text_at
 
 # Baggage can copy a model's name onto every span of a request.
 _OTHER_WORK = ("http.request.method", "http.method", "db.system", "db.system.name", "messaging.system")
@@ -16,30 +14,34 @@ _CONTENT_PREFIXES = (
 _CONTENT_KEYS = ("gen_ai.prompt", "gen_ai.completion", "llm.prompt", "llm.completion", "llm.input")
 
 
-def classify(span: Any, attributes: Attributes, layout: SpanLayout) -> tuple[SpanKind, Dialect | None]:
+def classify(span: ParsedSpan) -> tuple[SpanKind, Dialect | None]:
     """The span's kind, and the dialect that named it."""
     found: tuple[SpanKind, Dialect] | None = None
-    for key, kind_of, dialect in layout.kinds:
-        kind = kind_of(attributes[key].string_value.decode("utf-8", "replace"))
+    for key, kind_of, dialect in span.layout.kinds:
+        kind = kind_of(span.attributes[key].string_value.decode("utf-8", "replace"))
         if kind == "ignored" and (found is None or found[0] != "retriever"):  # LangSmith calls retrieval embedding
             return kind, dialect
         if kind is not None and (found is None or found[0] == "chain" != kind):
             found = kind, dialect
-    if found and found[0] == "llm" and (is_wrapper := found[1].is_wrapper):
-        return ("chain", found[1]) if not span.dropped_attributes_count and is_wrapper(attributes) else found
-    return found or (_kind_by_evidence(span, attributes, layout), None)
+    if found is None:
+        return _kind_by_evidence(span), None
+    kind, dialect = found
+    if kind == "llm" and dialect.is_wrapper and not span.message.dropped_attributes_count:
+        return "chain" if dialect.is_wrapper(span.attributes) else kind, dialect
+    return found
 
 
-def _kind_by_evidence(span: Any, attributes: Attributes, layout: SpanLayout) -> SpanKind:
+def _kind_by_evidence(span: ParsedSpan) -> SpanKind:
     """The key that names the kind may never have been set, or may be among those that the SDK dropped."""
+    attributes, layout = span.attributes, span.layout
     model = text_at(attributes, *(key for fact, key in layout.labels if fact.endswith("model")))
-    if "embed" in model.lower() or span.name in SPEECH_SPANS:
+    if "embed" in model.lower() or span.message.name in SPEECH_SPANS:
         return "ignored"
     if not model and layout.tool_name:
         return "tool"
     if any(key.startswith(_CONTENT_PREFIXES) or key in _CONTENT_KEYS for key in attributes):
         return "llm"
-    if any(event.name.startswith(b"gen_ai.") and b"evaluation" not in event.name for event in span.events):
+    if any(event.name.startswith(b"gen_ai.") and b"evaluation" not in event.name for event in span.message.events):
         return "llm"
     if not model and "gen_ai.agent.name" in attributes and "gen_ai.system" not in attributes:
         return "chain"

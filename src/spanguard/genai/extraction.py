@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 
 from spanguard.genai.dialects.dialect import Place
 from spanguard.genai.dialects.events import read_transcripts
-from spanguard.genai.dialects.registry import Places, SpanLayout
+from spanguard.genai.dialects.registry import ParsedSpan, Places
 from spanguard.genai.dialects.unknown import read_unknown
-from spanguard.genai.indexed_history import IndexedInput
 from spanguard.genai.shapes.dumped_parts import read_dumped_parts
 from spanguard.genai.shapes.history import read_input
-from spanguard.genai.shapes.json_text import MARKER_ENDS, is_truncated
+from spanguard.genai.shapes.json_text import MARKER_ENDS, as_str, is_truncated
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.payloads import read_arguments, read_documents, read_result
 from spanguard.genai.shapes.tools import read_tools
@@ -23,49 +22,34 @@ Found = TypeVar("Found")
 _HOSTED_TOOL = re.compile(rb'"type": ?"(?:\w+_call|\w+_tool_result|mcp_list_tools)"|"executable_?[cC]ode": ?{')
 
 
-def fill_content(
-    call: Interaction,
-    span: Any,
-    attributes: Attributes,
-    layout: SpanLayout,
-    logs: Sequence[bytes],
-    indexed: IndexedInput | None = None,
-) -> None:
+def fill_content(call: Interaction, span: ParsedSpan, logs: Sequence[bytes] = ()) -> None:
     """Sets the messages, the documents and what is missing from them. `logs` are serialized log records."""
     if call.kind == "tool":
-        _fill_tool(call, span, attributes, layout, logs)
+        _fill_tool(call, span, logs)
     elif call.kind == "retriever":
-        _fill_retrieval(call, attributes, layout)
+        _fill_retrieval(call, span)
     else:
-        _fill_conversation(call, span, attributes, layout, logs, indexed)
+        _fill_conversation(call, span, logs)
 
 
-def _fill_conversation(
-    call: Interaction,
-    span: Any,
-    attributes: Attributes,
-    layout: SpanLayout,
-    logs: Sequence[bytes],
-    indexed: IndexedInput | None,
-) -> None:
-    dropped, is_wrapper = span.dropped_attributes_count > 0, call.kind != "llm"
-    sent, dialect = _read_side(call, layout.input, attributes, "user", dropped, indexed)
-    received, _ = _read_side(call, layout.output, attributes, "assistant", dropped)
-    system = _read_side(call, layout.system, attributes, "system")[0] if layout.system else None
-    call.dialect = dialect or call.dialect
+def _fill_conversation(call: Interaction, span: ParsedSpan, logs: Sequence[bytes]) -> None:
+    layout, is_wrapper = span.layout, call.kind != "llm"
+    sent = _read_side(call, span, layout.input, "user")
+    received = _read_side(call, span, layout.output, "assistant")
+    system = _read_side(call, span, layout.system, "system") if layout.system else None
     if received and len(layout.output) > 1:
-        received = _with_hosted_tools(received, layout.output, attributes)
+        received = _with_hosted_tools(received, span)
     if received and received.messages and received.messages[0].text.startswith('{"'):
         read_dumped_parts(received)
-    for transcript in read_transcripts(span, logs, call.tenant) if logs or span.events else ():
-        _allow_for_losses(transcript.input, "user", span.dropped_events_count > 0)
+    for transcript in read_transcripts(span.message, logs, call.tenant) if logs or span.message.events else ():
+        _allow_for_losses(transcript.input, "user", span.message.dropped_events_count > 0)
         call.tool_definitions = transcript.input.tools or call.tool_definitions
         sent = _better(sent, transcript.input)
         received = _with_other_choices(_better(received, transcript.output), transcript.output)
         system = _better(system, transcript.system)
     other_prose: Sequence[Message] = ()
     if not ((sent and received) or is_wrapper):
-        guessed_input, guessed_output, other = read_unknown(attributes, sent is None, received is None)
+        guessed_input, guessed_output, other = read_unknown(span.attributes, sent is None, received is None)
         other_prose = other.messages
         if guessed_input.messages or guessed_output.messages or other_prose:
             call.dialect, call.partial = "unknown", True
@@ -85,34 +69,28 @@ def _fill_conversation(
         call.partial |= received.partial
     elif not call.failed:
         call.missing += ("output",)
-    if (dropped and call.missing) or _has_truncated_text(call):
+    if (call.missing and span.message.dropped_attributes_count) or _has_truncated_text(call):
         call.partial = True
 
     if layout.own_documents and not is_wrapper:
-        call.documents = _first_found(layout.own_documents, attributes, read_documents, call) or call.documents
+        call.documents = _first_found(call, span, layout.own_documents, read_documents) or call.documents
     if layout.tools:
-        call.tool_definitions = _offered_tools(call, layout.tools, attributes) or call.tool_definitions
+        offered = _first_found(call, span, layout.tools, lambda tools: (read_tools(tools, call.tenant), False))
+        call.tool_definitions = offered or call.tool_definitions
     if sent and sent.tools and not (call.tool_definitions or is_wrapper):
         call.tool_definitions = sent.tools
     if received and received.tools and not is_wrapper:
         call.tool_definitions = [*call.tool_definitions, *received.tools]
 
 
-def _read_side(
-    call: Interaction,
-    places: Places,
-    attributes: Attributes,
-    role: str,
-    dropped: bool = False,
-    indexed: IndexedInput | None = None,
-) -> tuple[ParsedMessages | None, str]:
-    """The first whole copy of one side, or else the best, and the name of its dialect."""
-    best: tuple[ParsedMessages | None, str] = None, ""
+def _read_side(call: Interaction, span: ParsedSpan, places: Places, role: str) -> ParsedMessages | None:
+    """The first whole copy of one side, or else the best. The input's gives the call its dialect."""
+    best = None
     for place, dialect in places:
         prefix = "" if isinstance(place, str) else place.prefix
-        if indexed and prefix == indexed.prefix:
-            parsed = indexed.messages
-        elif (content := _content_at(place, attributes)) is None:
+        if span.numbered and prefix in span.numbered:
+            parsed = span.numbered[prefix]
+        elif (content := _content_at(place, span.attributes)) is None:
             continue
         elif role == "user" and call.kind == "llm":
             parsed = read_input(content, call.tenant)
@@ -120,11 +98,13 @@ def _read_side(
             of_function = call.kind != "llm" and role != "system"
             parsed = ParsedMessages(of_function=of_function, tenant=call.tenant).read(content, role)
         if prefix:
-            _allow_for_losses(parsed, role, dropped)
-        if not (parsed.partial or parsed.blank) and parsed.has_content():
-            return parsed, dialect.name
-        if best[0] is None or _merit(parsed) > _merit(best[0]):
-            best = parsed, dialect.name
+            _allow_for_losses(parsed, role, span.message.dropped_attributes_count > 0)
+        if best is None or _merit(parsed) > _merit(best):
+            best = parsed
+            if role == "user":
+                call.dialect = dialect.name
+        if len(places) > 1 and all(_merit(best)):
+            break
     return best
 
 
@@ -138,10 +118,10 @@ def _merit(parsed: ParsedMessages) -> tuple[bool, ...]:
     return parsed.has_content(), not parsed.blank, not parsed.cut, not parsed.partial
 
 
-def _with_hosted_tools(received: ParsedMessages, places: Places, attributes: Attributes) -> ParsedMessages:
+def _with_hosted_tools(received: ParsedMessages, span: ParsedSpan) -> ParsedMessages:
     """A library's list of messages may leave out what the provider's own tools did, which the raw response has."""
-    for place, _ in places[1:]:
-        if isinstance(place, str) and _HOSTED_TOOL.search(content := attributes[place].string_value):
+    for place, _ in span.layout.output[1:]:
+        if isinstance(place, str) and _HOSTED_TOOL.search(content := span.attributes[place].string_value):
             response = ParsedMessages(tenant=received.tenant).read(content, "assistant")
             if _tool_work(response) > _tool_work(received):
                 return response
@@ -158,10 +138,6 @@ def _allow_for_losses(parsed: ParsedMessages, role: str, dropped: bool) -> None:
     parsed.partial |= dropped
     if role == "user" and parsed.messages and parsed.messages[-1].role == "system":
         parsed.blank = parsed.blank or all(message.role == "system" for message in parsed.messages)
-
-
-def _offered_tools(call: Interaction, places: Places, attributes: Attributes) -> Sequence[ToolDefinition]:
-    return _first_found(places, attributes, lambda tools: (read_tools(tools, call.tenant), False), call) or ()
 
 
 def _has_truncated_text(call: Interaction) -> bool:
@@ -203,10 +179,10 @@ def _only_names_tools(parsed: ParsedMessages) -> bool:
 
 
 def _first_found(
-    places: Places, attributes: Attributes, read: Callable[[Any], tuple[Found, bool]], call: Interaction
+    call: Interaction, span: ParsedSpan, places: Places, read: Callable[[Any], tuple[Found, bool]]
 ) -> Found | None:
     for place, _ in places:
-        if (content := _content_at(place, attributes)) is not None:
+        if (content := _content_at(place, span.attributes)) is not None:
             found, cut = read(content)
             if found or content in ("", b"[]", []):
                 call.partial |= cut
@@ -214,13 +190,14 @@ def _first_found(
     return None
 
 
-def _fill_tool(call: Interaction, span: Any, attributes: Attributes, layout: SpanLayout, logs: Sequence[bytes]) -> None:
-    arguments = _first_found(layout.tool_input, attributes, read_arguments, call)
-    result = _first_found(layout.tool_output, attributes, read_result, call)
-    for transcript in read_transcripts(span, logs, call.tenant):
+def _fill_tool(call: Interaction, span: ParsedSpan, logs: Sequence[bytes]) -> None:
+    attributes, layout = span.attributes, span.layout
+    arguments = _first_found(call, span, layout.tool_input, read_arguments)
+    result = _first_found(call, span, layout.tool_output, read_result)
+    for transcript in read_transcripts(span.message, logs, call.tenant):
         arguments = arguments or _all_text(transcript.input) or None
         result = result or _all_text(transcript.output) or result
-    name = text_at(attributes, *layout.tool_name) or _tool_in(span.name.decode("utf-8", "replace"), attributes)
+    name = text_at(attributes, *layout.tool_name) or _tool_in(as_str(span.message.name), attributes)
     call_id = text_at(attributes, *layout.tool_id)
     if description := text_at(attributes, *layout.tool_description):
         call.tool_definitions = (ToolDefinition(name, f"{name}\n{description}"),)
@@ -245,9 +222,9 @@ def _all_text(parsed: ParsedMessages) -> str:
     return "\n".join(passage.text for passage in Interaction(output=parsed.messages).passages())
 
 
-def _fill_retrieval(call: Interaction, attributes: Attributes, layout: SpanLayout) -> None:
-    query = _first_found(layout.query, attributes, read_arguments, call)
-    documents = _first_found(layout.documents, attributes, read_documents, call)
+def _fill_retrieval(call: Interaction, span: ParsedSpan) -> None:
+    query = _first_found(call, span, span.layout.query, read_arguments)
+    documents = _first_found(call, span, span.layout.documents, read_documents)
     call.input = [Message("user", query)] if query else ()
     call.documents = documents or ()
     if query is None:

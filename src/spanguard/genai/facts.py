@@ -4,10 +4,10 @@ from typing import Any
 
 import re2
 
-from spanguard.genai.dialects.registry import SpanLayout
+from spanguard.genai.dialects.registry import ParsedSpan
 from spanguard.genai.shapes.json_text import label_of, parse
 from spanguard.genai.shapes.reprs import is_object_repr, read_repr
-from spanguard.genai.spans import Attributes, recorded
+from spanguard.genai.spans import recorded
 from spanguard.genai.usage import (
     USAGE_FIELDS,
     Counts,
@@ -29,7 +29,8 @@ _NESTED_KEYS = (
 )
 
 
-def fill_facts(call: Interaction, attributes: Attributes, layout: SpanLayout) -> None:
+def fill_facts(call: Interaction, span: ParsedSpan) -> None:
+    attributes, layout = span.attributes, span.layout
     for fact, key in layout.labels:
         value = attributes[key]
         if text := value.string_value:
@@ -38,7 +39,7 @@ def fill_facts(call: Interaction, attributes: Attributes, layout: SpanLayout) ->
             setattr(call, fact, str(value.int_value))
     counts = counts_in_attributes(attributes, layout.counts)
     if call.kind == "llm" and (layout.request_bodies or layout.response_bodies):
-        counts = _fill_from_bodies(call, attributes, layout, counts)
+        counts = _fill_from_bodies(call, span, counts)
     if not call.model:
         call.model = call.response_model
     if counts:
@@ -55,17 +56,17 @@ def _body(value: Any) -> Any:
     return read_repr(body) if is_object_repr(body) else body
 
 
-def _fill_from_bodies(call: Interaction, attributes: Attributes, layout: SpanLayout, counts: Counts) -> Counts:
+def _fill_from_bodies(call: Interaction, span: ParsedSpan, counts: Counts) -> Counts:
     """Gives the fullest counts. Those of two places are never mixed, as their accounting may differ."""
-    for key in layout.request_bodies:
-        if not call.model and isinstance(request := _body(attributes[key]), dict):
+    for key in span.layout.request_bodies:
+        if not call.model and isinstance(request := _body(span.attributes[key]), dict):
             call.model = label_of(request, ("model", "model_name", "modelId"))[:_LONGEST_LABEL]
             call.provider = call.provider or label_of(request, ("provider",))[:_LONGEST_LABEL]
-    for key in layout.response_bodies:
+    for key in span.layout.response_bodies:
         if call.response_id and "input_tokens" in counts:
             break
         usages: list[Counts] = []
-        _fill_from_response(call, _body(attributes[key]), usages)
+        _fill_from_response(call, _body(span.attributes[key]), usages)
         for usage in filter(has_totals, usages):
             if not has_totals(counts) or (has_details(usage) and not has_details(counts)):
                 counts = usage

@@ -7,46 +7,37 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Any
 
-from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
-from msgspec import Struct
 from stringzilla import find
 
 from spanguard.common.history import HistoryCache
 from spanguard.genai.dialects.indexed import numbered_messages
+from spanguard.genai.dialects.registry import ParsedSpan, layout_of, parse_whole
 from spanguard.genai.shapes.history import MESSAGE_OVERHEAD
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.genai.shapes.prompt_fields import with_history_fields
-from spanguard.genai.spans import Attributes, parse_mapped, parse_span
+from spanguard.genai.spans import Attributes, Origin, parse_mapped
 from spanguard.model.telemetry import Tenant
 
-# Each with the start of a key that only a conversation of some length has.
-_PREFIXES = tuple((prefix, prefix + b"5.") for prefix in (b"llm.input_messages.", b"gen_ai.prompt."))
+_PREFIXES = (b"llm.input_messages.", b"gen_ai.prompt.")
+_SIXTH = b".5."  # only a conversation of some length has this number
 _NUMBER = re.compile(rb"\d{1,6}(?=\.)")
 # What stands before a key: the tag and length of an attribute, and those of its key.
 _HEADER = re.compile(rb"\x4a[\x80-\xff]{0,4}[\x00-\x7f]\x0a[\x00-\x7f]\Z")
 _LONGEST_HEADER = 8
 
 
-class IndexedInput(Struct):
-    """The messages under a prefix, of which the span's attributes hold only the last."""
-
-    prefix: str
-    messages: ParsedMessages
-
-
-def parse_call(raw: bytes, tenant: Tenant) -> tuple[Any, Attributes, IndexedInput | None]:
-    """Like `parse_span`. Raises DecodeError."""
-    for prefix, sixth in _PREFIXES:
-        if find(raw, sixth) >= 0:
-            with suppress(DecodeError, ValueError, RecursionError):  # the general way reads any layout
-                return _parse_new(raw, prefix, tenant)
-    return *parse_span(raw), None
+def parse_call(raw: bytes, origin: Origin, tenant: Tenant) -> ParsedSpan:
+    """Like `parse_whole`, but without the attributes of messages that were read before. Raises DecodeError."""
+    for prefix in _PREFIXES if find(raw, _SIXTH) >= 0 else ():
+        if find(raw, prefix[:-1] + _SIXTH) >= 0:
+            with suppress(Exception):  # the general way reads any layout, and reports a fault of the reader
+                return _parse_new(raw, origin, prefix, tenant)
+    return parse_whole(raw, origin)
 
 
-def _parse_new(raw: bytes, prefix: bytes, tenant: Tenant) -> tuple[Any, Attributes, IndexedInput]:
+def _parse_new(raw: bytes, origin: Origin, prefix: bytes, tenant: Tenant) -> ParsedSpan:
     start = _attribute_at(raw, find(raw, prefix + b"0."))
     starts = _message_starts(raw, prefix)
     last, last_start = next(starts)
@@ -72,7 +63,7 @@ def _parse_new(raw: bytes, prefix: bytes, tenant: Tenant) -> tuple[Any, Attribut
     cache.keep(len(history), (last, parsed.copy()), 2 * len(history) + MESSAGE_OVERHEAD * last)
     parsed.add_items(newest, "user")
     parsed.messages = with_history_fields(parsed.messages)
-    return span, span.attributes, IndexedInput(name, parsed)
+    return ParsedSpan(raw, origin, span, span.attributes, layout_of(span.attributes), {name: parsed})
 
 
 def _numbers(attributes: Attributes, prefix: str) -> set[str]:

@@ -38,17 +38,12 @@ def may_concern_window(signal: Signal, body: bytes) -> bool:
     return may_hold_genai(signal, body) or (signal == "traces" and names_user(body))
 
 
-def marked_items(signal: Signal, lists: Sequence[Sequence[bytes]]) -> list[list[bytes]]:
-    """Of each list of serialized spans or log records, those that hold a marker."""
-    return [list(compress(items, marked)) for items, marked in zip(lists, item_marks(signal, lists), strict=True)]
-
-
 def item_marks(signal: Signal, lists: Sequence[Sequence[bytes]]) -> list[list[bool]]:
-    """The same, as a flag for each item."""
+    """For each item in these lists of serialized spans or log records, whether it holds a marker."""
     marks = [list(map(contains, items, repeat(_COMMONEST))) for items in lists]
     rest = b"".join(compress(chain.from_iterable(lists), map(not_, chain.from_iterable(marks))))
     # Most markers are in no other item at all, which one search of them together shows.
-    for marker in filter(partial(contains, rest), _MARKERS[signal][1:]):
+    for marker in filter(partial(contains, rest), _MARKERS[signal][1:]) if rest else ():
         for items, marked in zip(lists, marks, strict=True):
             marked[:] = map(or_, marked, map(contains, items, repeat(marker)))
     return marks

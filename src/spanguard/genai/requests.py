@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from spanguard.genai.classification import classify
 from spanguard.genai.dialects.events import CALL_DETAILS, log_event
-from spanguard.genai.dialects.registry import layout_of
+from spanguard.genai.dialects.registry import ParsedSpan, parse_whole
 from spanguard.genai.fragments.fragment import (
     EVENT_REPORTERS,
     SPAN_REPORTERS,
@@ -22,17 +22,17 @@ from spanguard.genai.fragments.fragment import (
     span_fragment,
 )
 from spanguard.genai.indexed_history import parse_call
-from spanguard.genai.markers import marked_items, names_user
-from spanguard.genai.spans import Origin, parse_log, parse_span, read_origin
+from spanguard.genai.markers import item_marks, names_user
+from spanguard.genai.spans import NO_ORIGIN, Origin, parse_log, read_origin
 from spanguard.genai.window.step import Step, read_step
-from spanguard.genai.window.twins import is_redundant, mark_twins_in_other_traces, without_reported_roots
+from spanguard.genai.window.twins import is_redundant, mark_twins_in_other_traces
 from spanguard.model.telemetry import Signal, Tenant
 from spanguard.otlp.schema import SHALLOW
 
 _log = logging.getLogger(__name__)
 Shard = tuple[int, int]  # this worker's number, and how many there are
 _Scope = tuple[Any, Any, list[bytes]]  # a resource, one of its scopes, and that one's serialized items
-_ONLY_CALLS, _ANY_SPAN = frozenset({"llm"}), frozenset({"span"})
+_ANY_SPAN = frozenset({"span"})
 _TRACE_ID, _SPAN_ID = slice(2, 18), slice(20, 28)  # in a serialized span, whose first fields they are
 
 
@@ -56,20 +56,20 @@ def _scopes(signal: Signal, body: bytes) -> list[_Scope]:
 
 
 def _marked(signal: Signal, scopes: list[_Scope]) -> list[tuple[Origin, list[bytes]]]:
-    found = zip(scopes, marked_items(signal, [items for _, _, items in scopes]), strict=True)
-    # An agent's events may have names too short to be markers.
-    kept = (
-        (resource, scope, items if signal == "logs" and scope_reporter(scope.scope) else marked)
-        for (resource, scope, items), marked in found
-    )
-    return [(_origin(resource, scope), items) for resource, scope, items in kept if items]
+    found = []
+    marks = item_marks(signal, [items for _, _, items in scopes])
+    for (resource, scope, items), marked in zip(scopes, marks, strict=True):
+        # An agent's events may have names too short to be markers.
+        if kept := items if signal == "logs" and scope_reporter(scope.scope) else list(compress(items, marked)):
+            found.append((_origin(resource, scope), kept))
+    return found
 
 
 def _origin(resource: Any, scope: Any) -> Origin:
     try:
         return read_origin(resource.resource, resource.schema_url, scope.scope)
     except DecodeError:
-        return read_origin(b"", b"", b"")
+        return NO_ORIGIN
 
 
 def read_spans(
@@ -89,37 +89,42 @@ def read_spans(
     scopes = _marked("traces", all_scopes)
     libraries = {origin.library for origin, _ in scopes}
     # Only Logfire, or a mix of libraries, reports a call in two traces and needs a look at other shards.
-    has_reports = any(library.partition(".")[0] == "logfire" for library in libraries)
-    waiting = [step for step in waiting if has_reports or _is_named_by_another(step, body, libraries)]
+    has_reports = any(map(_is_logfire, libraries))
+    if waiting and not has_reports:
+        waiting = [step for step in waiting if _is_named_by_another(step, body, libraries)]
     may_twin = has_reports or len(libraries) > 1 or bool(waiting)
     is_only_shard = shard[1] == 1
     own: list[Step] = []
     fragments: list[Fragment] = []
-    foreign: list[tuple[bytes, Origin]] = []
+    foreign: list[ParsedSpan] = []
     for origin, items in scopes:
         of_scope = scope_reporter(origin.scope)
         for raw in items:
             try:
                 # Another worker's span is not worth a place in this one's cache.
                 is_own = is_only_shard or _is_own(raw[_TRACE_ID], shard)
-                span, attributes, indexed = parse_call(raw, tenant) if is_own else (*parse_span(raw), None)
+                span = parse_call(raw, origin, tenant) if is_own else parse_whole(raw, origin)
             except DecodeError:
                 _log.warning("skipped a span that is not valid protobuf")
                 continue
-            reporter = of_scope or SPAN_REPORTERS.get(span.name)
-            if reporter and (fragment := span_fragment(reporter, raw, span, attributes, origin)):
+            reporter = of_scope or SPAN_REPORTERS.get(span.message.name)
+            if reporter and (fragment := span_fragment(reporter, span)):
                 fragments.append(fragment)
                 if fragment.role != "traced":
                     continue
-            if is_only_shard or _is_own(span.trace_id, shard):
-                if step := read_step(raw, span, attributes, origin, tenant, arrival_ns, wanted, indexed):
+            if is_only_shard or _is_own(span.message.trace_id, shard):
+                if step := read_step(span, tenant, arrival_ns, wanted):
                     own.append(step)
-            elif may_twin and classify(span, attributes, layout_of(attributes))[0] == "llm":
-                foreign.append((raw, origin))
-    fragments = _own_fragments(fragments, shard)
-    if is_known and sum(len(items) for _, _, items in all_scopes) > len(own) + len(fragments) and names_user(body):
+            elif may_twin and classify(span)[0] == "llm":
+                foreign.append(span)
+    fragments = fragments and _own_fragments(fragments, shard)
+    if is_known and sum([len(items) for _, _, items in all_scopes]) > len(own) + len(fragments) and names_user(body):
         own += _naming_users(all_scopes, own, is_known, tenant, arrival_ns)
     return _without_twins(own, waiting, foreign, tenant, has_reports) if may_twin else own, fragments
+
+
+def _is_logfire(library: str) -> bool:
+    return library.partition(".")[0] == "logfire"
 
 
 def _is_named_by_another(step: Step, body: bytes, libraries: set[str]) -> bool:
@@ -137,25 +142,21 @@ def _naming_users(
             trace_id = raw[_TRACE_ID]
             if (trace_id in traces or is_known(trace_id)) and raw[_SPAN_ID] not in read and names_user(raw):
                 with suppress(DecodeError):
-                    step = read_step(raw, *parse_span(raw), _origin(resource, scope), tenant, arrival_ns, _ANY_SPAN)
+                    step = read_step(parse_whole(raw, _origin(resource, scope)), tenant, arrival_ns, _ANY_SPAN)
                     if step and step.kind == "span":
                         yield step
 
 
 def _without_twins(
-    own: list[Step], waiting: Sequence[Step], foreign: list[tuple[bytes, Origin]], tenant: Tenant, has_reports: bool
+    own: list[Step], waiting: Sequence[Step], foreign: list[ParsedSpan], tenant: Tenant, has_reports: bool
 ) -> list[Step]:
     """Drops the steps for which a span of another trace stands in full. `foreign` are other shards' calls."""
     steps = [*own, *waiting]
-    callers = {step.call.library for step in steps if step.kind == "llm"} | {origin.library for _, origin in foreign}
+    callers = {step.call.library for step in steps if step.kind == "llm"} | {span.origin.library for span in foreign}
     if len(callers) < 2 and not has_reports:
         return own
-    read = (read_step(raw, *parse_span(raw), origin, tenant, 0, _ONLY_CALLS) for raw, origin in foreign)
-    others = [step for step in read if step]
-    left = without_reported_roots(steps, others) if has_reports else steps
-    mark_twins_in_other_traces(left, others)
-    for step in set(steps).difference(left):
-        step.state = "twin"
+    others = [step for span in foreign if (step := read_step(span, tenant, 0))]
+    mark_twins_in_other_traces(steps, others, has_reports=has_reports)
     return [step for step in own if not is_redundant(step)]
 
 

@@ -130,6 +130,9 @@ def _read_origin(resource: bytes, schema_url: bytes, scope: bytes) -> Origin:
     return Origin(resource, schema_url, scope, attributes, service, version, library)
 
 
+NO_ORIGIN = read_origin(b"", b"", b"")
+
+
 class LazyAttributes(Mapping[str, Any]):
     """A span's attributes over its resource's. It keeps only bytes until a value is asked for."""
 

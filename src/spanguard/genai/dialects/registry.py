@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from importlib import import_module
+from typing import Any
 
 from msgspec import Struct
 
 from spanguard.genai.dialects.dialect import Count, Dialect, Fact, Place, SpanKind
-from spanguard.genai.spans import per_key_set
+from spanguard.genai.shapes.messages import ParsedMessages
+from spanguard.genai.spans import Attributes, Origin, parse_span, per_key_set
 
 # A span can be in several dialects at once. Where two give the same thing, the earlier one wins.
 _MODULES = (
@@ -42,6 +44,24 @@ class SpanLayout(Struct, frozen=True):
     own_documents: Places  # those that a model call can carry too
     request_bodies: tuple[str, ...]
     response_bodies: tuple[str, ...]
+
+
+class ParsedSpan(Struct, gc=False):
+    """A span while it is being read."""
+
+    raw: bytes
+    origin: Origin
+    message: Any
+    attributes: Attributes
+    layout: SpanLayout
+    # The input by the prefix of its keys, if `attributes` has only the last of those numbered messages.
+    numbered: dict[str, ParsedMessages] | None = None
+
+
+def parse_whole(raw: bytes, origin: Origin) -> ParsedSpan:
+    """Raises DecodeError."""
+    message, attributes = parse_span(raw)
+    return ParsedSpan(raw, origin, message, attributes, layout_of(attributes))
 
 
 def _keys_of(place: Place) -> tuple[str, ...]:

@@ -5,8 +5,10 @@ from typing import Any
 
 from isal.isal_zlib import crc32
 from msgspec import Struct
+from stringzilla import contains
 
 from spanguard.genai.dialects import claude_code, codex, copilot, gemini_cli
+from spanguard.genai.dialects.registry import ParsedSpan
 from spanguard.genai.fragments.declaration import Declaration, Reporter, Role
 from spanguard.genai.spans import Attributes, Origin, by_key, plain, text_at
 from spanguard.genai.usage import Counts, as_count, counts_in_attributes
@@ -64,18 +66,22 @@ def value_at(attributes: dict[str, Any], key: str) -> Any:
 
 
 def scope_reporter(scope: bytes) -> Reporter | None:
-    return next((reporter for reporter in REPORTERS if reporter.marker in scope), None)
+    for reporter in REPORTERS:
+        if contains(scope, reporter.marker):
+            return reporter
+    return None
 
 
-def span_fragment(reporter: Reporter, raw: bytes, span: Any, attributes: Attributes, origin: Origin) -> Fragment | None:
+def span_fragment(reporter: Reporter, parsed: ParsedSpan) -> Fragment | None:
+    span = parsed.message
     declaration = reporter.spans.get(span.name, reporter.other_spans)
-    if declaration is None or not declaration.applies(attributes):
+    if declaration is None or not declaration.applies(parsed.attributes):
         return None
-    flat = dict(attributes)
+    flat = dict(parsed.attributes)
     for event in span.events:
         name = event.name.decode("utf-8", "replace")
         flat.update({f"{name}/{key}": value for key, value in by_key(event.attributes).items()})
-    fragment = _fragment(reporter, declaration, raw, span, flat, origin)
+    fragment = _fragment(reporter, declaration, parsed.raw, span, flat, parsed.origin)
     fragment.is_span, fragment.start_ns, fragment.end_ns = True, span.start_time_unix_nano, span.end_time_unix_nano
     fragment.failed = span.status.code == STATUS_ERROR
     return fragment

@@ -7,12 +7,13 @@ from typing import Any
 from msgspec import Struct
 
 from spanguard.genai.dialects.events import CALL_DETAILS, log_event
+from spanguard.genai.dialects.registry import parse_whole
 from spanguard.genai.fragments.fragment import Fragment, value_at
 from spanguard.genai.fragments.grouping import Group
 from spanguard.genai.shapes.json_text import as_json, parse
 from spanguard.genai.spans import Origin, by_key, parse_log, parse_span
 from spanguard.genai.usage import fill_usage
-from spanguard.genai.window.step import STEP_KINDS, Step, read_step
+from spanguard.genai.window.step import Step, read_step
 from spanguard.model.telemetry import Tenant
 from spanguard.otlp.schema import LENIENT, STATUS_ERROR
 
@@ -36,8 +37,7 @@ def _read(span: Any, attributes: Mapping[str, Any], origin: Origin, tenant: Tena
     for key, value in attributes.items():
         value = _AnyValue(string_value=value.encode()) if isinstance(value, str) else value
         span.attributes.add(key=key.encode()).value.ParseFromString(value.SerializeToString())
-    raw = span.SerializeToString()
-    step = read_step(raw, *parse_span(raw), origin, tenant, arrival_ns, STEP_KINDS)
+    step = read_step(parse_whole(span.SerializeToString(), origin), tenant, arrival_ns)
     if step:
         step.is_final = True
     return step
@@ -100,9 +100,7 @@ def steps_of_group(group: Group, last_prompt: LastPrompt) -> list[Step]:
 
 
 def _whole_step(fragment: Fragment) -> Step | None:
-    return read_step(
-        fragment.raw, *parse_span(fragment.raw), fragment.origin, fragment.tenant, fragment.arrival_ns, STEP_KINDS
-    )
+    return read_step(parse_whole(fragment.raw, fragment.origin), fragment.tenant, fragment.arrival_ns)
 
 
 def agent_step(prompt: Fragment, last_prompt: LastPrompt) -> Step | None:

@@ -34,7 +34,7 @@ _SPEAKERS = ("system", "user", "assistant")
 _LOST_TOOL_CALL = {"id": "", "type": ""}
 
 
-class ParsedMessages(Struct):
+class ParsedMessages(Struct, gc=False):
     """One side of a call, as read from one place."""
 
     messages: list[Message] = []

@@ -10,6 +10,7 @@ from statistics import median_low
 from typing import Any
 
 from spanguard.config.assembly import AssemblySettings
+from spanguard.genai.fragments.fragment import Fragment
 from spanguard.genai.fragments.stand_ins import steps_of_events
 from spanguard.genai.requests import Shard, SpanLog, read_logs, read_spans
 from spanguard.genai.window.expiring_map import Entry, ExpiringMap
@@ -37,14 +38,8 @@ class Assembler:
         self._traces = traces = Traces(settings, needs)
         self._logs = traces.logs
         self._sessions = Sessions(settings, traces.unreturned)
-        self._maps: list[ExpiringMap[Any, Any]] = [
-            traces.waiting,
-            traces.open,
-            traces.finished,
-            traces.logs,
-            self._sessions,
-        ]
-        self._queues = [queue.values() for each in self._maps for queue in each.queues.values()]
+        maps: list[ExpiringMap[Any, Any]] = [traces.waiting, traces.open, traces.finished, traces.logs, self._sessions]
+        self._queues = [queue.values() for each in maps for queue in each.queues.values()]
 
     def add(
         self, signal: Signal, body: bytes, *, tenant: Tenant = (), arrival_ns: int, position: Hashable = None
@@ -52,21 +47,23 @@ class Assembler:
         """Takes one export request, and returns the interactions that are now complete."""
         self._expire(arrival_ns)
         traces = self._traces
+        fragments: list[Fragment] = []
         if signal == "traces":
-            wanted, waiting = wanted_kinds(self.needs.kinds), self._latest_waiting(tenant)
+            wanted = wanted_kinds(self.needs.kinds)
+            waiting = self._latest_waiting(tenant) if traces.waiting.entries else ()
             steps, fragments = read_spans(
                 body, tenant, arrival_ns, self._shard, wanted, lambda trace_id: (tenant, trace_id) in traces, waiting
             )
             for step in steps:
                 step.position = position
             traces.add(steps)
-            self._sessions.add(fragments, tenant, traces.now_ns, position)
         elif signal == "logs":
             logs, lone_events, fragments = read_logs(body, self._shard)
             self._add_logs(logs, tenant, position)
             for origin, records in lone_events:
                 traces.add(steps_of_events(records, origin, tenant, arrival_ns, position))
-            self._sessions.add(fragments, tenant, traces.now_ns, position)
+        for fragment in fragments:
+            self._sessions.add(fragment, tenant, traces.now_ns, position)
         self._shrink()
         return self._take_done()
 
@@ -80,7 +77,7 @@ class Assembler:
         self._release_pieces(self._traces.now_ns)
         for entry in list(self._traces.open.entries.values()):
             self._traces.close(entry.item)
-        self._drop_finished(0)
+        self._traces.finished.drop_oldest("remembered", 0)
         return self._take_done()
 
     def release_oldest(self) -> list[Interaction]:
@@ -113,7 +110,8 @@ class Assembler:
         return [*gone.values(), *(outline for outline in new if outline.spans)]
 
     def next_deadline_ns(self) -> int | None:
-        return min([next(iter(queue)).expires_ns for queue in self._queues if queue], default=None)
+        deadlines = [next(iter(queue)).expires_ns for queue in self._queues if queue]
+        return min(deadlines) if deadlines else None
 
     def held_positions(self) -> set[Hashable]:
         """The records from which a new Assembler would rebuild what this one has yet to use."""
@@ -127,7 +125,8 @@ class Assembler:
     @property
     def size(self) -> int:
         """An estimate of the bytes held."""
-        return sum([each.size for each in self._maps])
+        traces = self._traces
+        return traces.open.size + traces.finished.size + self._logs.size + self._sessions.size
 
     def _take_done(self) -> list[Interaction]:
         done, self._traces.done = self._traces.done, []
@@ -168,7 +167,7 @@ class Assembler:
             self._traces.add(self._logs.give_up(logs))
 
     def _shrink(self) -> None:
-        self._drop_finished(self._max_size // _FINISHED_SHARE)
+        self._drop_finished()
         while self.size > self._max_size:
             trace = self._traces.open.oldest("idle", "active")
             oldest_logs = filter(None, (self._logs.oldest("asked"), self._logs.oldest("answered")))
@@ -179,13 +178,11 @@ class Assembler:
                 self._drop_logs(logs)
             elif trace:
                 self._traces.close(trace.item)
-            self._drop_finished(self._max_size // _FINISHED_SHARE)
+            self._drop_finished()
 
-    def _drop_finished(self, max_size: int) -> None:
+    def _drop_finished(self) -> None:
         """Keeps them within their share, so that a flood of single calls pushes out no run that is under way."""
-        finished = self._traces.finished
-        while finished.size > max_size and (entry := finished.oldest("remembered")):
-            finished.remove(entry.key)
+        self._traces.finished.drop_oldest("remembered", self._max_size // _FINISHED_SHARE)
 
     def _release_pieces(self, until_ns: int) -> None:
         """Gives out the fragments and logs that have waited since then."""

@@ -56,6 +56,14 @@ class ExpiringMap(Generic[Key, Item]):
                 return entry
         return None
 
+    def drop_oldest(self, state: str, max_size: int) -> None:
+        """Removes items of this state until the map is no larger than `max_size`."""
+        queue = self.queues[state]
+        while self.size > max_size and queue:
+            key, entry = queue.popitem(last=False)
+            del self.entries[key]
+            self.size -= entry.size
+
     def take_expired(self, now_ns: int) -> Iterator[Entry[Key, Item]]:
         for state in self.queues:
             while (entry := self.oldest(state)) and entry.expires_ns <= now_ns:

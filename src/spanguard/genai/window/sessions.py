@@ -1,6 +1,6 @@
 """The part of the window that holds fragments until their call is whole."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 
 from msgspec import Struct, field
 
@@ -33,18 +33,17 @@ class Sessions(ExpiringMap[tuple[Tenant, bytes], _Session]):
         self._wait_ns, self._keep_ns = int(settings.wait * 1e9), int(settings.keep * 1e9)
         self._unreturned = unreturned
 
-    def add(self, fragments: Iterable[Fragment], tenant: Tenant, now_ns: int, position: Hashable) -> None:
-        for fragment in fragments:
-            key, checksum = (tenant, fragment.session_key()), fragment.checksum()
-            session = self.get(key) or _Session(key)
-            if checksum in session.fragments or checksum in session.evaluated:
-                continue
-            if not session.fragments:
-                self.put(key, session, "pending", now_ns, _MEMO_SIZE * len(session.evaluated))
-            fragment.tenant, fragment.arrival_ns, fragment.position = tenant, now_ns, position
-            session.fragments[checksum] = fragment
-            self._unreturned.hold(fragment, position)
-            self.grow(key, _size(fragment))
+    def add(self, fragment: Fragment, tenant: Tenant, now_ns: int, position: Hashable) -> None:
+        key, checksum = (tenant, fragment.session_key()), fragment.checksum()
+        session = self.get(key) or _Session(key)
+        if checksum in session.fragments or checksum in session.evaluated:
+            return
+        if not session.fragments:
+            self.put(key, session, "pending", now_ns, _MEMO_SIZE * len(session.evaluated))
+        fragment.tenant, fragment.arrival_ns, fragment.position = tenant, now_ns, position
+        session.fragments[checksum] = fragment
+        self._unreturned.hold(fragment, position)
+        self.grow(key, _size(fragment))
 
     def take_due(self, now_ns: int) -> Iterator[Step]:
         for entry in list(self.take_expired(now_ns)):

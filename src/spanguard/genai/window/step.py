@@ -3,19 +3,17 @@
 import logging
 from collections.abc import Collection, Hashable, Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
-from isal.isal_zlib import crc32
 from msgspec import Struct
 from msgspec.structs import replace
 
 from spanguard.genai.classification import classify
 from spanguard.genai.dialects.dialect import SpanKind
-from spanguard.genai.dialects.registry import layout_of
+from spanguard.genai.dialects.registry import ParsedSpan, parse_whole
 from spanguard.genai.extraction import fill_content
 from spanguard.genai.facts import fill_facts
-from spanguard.genai.indexed_history import IndexedInput
-from spanguard.genai.spans import Attributes, LazyAttributes, Origin, parse_span, read_origin
+from spanguard.genai.spans import NO_ORIGIN, Attributes, LazyAttributes, Origin
 from spanguard.model.interaction import Interaction, Kind, SpanRef
 from spanguard.model.messages import Message, texts_of
 from spanguard.model.telemetry import Tenant
@@ -32,7 +30,6 @@ class Step(Struct, eq=False, gc=False):
     call: Interaction
     span: SpanRef
     kind: SpanKind | Literal["span"]  # the last is no GenAI span, but names the user or the conversation
-    checksum: int  # tells a span that was sent again from another with the same id
     is_copy: bool
     raw: bytes  # dropped once it has its verdict
     origin: Origin
@@ -44,6 +41,7 @@ class Step(Struct, eq=False, gc=False):
     has_silent_twin: bool = False
     twin_instruments: tuple[tuple[str, str], ...] = ()
     twin_services: tuple[str, ...] = ()  # the others whose policies were given its call
+    checksum: int = 0  # set by its trace, to tell a span that was sent again from another with the same id
     joins: int = 0
     choices: int = 1  # how many answers the span says that there are
     turn_id: bytes = b""  # stands for its trace id in the window, where an agent's turn has many traces
@@ -82,21 +80,21 @@ class Step(Struct, eq=False, gc=False):
 
     def join(self, logs: Sequence[bytes]) -> None:
         """Reads the span again, together with these serialized log records."""
-        span, attributes = parse_span(self.raw)
+        span = parse_whole(self.raw, self.origin)
         self.joins += 1
-        self.choices = _choices(attributes)
+        self.choices = _choices(span.attributes)
         self.call.input = self.call.output = self.call.tool_definitions = ()
         self.call.missing, self.call.partial = (), False
         try:
-            fill_content(self.call, span, attributes, layout_of(attributes), logs)
+            fill_content(self.call, span, logs)
         except Exception as error:
-            _mark_unread(self.call, attributes, error)
+            _mark_unread(self.call, span.attributes, error)
 
 
 def read_logs_alone(logs: Sequence[bytes], tenant: Tenant) -> Interaction:
     """The content of log records that came after their span was evaluated."""
     call = Interaction(tenant=tenant)
-    Step(call, SpanRef(b"", b""), "llm", 0, False, b"", read_origin(b"", b"", b"")).join(logs)
+    Step(call, SpanRef(b"", b""), "llm", False, b"", NO_ORIGIN).join(logs)
     return call
 
 
@@ -112,39 +110,30 @@ def wanted_kinds(kinds: Collection[Kind]) -> frozenset[str]:
     return STEP_KINDS | {"chain"} if "trace" in kinds else STEP_KINDS
 
 
-def read_step(
-    raw: bytes,
-    span: Any,
-    attributes: Attributes,
-    origin: Origin,
-    tenant: Tenant,
-    arrival_ns: int,
-    wanted: frozenset[str],
-    indexed: IndexedInput | None = None,
-) -> Step | None:
+def read_step(span: ParsedSpan, tenant: Tenant, arrival_ns: int, wanted: frozenset[str] = STEP_KINDS) -> Step | None:
     """The span as a step, which has content only if it is of a wanted kind. None if it is of no use."""
-    layout = layout_of(attributes)
-    kind, dialect = classify(span, attributes, layout)
-    if indexed and kind != "llm":  # only a model call's reader takes the messages that were left out
-        return read_step(raw, *parse_span(raw), origin, tenant, arrival_ns, wanted)
+    raw, origin, message = span.raw, span.origin, span.message
+    kind, dialect = classify(span)
+    if span.numbered and kind != "llm":  # only a model call's reader takes the messages that were left out
+        return read_step(parse_whole(raw, origin), tenant, arrival_ns, wanted)
     if kind == "ignored" and "span" not in wanted:
         return None
     reference = SpanRef(
-        span.trace_id,
-        span.span_id,
-        span.parent_span_id,
-        span.name.decode("utf-8", "replace"),
-        span.start_time_unix_nano,
-        span.end_time_unix_nano,
-        span.trace_state,
-        span.flags,
+        message.trace_id,
+        message.span_id,
+        message.parent_span_id,
+        message.name.decode("utf-8", "replace"),
+        message.start_time_unix_nano,
+        message.end_time_unix_nano,
+        message.trace_state,
+        message.flags,
         origin.resource,
         origin.schema_url,
         arrival_ns,
     )
     call = Interaction(
         kind="agent" if kind in ("chain", "ignored") else kind,
-        failed=span.status.code == STATUS_ERROR or "error.type" in attributes,
+        failed=message.status.code == STATUS_ERROR or "error.type" in span.attributes,
         service=origin.service,
         service_version=origin.service_version,
         dialect=dialect.name if dialect else "gen_ai",
@@ -153,14 +142,14 @@ def read_step(
         span=reference,
     )
     try:
-        fill_facts(call, attributes, layout)
+        fill_facts(call, span)
         if kind in wanted:
-            fill_content(call, span, attributes, layout, (), indexed)
+            fill_content(call, span)
     except Exception as error:
-        _mark_unread(call, attributes, error)
+        _mark_unread(call, span.attributes, error)
     is_copy = dialect is not None and dialect.is_copy
     size = OVERHEAD + 2 * (len(raw) + len(origin.resource))
-    return Step(call, reference, "span" if kind == "ignored" else kind, crc32(raw), is_copy, raw, origin, size)
+    return Step(call, reference, "span" if kind == "ignored" else kind, is_copy, raw, origin, size)
 
 
 def _mark_unread(call: Interaction, attributes: Attributes, error: Exception) -> None:

@@ -6,6 +6,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import Self
 
+from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
 from spanguard.genai.dialects import spring_ai
@@ -60,7 +61,7 @@ class Trace:
 
     def add(self, step: Step) -> bool:
         """False if this very span is here already."""
-        key = step.span.span_id
+        key, step.checksum = step.span.span_id, crc32(step.raw)
         if key in self.steps and self.steps[key].checksum != step.checksum:
             key += step.checksum.to_bytes(4)
         if key in self.steps:

@@ -68,18 +68,14 @@ class Traces:
                 self.close(alone)
         judges_runs = self._needs.judges_runs()
         for key, group in by_trace.items():
-            trace = self.find(key)
-            if trace is None and len(group) == 1 and not judges_runs and is_single_call(group[0]):
-                self._add_single_call(key, group[0])
+            if len(group) == 1 and not judges_runs and key not in self and is_single_call(step := group[0]):
+                if self.logs.entries:
+                    self.logs.hand_over((key, step.span.span_id), step.position)
+                step.state = "returned"
+                self.done.append(step.interaction((step.call,)))
+                self.finished.put(key, step, "remembered", self.now_ns, step.size)
             else:
-                self._add_to_trace(trace or Trace(key), group, judges_runs)
-
-    def _add_single_call(self, key: TraceKey, step: Step) -> None:
-        if self.logs.entries:
-            self.logs.hand_over((key, step.span.span_id), step.position)
-        step.state = "returned"
-        self.done.append(step.interaction(steps=(step.call,)))
-        self._finish(key, step, self.now_ns)
+                self._add_to_trace(self.find(key) or Trace(key), group, judges_runs)
 
     def _add_to_trace(self, trace: Trace, steps: list[Step], judges_runs: bool) -> None:
         if not self.holds_records(trace):
@@ -142,10 +138,7 @@ class Traces:
             self.open.put(trace.key, trace, "active", self.now_ns, trace.size)
         else:
             self.open.remove(trace.key)
-            self._finish(trace.key, trace, self.now_ns)
-
-    def _finish(self, key: TraceKey, trace: Trace | Step, since_ns: int) -> None:
-        self.finished.put(key, trace, "remembered", since_ns, trace.size)
+            self.finished.put(trace.key, trace, "remembered", self.now_ns, trace.size)
 
     def expire(self) -> None:
         for waiting in self.waiting.take_expired(self.now_ns):
@@ -167,7 +160,7 @@ class Traces:
             self.open.put(trace.key, trace, "idle", since_ns, trace.size)
         else:
             self.needed.release(trace)
-            self._finish(trace.key, trace, since_ns)
+            self.finished.put(trace.key, trace, "remembered", since_ns, trace.size)
 
     def settle(self, trace: Trace) -> None:
         """Gives out the verdicts that a trace owes, and releases its records."""

@@ -4,7 +4,9 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from operator import attrgetter
+from typing import get_args
 
+from spanguard.genai.dialects.dialect import Fact
 from spanguard.genai.window.coverage import differences, merge
 from spanguard.genai.window.step import Step
 from spanguard.model.interaction import Interaction
@@ -12,10 +14,6 @@ from spanguard.model.messages import calls_in, pair_calls
 
 # Twins start at nearly the same time, so a few neighbours are enough, and thousands of calls stay linear.
 _NEIGHBOURS = 8
-_LABELS = (
-    *("model", "response_model", "provider", "response_id"),
-    *("conversation_id", "user_id", "prompt_key", "prompt_version"),
-)
 TOKEN_COUNTS = tuple(field for field in Interaction.__struct_fields__ if field.endswith("_tokens"))
 _start = attrgetter("span.start_ns")
 
@@ -235,11 +233,13 @@ def _rank(step: Step, other: Step) -> tuple[object, ...]:
     return content, not step.is_copy, is_parent, span.end_ns - span.start_ns, span.trace_id, span.span_id
 
 
-def mark_twins_in_other_traces(own: list[Step], foreign: list[Step]) -> None:
+def mark_twins_in_other_traces(own: list[Step], foreign: list[Step], *, has_reports: bool) -> None:
     """Marks those of a worker's own steps that a span of another trace and library stands for.
 
     Every worker sees every request, so those who own the two traces decide alike.
     """
+    if has_reports:
+        own = _without_reported_roots(own, foreign)
     by_id: dict[str, list[Step]] = defaultdict(list)
     for step in sorted((*own, *foreign), key=_start):
         if step.kind == "llm" and step.call.response_id:
@@ -255,16 +255,16 @@ def is_redundant(step: Step) -> bool:
     return step.state == "twin" and not (step.judged_as and differences(step.call, step.judged_as))
 
 
-def without_reported_roots(own: list[Step], foreign: list[Step]) -> list[Step]:
-    """Outside any span, a streamed call and its report each start a trace."""
+def _without_reported_roots(own: list[Step], foreign: list[Step]) -> list[Step]:
+    """Outside any span, a streamed call and its report each start a trace. Marks those that it leaves out."""
     roots = sorted((s for s in (*own, *foreign) if s.kind == "llm" and not s.span.parent_id), key=_start)
     reported = {step.span.trace_id: step for step in roots if _report_of(step, roots)}
-    return [step for step in own if not _is_part_of(step, reported.get(step.span.trace_id))]
-
-
-def _is_part_of(step: Step, root: Step | None) -> bool:
-    """The root itself, or its client's own span without content."""
-    return root is not None and (step is root or (step.kind == "llm" and _could_speak_for(root.call, step.call)))
+    for step in own:
+        root = reported.get(step.span.trace_id)
+        # The root itself, or its client's own span without content.
+        if root and (step is root or (step.kind == "llm" and _could_speak_for(root.call, step.call))):
+            step.state = "twin"
+    return [step for step in own if step.state != "twin"]
 
 
 def _replaces(twin: Step, step: Step) -> bool:
@@ -292,7 +292,7 @@ def absorb(call: Interaction, twin: Interaction) -> Interaction | None:
             call.partial |= twin.partial
     if more and (left := differences(twin, call)):
         merge(call, left)
-    for label in _LABELS:
+    for label in get_args(Fact):
         setattr(call, label, getattr(call, label) or getattr(twin, label))
     # Counts go together, as two libraries may account differently.
     if _known_counts(twin) > _known_counts(call):
