@@ -47,22 +47,10 @@ class RequestError(ServiceError):
     def __init__(self, message: str, status: int = 0) -> None:
         super().__init__(message)
         self.status = status
-
-    @property
-    def blames_account(self) -> bool:
-        return _ACCOUNT_PROBLEM.search(str(self)) is not None
-
-    @property
-    def blames_filter(self) -> bool:
-        return _FILTER.search(str(self)) is not None
-
-    @property
-    def is_retryable(self) -> bool:
-        return (self.status == 0 or self.status in _PASSING_STATUSES) and not self.blames_account
-
-    @property
-    def blames_request(self) -> bool:
-        return (self.status in (400, 413, 422) or self.blames_filter) and not self.blames_account
+        self.blames_account = _ACCOUNT_PROBLEM.search(message) is not None
+        self.blames_filter = _FILTER.search(message) is not None
+        self.blames_request = (status in (400, 413, 422) or self.blames_filter) and not self.blames_account
+        self.is_retryable = (status == 0 or status in _PASSING_STATUSES) and not self.blames_account
 
 
 class Service:

@@ -3,7 +3,8 @@
 import base64
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from pydantic import Field
@@ -46,6 +47,10 @@ def tokens(text: str) -> list[str]:
 
 def ngrams(items: Sequence[str], size: int) -> Iterator[tuple[str, ...]]:
     return zip(*(items[start:] for start in range(size)), strict=False)
+
+
+def is_among(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 def encoded_texts(text: str) -> Iterator[str]:

@@ -1,13 +1,12 @@
 """Checks which tools a model calls, and with what."""
 
-from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Section, Subject
 from spanguard.evaluators.builtin.json_schema import JsonSchema
-from spanguard.evaluators.builtin.text import parse_json
+from spanguard.evaluators.builtin.text import is_among, parse_json
 from spanguard.model.messages import ToolCall, calls_in
 
 
@@ -52,8 +51,7 @@ class ToolAllowList(Evaluator):
 
     def _problem(self, call: ToolCall) -> str:
         if call.name not in self._schemas:
-            allowed = any(fnmatchcase(call.name, pattern) for pattern in self.options.tools)
-            return "" if allowed else f"'{call.name[:100]}' is not an allowed tool"
+            return "" if is_among(call.name, self.options.tools) else f"'{call.name[:100]}' is not an allowed tool"
         try:
             problem = self._schemas[call.name].problem(parse_json(call.arguments.strip() or "{}"))
         except ValueError:

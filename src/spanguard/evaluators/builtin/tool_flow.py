@@ -15,7 +15,7 @@ from spanguard.detectors.hijack.history import History, TooComplexError
 from spanguard.detectors.hijack.text import decoded
 from spanguard.detectors.hijack.values import destinations, fields_of, parsed, place_of, values_held, values_returned
 from spanguard.evaluators.base import Condition, Evaluation, Match, Scanner, Section, Skip
-from spanguard.evaluators.builtin.text import encoded_texts
+from spanguard.evaluators.builtin.text import encoded_texts, is_among
 from spanguard.model.interaction import Interaction, Message, Passage
 from spanguard.model.messages import calls_in
 
@@ -63,7 +63,7 @@ class ToolFlow(Scanner):
     reads_history = False
 
     def scan(self, passage: Passage, interaction: Interaction) -> Sequence[Match]:
-        rules = [rule for rule in self.options.rules if _is_among(passage.tool, rule.tool)]
+        rules = [rule for rule in self.options.rules if is_among(passage.tool, rule.tool)]
         if not rules or passage.history or passage.target != "tool_call":
             return ()
         if interaction.kind == "llm" and "input" in interaction.missing:
@@ -90,12 +90,12 @@ class _RuleCheck:
 
     def breaches(self, rule: FlowRule) -> Iterator[Match]:
         before = [*(call.name for call in calls_in(self._messages)), *(result.tool for result in self._results)]
-        if rule.not_after and (name := next((each for each in before if _is_among(each, rule.not_after)), None)):
+        if rule.not_after and (name := next((each for each in before if is_among(each, rule.not_after)), None)):
             yield self._match("forbidden_order", f"was called after {name[:100]}")
-        if rule.only_after and not any(_is_among(each, rule.only_after) for each in before):
+        if rule.only_after and not any(is_among(each, rule.only_after) for each in before):
             yield self._match("forbidden_order", f"was called without {' or '.join(rule.only_after)} before it")
         if rule.no_values_from:
-            yield from self._flows([each for each in self._results if _is_among(each.tool, rule.no_values_from)])
+            yield from self._flows([each for each in self._results if is_among(each.tool, rule.no_values_from)])
         if rule.argument:
             yield from self._untrusted(rule.argument, rule.comes_from or [], rule.allow or [])
 
@@ -134,7 +134,7 @@ class _RuleCheck:
         if len(values) > _MOST_VALUES:
             raise Skip("too_complex")
         # `user` and `system` name turns, so a tool's name or a glob never stands for them.
-        results = (decoded(each.text).lower() for each in self._results if _is_among(each.tool, origins))
+        results = (decoded(each.text).lower() for each in self._results if is_among(each.tool, origins))
         trusted = "\n".join([_said_by(self._messages, origins), *results])
         places = {value for _, value, _ in destinations(trusted)}
         sources = " or ".join([*origins, *(["the allowed values"] if allowed else [])])
@@ -142,10 +142,6 @@ class _RuleCheck:
             if not (_is_allowed(value, allowed) or _stands_in(value, trusted, places)):
                 hint = f"has a value for '{name[:100]}' that is not from {sources}"
                 yield self._match("untrusted_value", hint, value)
-
-
-def _is_among(name: str, globs: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 def _said_by(messages: Iterable[Message], roles: Sequence[str]) -> str:
@@ -159,7 +155,7 @@ def _arguments(value: object, names: list[str]) -> Iterator[tuple[str, str]]:
             yield from _arguments(each, names)
     elif isinstance(value, dict):
         for key, each in value.items():
-            if _is_among(key, names):
+            if is_among(key, names):
                 yield from ((key, text) for _, text in fields_of(each))
             else:
                 yield from _arguments(each, names)
@@ -179,7 +175,7 @@ def _is_allowed(value: str, globs: Sequence[str]) -> bool:
     if not re.search(r"[/\\?#]", value):
         if "@" in value:  # a glob for any port must not take `host:80@other`, which is an address at the other host
             globs = [glob for glob in globs if "@" in glob or ":" not in glob]
-        return value.count("@") <= 1 and _is_among(value, globs)
+        return value.count("@") <= 1 and is_among(value, globs)
     try:
         url = urlsplit((value if "://" in value else f"//{value}").replace("\\", "/"))
     except ValueError:

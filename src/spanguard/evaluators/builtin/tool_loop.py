@@ -1,12 +1,11 @@
 """Finds an agent that goes round in circles."""
 
 from collections import Counter
-from fnmatch import fnmatchcase
 
 from pydantic import BaseModel, Field
 
 from spanguard.evaluators.base import Condition, Evaluation, Evaluator, Section, Subject
-from spanguard.evaluators.builtin.text import canonical_json, json_or_text
+from spanguard.evaluators.builtin.text import canonical_json, is_among, json_or_text
 from spanguard.model.interaction import Interaction
 from spanguard.model.messages import ToolCall, calls_in
 
@@ -39,7 +38,7 @@ class ToolLoop(Evaluator):
         repeats: Counter[tuple[str, str]] = Counter()
         most, name = 0, ""
         for position, call in enumerate([*earlier, *new] if new else ()):
-            if any(fnmatchcase(call.name, pattern) for pattern in self.options.ignore):
+            if is_among(call.name, self.options.ignore):
                 continue
             key = call.name, canonical_json(json_or_text(call.arguments or "{}"))
             if key not in seen:
