@@ -53,6 +53,7 @@ APM = "exporters:\n  apm:\n    endpoint: https://otlp.example.com\n"
         ("receivers:\n\tgrpc: x", "line 2: YAML is indented with spaces"),
         ("receivers:\xa0{}\nlog: {}", "no-break spaces"),
         ("- a", "should be a mapping"),
+        ("log: {}\n---\nlog: {}", "line 2: expected a single document"),
         ("receivers: {4317: grpc}", "receivers: unknown key '4317'"),
         ("receivers: {grpc: 0}", "receivers.grpc: write HOST:PORT"),
         ("exporters: {tls: {endpont: x}}", "exporters.tls: unknown key 'endpont'; did you mean 'endpoint'?"),

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -110,6 +111,29 @@ def test_variables_are_required_and_stay_text(file):
         rendered(a=1)
     with pytest.raises(UsageError, match="no version '9'"):
         rendered("hello@9")
+
+
+def test_a_value_that_the_template_cannot_use_names_the_prompt(file):
+    file.write_text(prompt_file("{% for each in items %}{{ each }}{% endfor %}"))
+    with pytest.raises(UsageError, match=r"'hello' cannot be rendered: .*not iterable"):
+        rendered(items=None)
+
+
+def test_a_file_written_as_json_keeps_its_emoji(file):
+    messages = [{"role": "user", "template": "Hi 👋"}]
+    file.write_text(json.dumps({"versions": [{"version": 1, "model": "m", "messages": messages}]}))
+    assert rendered() == "Hi 👋"
+
+
+@pytest.mark.parametrize("in_config", [True, False])
+def test_the_folder_may_start_at_home(file, tmp_path, monkeypatch, in_config):
+    file.write_text(prompt_file("One"))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    if in_config:
+        (tmp_path / "spanguard.yaml").write_text("api: {prompts: ~/texts}")
+    else:
+        monkeypatch.setenv("SPANGUARD_PROMPTS", "~/texts")
+    assert rendered() == "One"
 
 
 def test_templates_run_in_the_sandbox(file):

@@ -16,7 +16,7 @@ _REQUIRED = {"mode": "chat", "temperature": 1, "top_p": 1, "stop": [], "frequenc
 
 def sync_routes(settings: Settings) -> Table:
     """Prompts, and the list of whose content may be traced. Raises UsageError for a fault in a prompt file."""
-    folder = PromptFolder(settings.base_dir / settings.api.prompts) if settings.api.prompts else None
+    folder = PromptFolder(settings.api.prompts) if settings.api.prompts else None
 
     async def prompts(_: web.Request) -> web.Response:
         served = await asyncio.to_thread(lambda: list(map(_prompt, folder.prompts().values()))) if folder else []

@@ -1,12 +1,11 @@
 """Settings of the inline check and Traceloop routes."""
 
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import ByteSize, Field
 
 from spanguard.config.policies import GuardSettings
-from spanguard.config.section import Duration, Section
+from spanguard.config.section import Duration, PathSetting, Section
 from spanguard.config.transport import HeaderValue
 
 
@@ -16,7 +15,7 @@ class ApiSettings(Section):
     timeout: Duration = Field(30.0, gt=0)
     max_concurrent: int = Field(64, ge=1, le=1024)  # slow checks at once, and as many large ones
 
-    prompts: Path | None = None  # a folder of prompt files
+    prompts: PathSetting | None = None  # a folder of prompt files
     evaluators: list[GuardSettings] = Field(default_factory=list)  # what the Traceloop routes run, by guard name
     # Association properties for which the Traceloop SDK records content although that is off in the app.
     content_allow_list: list[Annotated[dict[str, str], Field(min_length=1)]] = Field(default_factory=list)

@@ -9,6 +9,7 @@ import yaml
 from pydantic import create_model
 
 from spanguard.common.errors import UsageError, located
+from spanguard.common.text import well_formed
 from spanguard.config.section import Section
 from spanguard.config.settings import Settings
 from spanguard.config.validation import validated
@@ -34,6 +35,9 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=f"'{key.value}' stands twice", problem_mark=key.start_mark)
                 seen.add(key.value)
         return node
+
+    def construct_scalar(self, node: Any) -> str:
+        return well_formed(super().construct_scalar(node))  # JSON, which is YAML too, escapes an emoji as two halves
 
 
 # YAML 1.1 would read the word `no` as false, the key 0123 as 83 and the time 12:30 as 750.
@@ -76,6 +80,8 @@ def _describe(error: yaml.MarkedYAMLError) -> str:
         problem = "YAML is indented with spaces, not tabs"
     elif "\xa0" in before:
         problem = f"{error.problem}; the file has no-break spaces, which YAML does not take for spaces"
+    elif str(error.problem).startswith("but "):
+        problem = f"{error.context}, {error.problem}"
     else:
         problem = str(error.problem)
     return f"line {mark.line + 1}: {problem}"

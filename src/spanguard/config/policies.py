@@ -158,17 +158,13 @@ class Selector(Section):
     kind: Kinds | None = None
     attributes: dict[str, Globs] = Field(default_factory=dict)
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.service or self.model or self.kind or self.attributes)
-
 
 class MatchSettings(Selector):
     exclude: Annotated[list[Selector], BeforeValidator(as_list)] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _exclusions_name_something(self) -> Self:
-        if any(each.is_empty for each in self.exclude):
+        if not all(any(dict(each).values()) for each in self.exclude):
             raise ValueError("an empty 'exclude' would exclude every call; name a service, model, kind or attribute")
         return self
 

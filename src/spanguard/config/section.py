@@ -49,5 +49,5 @@ def _existing(path: Path) -> Path:
 
 
 # A relative path starts at the config file's folder.
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
-ExistingFile = Annotated[ConfigPath, AfterValidator(_existing)]
+PathSetting = Annotated[Path, AfterValidator(_beside_config)]
+ExistingFile = Annotated[PathSetting, AfterValidator(_existing)]

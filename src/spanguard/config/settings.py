@@ -13,7 +13,7 @@ from spanguard.config.judges import JudgeSettings
 from spanguard.config.policies import PolicySettings, ResultSettings, default_policies
 from spanguard.config.prices import PriceSettings
 from spanguard.config.queue import QueueSettings
-from spanguard.config.section import ConfigPath, Duration, Section
+from spanguard.config.section import Duration, PathSetting, Section
 from spanguard.config.transport import ExporterSettings, ReceiverSettings
 
 
@@ -53,11 +53,11 @@ class Settings(Section):
     api: ApiSettings = Field(default_factory=ApiSettings)
     log: LogSettings = Field(default_factory=LogSettings)
     metrics: MetricSettings = Field(default_factory=MetricSettings)
-    data_dir: ConfigPath = Field(default_factory=_default_data_dir)
+    data_dir: PathSetting = Field(default_factory=_default_data_dir)
     fingerprint_key: SecretStr | None = None
     shutdown_timeout: Duration = 8.0  # Docker kills after 10 s
 
-    # Set by the loader. Relative paths in evaluator options and prompt folders start at `base_dir`.
+    # Set by the loader. Relative paths in evaluator options start at `base_dir`.
     source: Path | None = Field(None, exclude=True)
     # Set by the proxy for the fast lane, which imports no user's code: the evaluators found to conceal no matches.
     unconcealing: frozenset[str] = Field(frozenset(), exclude=True)

@@ -18,7 +18,7 @@ from pydantic import (
 
 from spanguard.config.address import Address
 from spanguard.config.masking import MaskSettings
-from spanguard.config.section import ConfigPath, Duration, ExistingFile, Section
+from spanguard.config.section import Duration, ExistingFile, PathSetting, Section
 from spanguard.model.telemetry import SIGNALS, Signal
 
 Protocol = Literal["grpc", "http/protobuf"]
@@ -109,7 +109,7 @@ class ReceiverSettings(Section):
 
 class ExporterSettings(Section):
     endpoint: Url | None = None
-    file: ConfigPath | None = None  # a recording, in place of an endpoint
+    file: PathSetting | None = None  # a recording, in place of an endpoint
     max_file_size: ByteSize = Field(ByteSize(256 << 20), gt=0)
     protocol: Protocol | None = None
     signal_endpoints: dict[Signal, Url] = Field(default_factory=dict)  # whole HTTP URLs, used as they are

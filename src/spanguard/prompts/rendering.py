@@ -10,7 +10,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span, SpanProcessor, TracerProvider
@@ -50,8 +49,8 @@ def get_prompt(key: str = "", /, **variables: Any) -> dict[str, Any]:
             {"role": message.role, "content": message.content(template.render(variables))}
             for message, (template, _) in zip(version.messages, templates, strict=True)
         ]
-    except TemplateError as error:
-        raise UsageError(f"the prompt '{key}' cannot be rendered: {error}") from None
+    except Exception as error:  # Jinja lets Python's own through, as for a loop over None
+        raise UsageError(f"the prompt '{key}' cannot be rendered: {error}") from error
     _mark_trace(key, version)
     return {"messages": messages, **version.parameters}
 
@@ -59,10 +58,10 @@ def get_prompt(key: str = "", /, **variables: Any) -> dict[str, Any]:
 @cache
 def _folder(named: str, config_file: str) -> PromptFolder:
     if named:
-        return PromptFolder(Path(named).absolute())
+        return PromptFolder(Path(named).expanduser().absolute())
     config = AppConfig(config_file)
     settings = config.settings(api={"prompts": config.section("api").get("prompts")})
-    return PromptFolder((settings.base_dir / (settings.api.prompts or "prompts")).absolute())
+    return PromptFolder((settings.api.prompts or settings.base_dir / "prompts").absolute())
 
 
 def _version(prompt: Prompt, keywords: Mapping[str, Any]) -> PromptVersion:
