@@ -120,6 +120,18 @@ def test_a_verdict_on_a_trace_counts_for_the_service_of_its_root(start_console):
     assert console.api("overview")["calls"] == 1
 
 
+def test_a_service_with_only_passed_traces_stays_known(start_console):
+    console = start_console(policies={"runs": {"match": {"kind": "trace"}, "guards": [WORDS]}})
+    root = span("invoke_agent helper", {"gen_ai.operation.name": "invoke_agent"})
+    inner = llm_span(answer="one", trace_id=root.trace_id, parent_span_id=root.span_id)
+    console.receive(traces(inner), traces(root, service="desk"), until=time.time() + 600)
+    console.writer.maintain()
+
+    overview = console.api("overview")
+    assert (overview["known_services"], overview["calls"], len(overview["services"])) == (["desk", "shop"], 1, 1)
+    assert [each["service"] for each in console.api("cost")["services"]] == ["shop"]
+
+
 def test_coverage_tells_each_way_of_not_being_read(start_console):
     console = start_console(
         policies={

@@ -42,6 +42,13 @@ def create_app(backend: Backend) -> web.Application:
         ("/try", "try", "/policies", trial_views.policies),
     ):
         app.add_routes([web.get(page, on.page(template, view)), web.get(f"/api/v1{api}", on.json(view))])
+    for path, action, next_page in (
+        ("/findings/{id}/mark", finding_views.mark, "/findings/{id}".format_map),
+        ("/marks", inbox_views.mark_many, lambda _: "/findings"),
+        ("/search", inbox_views.search, _search_results),
+        ("/mutes", alert_views.mute, lambda _: "/alerts"),
+    ):
+        app.add_routes([web.post(path, on.form(action, next_page)), web.post(f"/api/v1{path}", on.json(action))])
     app.add_routes(
         [
             web.get("/findings", on.page("findings", inbox_views.inbox)),
@@ -54,15 +61,7 @@ def create_app(backend: Backend) -> web.Application:
             web.get("/api/v1/dataset.{format:csv|jsonl}", on.download(exports.dataset_chunk, "labelled")),
             web.post("/try", on.trial(partial(on.page, "try"))),
             web.post("/api/v1/try", on.trial(on.json)),
-            web.post("/findings/{id}/mark", on.form(finding_views.mark, lambda it: f"/findings/{it['id']}")),
-            web.post("/marks", on.form(inbox_views.mark_many, lambda _: "/findings")),
-            web.post("/api/v1/marks", on.json(inbox_views.mark_many)),
-            web.post("/api/v1/findings/{id}/mark", on.json(finding_views.mark)),
-            web.post("/search", on.form(inbox_views.search, _search_results)),
-            web.post("/api/v1/search", on.json(inbox_views.search)),
             web.post("/api/v1/users", on.json(inbox_views.hashed_user)),
-            web.post("/mutes", on.form(alert_views.mute, lambda _: "/alerts")),
-            web.post("/api/v1/mutes", on.json(alert_views.mute)),
             web.post("/mutes/{id}/end", on.form(alert_views.end_mute, lambda _: "/alerts")),
             web.delete("/api/v1/mutes/{id}", on.json(alert_views.unmute)),
             web.get("/login", on.login),

@@ -47,23 +47,17 @@ def threshold_of(guard: GuardSettings, condition: Condition) -> Threshold | None
     if guard.escalate:
         return None
     evaluator = builtin_evaluator(guard.evaluator)
-    options = vars(evaluator.Options.model_validate(guard.options)) if evaluator else {}
+    options = dict(evaluator.Options.model_validate(guard.options)) if evaluator else {}
     option, test = _THRESHOLD_OPTIONS.get(str(guard.evaluator), ("", ""))
     floor = options[option] if guard.evaluator in _SCORE_ONLY_WHAT_THEY_REPORT else None
     if evaluator and "judge" in options and "threshold" in options and not guard.pass_when:
-        return _of_rubric(
-            getattr(evaluator, "rubric", None) or evaluator.Options.model_validate(guard.options), options["threshold"]
-        )
+        rubric = getattr(evaluator, "rubric", None)
+        field, meaning = next(iter((rubric.result if rubric else options["result"]).items()))
+        if meaning == "inverse":  # the judge's score turned round, as for the share of an answer that is made up
+            return Threshold(field, "lte", round(1 - options["threshold"], 6), "pass_when")
+        return Threshold("score", "gte", options["threshold"], "options.threshold")
     if condition.test in _COMPARISONS:
         return Threshold(condition.field, condition.test, getattr(condition, condition.test), "pass_when", floor)
     if evaluator and option and condition == evaluator.pass_when:
         return Threshold("score", test, options[option], f"options.{option}", floor)
     return None
-
-
-def _of_rubric(rubric: object, threshold: float) -> Threshold:
-    """Some rubrics report the judge's score turned round, as for the share of an answer that is made up."""
-    field, meaning = next(iter(vars(rubric)["result"].items()))
-    if meaning == "inverse":
-        return Threshold(field, "lte", round(1 - threshold, 6), "pass_when")
-    return Threshold("score", "gte", threshold, "options.threshold")

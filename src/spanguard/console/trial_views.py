@@ -10,7 +10,7 @@ from spanguard.guards.policy import Policy
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import Outcome
 
-FIELDS = ("input", "output", "system", "document", "tool_result")
+_FIELDS = ("input", "output", "system", "document", "tool_result")
 
 
 def policies(request: PageRequest) -> Json:
@@ -28,9 +28,9 @@ def to_try(request: PageRequest) -> tuple[Policy, Interaction]:
     if name not in known:
         raise UsageError(f"policy: choose one of {', '.join(known)}")
     # Browsers send a line break in a form as CRLF, which the app's own text would not have.
-    texts = {field: text.replace("\r\n", "\n") for field in FIELDS if (text := request.text(field))}
+    texts = {field: text.replace("\r\n", "\n") for field in _FIELDS if (text := request.text(field))}
     if not texts:
-        raise UsageError(f"Give some text to check, in one of {', '.join(FIELDS)}.")
+        raise UsageError(f"Give some text to check, in one of {', '.join(_FIELDS)}.")
     return known[name], interaction_from(
         input=texts.get("input"),
         output=texts.get("output"),

@@ -37,7 +37,7 @@ def distribution(bins: Sequence[tuple[float, int, int]], present: float) -> Json
         below, through = up_to[bisect_left(scores, level)], up_to[bisect_right(scores, level)]
         points.append({"threshold": level, "below": below, "equal": through - below, "above": up_to[-1] - through})
     failed = sum(failed for _, _, failed in bins)
-    return {"scored": up_to[-1], "failed": failed, "distinct_scores": len(bins), "thresholds": points}
+    return {"scored": up_to[-1], "failed": failed, "thresholds": points}
 
 
 def _levels(scores: Sequence[float]) -> list[float]:

@@ -54,6 +54,7 @@ class Recorder:
                 new = self._add_calls(alike, source, batch.lane << alike.lane_shift, counts)
                 if alike.judged_source:
                     source, names = self._sources.find(astuple(alike.judged_source))
+                    counts.add(CALLS, alike.second, (source, 0, 0, 0), [0] * len(CALLS.sums))  # keeps its service known
                 if new:
                     counts.add_checks(alike.second, names[_SERVICE], alike.checks, new)
                 if report := alike.report:
