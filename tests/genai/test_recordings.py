@@ -62,3 +62,9 @@ def test_each_request_to_a_provider_is_one_call_with_each_text_once(name):
         assert (text_in(call, "input"), call.missing, call.partial) == (QUESTION, (), False)
         assert text_in(call, "tool_result") in ("", RESULT)
     assert text_in(calls[-1], "output") == ANSWER
+
+
+def test_llama_index_records_only_the_input_of_a_streamed_call():
+    calls = [call for call in interactions_of("streamed/llama_index") if call.kind == "llm"]
+    assert [(text_in(call, "input"), call.missing) for call in calls] == [(QUESTION, ("output",))] * 2
+    assert text_in(calls[-1], "tool_result") == RESULT

@@ -58,6 +58,15 @@ def by_key(pairs: Iterable[Any]) -> Attributes:
     return {pair.key.decode("utf-8", "replace"): pair.value for pair in pairs}
 
 
+def with_events(span: Any, attributes: Attributes) -> Attributes:
+    """A span's attributes, and those of its events under `EVENT/KEY`."""
+    flat = dict(attributes)
+    for event in span.events:
+        name = event.name.decode("utf-8", "replace")
+        flat.update({f"{name}/{key}": value for key, value in by_key(event.attributes).items()})
+    return flat
+
+
 def per_key_set(work: Callable[[frozenset[str]], Result]) -> Callable[[Attributes], Result]:
     """Caches work that depends only on which attributes a span has. A library writes the same few sets of keys."""
     known: dict[frozenset[str], Result] = {}

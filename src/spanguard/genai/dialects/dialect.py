@@ -47,7 +47,7 @@ class Gathered(Struct, frozen=True):
     prefix: str = ""  # or a key that starts so. The SDK's attribute limit may have dropped any number of those.
 
 
-# An attribute's key, or a way to put content together.
+# An attribute's key, or a way to put content together. `EVENT/KEY` is an attribute of one of the span's events.
 Place = str | Gathered
 
 

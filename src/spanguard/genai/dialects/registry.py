@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from spanguard.genai.dialects.dialect import Count, Dialect, Fact, Place, SpanKind
 from spanguard.genai.shapes.messages import ParsedMessages
-from spanguard.genai.spans import Attributes, Origin, parse_span, per_key_set
+from spanguard.genai.spans import Attributes, Origin, parse_span, per_key_set, with_events
 
 # A span can be in several dialects at once. Where two give the same thing, the earlier one wins.
 _MODULES = (
     *("vercel", "langsmith", "semconv", "openinference", "openllmetry", "langfuse", "litellm", "logfire_agents"),
     *("pydantic_ai", "logfire", "mlflow", "google_adk", "genkit", "haystack", "braintrust", "laminar", "agentops"),
-    *("mastra", "spring_ai", "livekit", "gemini_cli", "claude_code", "codex", "copilot", "ag2"),
+    *("mastra", "spring_ai", "livekit", "gemini_cli", "claude_code", "codex", "copilot", "ag2", "llama_index"),
 )
 DIALECTS: tuple[Dialect, ...] = tuple(import_module(f"spanguard.genai.dialects.{name}").DIALECT for name in _MODULES)
 
@@ -61,7 +61,10 @@ class ParsedSpan(Struct, gc=False):
 def parse_whole(raw: bytes, origin: Origin) -> ParsedSpan:
     """Raises DecodeError."""
     message, attributes = parse_span(raw)
-    return ParsedSpan(raw, origin, message, attributes, layout_of(attributes))
+    layout = layout_of(attributes)
+    if not layout.kinds and any(event.name in _KNOWN_EVENTS for event in message.events):
+        layout = layout_of(attributes := with_events(message, attributes))
+    return ParsedSpan(raw, origin, message, attributes, layout)
 
 
 def _keys_of(place: Place) -> tuple[str, ...]:
@@ -79,6 +82,7 @@ def _declared_keys(dialect: Dialect) -> Iterator[str]:
 
 
 _KNOWN_KEYS = frozenset(key for dialect in DIALECTS for key in _declared_keys(dialect))
+_KNOWN_EVENTS = frozenset(key.partition("/")[0].encode() for key in _KNOWN_KEYS if "/" in key)
 _PREFIXES = tuple(key for key in _KNOWN_KEYS if key.endswith("."))
 
 

@@ -10,7 +10,7 @@ from stringzilla import contains
 from spanguard.genai.dialects import claude_code, codex, copilot, gemini_cli
 from spanguard.genai.dialects.registry import ParsedSpan
 from spanguard.genai.fragments.declaration import Declaration, Reporter, Role
-from spanguard.genai.spans import Attributes, Origin, by_key, plain, text_at
+from spanguard.genai.spans import Attributes, Origin, plain, text_at, with_events
 from spanguard.genai.usage import Counts, as_count, counts_in_attributes
 from spanguard.model.telemetry import Tenant
 from spanguard.otlp.schema import STATUS_ERROR
@@ -77,11 +77,7 @@ def span_fragment(reporter: Reporter, parsed: ParsedSpan) -> Fragment | None:
     declaration = reporter.spans.get(span.name, reporter.other_spans)
     if declaration is None or not declaration.applies(parsed.attributes):
         return None
-    flat = dict(parsed.attributes)
-    for event in span.events:
-        name = event.name.decode("utf-8", "replace")
-        flat.update({f"{name}/{key}": value for key, value in by_key(event.attributes).items()})
-    fragment = _fragment(reporter, declaration, parsed.raw, span, flat, parsed.origin)
+    fragment = _fragment(reporter, declaration, parsed.raw, span, with_events(span, parsed.attributes), parsed.origin)
     fragment.is_span, fragment.start_ns, fragment.end_ns = True, span.start_time_unix_nano, span.end_time_unix_nano
     fragment.failed = span.status.code == STATUS_ERROR
     return fragment

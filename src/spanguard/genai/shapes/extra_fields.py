@@ -14,7 +14,7 @@ _LABELS = frozenset(
 )
 OF_PARTS = _LABELS | frozenset(
     {"server_label", "server_name", "container_id", "approval_request_id", "namespace", "providerExecuted", "caller"}
-    | {"state"}
+    | {"state", "block_type"}
 )
 OF_MESSAGES = _LABELS | frozenset(
     {"container", "context_management", "additional_kwargs", "response_metadata", "tool_call_chunks", "token_usage"}

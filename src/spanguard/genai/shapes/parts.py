@@ -59,11 +59,14 @@ _ARGUMENT_KEYS = (
     "inputs",
     "queries",
     "operation",
+    "tool_kwargs",
 )
 _OUTPUT_KEYS = ("response", "result", "output", "outputs", "results", "content", "server_tool_call_response", "error")
 _OF_TEXTS = OF_PARTS | {*_TEXT_KEYS, "reasoning", "thought", "data"}
 _OF_CALLS = OF_PARTS | {*_ID_KEYS, *_NAME_KEYS, "function", "custom", "tool_call"}
-_BESIDE_TEXT = frozenset({"text", "thought", "thought_signature", "thoughtSignature", "metadata", "cache_control"})
+_BESIDE_TEXT = frozenset(
+    {"text", "thought", "thought_signature", "thoughtSignature", "metadata", "cache_control", "block_type"}
+)
 _PLAIN_CALL = frozenset({"type", "id", "name", "arguments", "function"})
 _NAMING_KEYS = _MEDIA_KEYS | {*_CALL_KEYS, *_RESULT_KEYS, *_CODE_KEYS, *_CODE_RESULT_KEYS, "json", "reasoningContent"}
 _MEDIA_FIELDS = frozenset(
@@ -254,7 +257,7 @@ class Parts(Struct):
         if len(part) == 1 and "text" in part:
             self.add(part["text"])
             return True
-        kind = part.get("type") or part.get("part_kind")
+        kind = part.get("type") or part.get("part_kind") or part.get("block_type")
         is_known = self._add_typed(kind, part) if isinstance(kind, str) else self._add_named(part)
         if part and not is_known:
             self.texts.append(as_text(part))
