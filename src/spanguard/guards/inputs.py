@@ -202,7 +202,7 @@ def _context(context: CallContext) -> str | None:
 
 
 def _conversation(call: Interaction) -> list[Message]:
-    return call.conversation() if call.kind in ("llm", "trace", "agent") else [*call.input, *call.output]
+    return call.conversation() if call.kind == "llm" or call.is_run else [*call.input, *call.output]
 
 
 def _as_item(call: ToolCall) -> dict[str, Any]:
@@ -230,9 +230,8 @@ def _completions(context: CallContext) -> str | None:
 
 def _tool_calls(context: CallContext) -> str | None:
     call = context.call
-    is_run = call.kind in ("trace", "agent")
-    made = call.tool_calls() if is_run else calls_in(call.output)
-    is_known = made or call.output or (is_run and any(step.output for step in call.steps))
+    made = call.own_tool_calls()
+    is_known = made or call.output or (call.is_run and any(step.output for step in call.steps))
     return _json([_as_item(each) for each in made]) if is_known else None
 
 

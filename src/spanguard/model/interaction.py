@@ -105,6 +105,11 @@ class Interaction(Struct, kw_only=True):
     # Evaluator inputs given outright by a caller or a dataset row, such as `reference`.
     fields: Mapping[str, str] | None = None
 
+    @property
+    def is_run(self) -> bool:
+        """Whether it stands for all its steps."""
+        return self.kind in ("agent", "trace")
+
     def key(self) -> bytes:
         """What its results are named after. It is the same whenever the same telemetry is read."""
         ids = self.span.trace_id + self.span.span_id if self.span else b""
@@ -137,7 +142,7 @@ class Interaction(Struct, kw_only=True):
 
     def earlier_steps(self) -> Sequence["Interaction"]:
         """The steps that started before this one. For an agent run or a trace, all its steps."""
-        if self.kind in _RUNS or self.span is None:
+        if self.is_run or self.span is None:
             return self.steps
         for index in reversed(range(len(self.steps))):
             if self.steps[index].span == self.span:
@@ -184,7 +189,7 @@ class Interaction(Struct, kw_only=True):
         """
         steps, own = self.earlier_steps(), calls_in(self.output)
         made = _calls_made(steps, own if self.kind == "tool" else ())
-        if self.kind in _RUNS:
+        if self.is_run:
             shown = pair_calls(own, made, by_name=True)
             own = [call for index, call in enumerate(own) if index not in shown]
         latest = next((step for step in (self, *reversed(steps)) if step.kind == "llm"), self)
@@ -193,12 +198,13 @@ class Interaction(Struct, kw_only=True):
         shown = pair_calls(history, made[::-1])
         return [*reversed([call for index, call in enumerate(history) if index not in shown]), *made, *own]
 
+    def own_tool_calls(self) -> list[ToolCall]:
+        """Those that it is judged for: its output's, or all of a run's."""
+        return self.tool_calls() if self.is_run else calls_in(self.output)
+
     def _continues(self) -> bool:
         """Whether it is an LLM call whose earlier turns, if it has any, are only in the trace."""
         return self.kind == "llm" and len(self.steps) > 1 and not self.new_turn_start()
-
-
-_RUNS = ("agent", "trace")
 
 
 def _output_of(steps: Sequence[Interaction], kind: Kind) -> list[Message]:

@@ -71,6 +71,6 @@ class CallBudget(Evaluator):
 
 def _counted_calls(whole: Interaction) -> list[Interaction]:
     """An agent span's own counts are the sum of its calls', so they are used only in their absence."""
-    steps = whole.steps if whole.kind in ("agent", "trace") else ()
+    steps = whole.steps if whole.is_run else ()
     calls = [step for step in steps if step.kind == "llm" and not (step.failed and step.input_tokens is None)]
     return calls or [whole]

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from spanguard.evaluators.base import Condition, Environment, Evaluation, Evaluator, Section, Subject
 from spanguard.evaluators.builtin.json_schema import JsonSchema
 from spanguard.evaluators.builtin.text import is_among, parse_json
-from spanguard.model.messages import ToolCall, calls_in
+from spanguard.model.messages import ToolCall
 
 
 class ToolAllowList(Evaluator):
@@ -42,9 +42,7 @@ class ToolAllowList(Evaluator):
         self._schemas = {name: JsonSchema(schema, f"schemas.{name}") for name, schema in options.schemas.items()}
 
     def evaluate(self, subject: Subject) -> Evaluation:
-        whole = subject.interaction
-        made = whole.tool_calls() if whole.kind in ("agent", "trace") else calls_in(whole.output)
-        calls = {(call.name, call.arguments): call for call in made}
+        calls = {(call.name, call.arguments): call for call in subject.interaction.own_tool_calls()}
         problems = [problem for call in calls.values() if (problem := self._problem(call))]
         result = self.Result(is_allowed=not problems, violation_count=len(problems))
         return Evaluation(result, explanation="; ".join(problems[:5]))

@@ -53,9 +53,9 @@ class ToolLoop(Evaluator):
 
 
 def _earlier_and_new_calls(interaction: Interaction) -> tuple[list[ToolCall], list[ToolCall]]:
-    if interaction.kind in ("agent", "trace"):
-        return [], interaction.tool_calls()
-    own = calls_in(interaction.output)
+    own = interaction.own_tool_calls()
+    if interaction.is_run:
+        return [], own
     if own and not interaction.new_turn_start():  # the app resends no history
         return interaction.tool_calls()[: -len(own)], own
     asked = [at for at, each in enumerate(interaction.input) if each.role == "user" and not each.tool_results]
