@@ -25,6 +25,13 @@ def from_utf8(utf8: bytes) -> str:
     return utf8.decode("utf-8", "surrogatepass")
 
 
+def code_points_before(utf8: bytes, at: int) -> int:
+    """The number of whole characters before this byte."""
+    while at < len(utf8) and utf8[at] & 0xC0 == 0x80:
+        at -= 1
+    return len(from_utf8(utf8[:at]))
+
+
 def _options(max_memory: int) -> Any:
     options = re2.Options()
     options.max_mem = max_memory

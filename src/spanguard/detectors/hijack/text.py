@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from spanguard.detectors.escapes import Decoded, plain_text
-from spanguard.detectors.patterns import Span, to_utf8
+from spanguard.detectors.patterns import Span, code_points_before, to_utf8
 
 _SHORTEST, _LONGEST = 3, 1000
 _TAGS = {0xE0000 + code: code for code in range(0x20, 0x7F)}  # Unicode's invisible copy of ASCII
@@ -34,10 +34,11 @@ def raw_span(raw: str, span: Span) -> Span:
     """Where a part of the decoded text stands in the raw one."""
     utf8 = to_utf8(raw)
     plain = Decoded(utf8, urls=False)
-    text = plain.text.decode(errors="replace")
-    start, end = (min(len(to_utf8(text[:at])), len(plain.text)) for at in span)
+    # Half of an emoji is three characters in the decoded text, one for each byte.
+    text = plain.text.decode(errors="surrogateescape")
+    start, end = (len(text[:at].encode(errors="surrogateescape")) for at in span)
     start, end = plain.raw_span(min(start, end - 1), end)
-    return len(utf8[:start].decode(errors="replace")), len(utf8[:end].decode(errors="replace"))
+    return code_points_before(utf8, start), code_points_before(utf8, end)
 
 
 def unfolded(text: str) -> str:

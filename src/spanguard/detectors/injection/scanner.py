@@ -13,7 +13,7 @@ from spanguard.detectors.injection.disguises import DISGUISE_ANCHORS, Revealer
 from spanguard.detectors.injection.grammar import Cue, anchor_pattern, read_cues, read_lists
 from spanguard.detectors.injection.linear import Linear, probability, shipped_weights
 from spanguard.detectors.injection.requests import Request, find_requests, may_hold_request
-from spanguard.detectors.patterns import Pattern, Span, from_utf8, to_utf8
+from spanguard.detectors.patterns import Pattern, Span, code_points_before, to_utf8
 
 # Who a text is from. A user may give the model tasks, a tool may say how to use it, and data may do neither.
 Voice = Literal["user", "data", "tool"]
@@ -180,17 +180,10 @@ def locate(raw: bytes, find: Callable[[bytes], Iterable[Suspect]]) -> list[Suspe
     located: list[Suspect] = []
     for suspect in found:
         span = decoded.raw_span(suspect.start, suspect.end) if decoded else suspect[:2]
-        start, end = (_code_points(raw, at) for at in span)
+        start, end = (code_points_before(raw, at) for at in span)
         if located and start < located[-1].end:
             last = located.pop()
             start, end = last.start, max(last.end, end)
             suspect = max(last, suspect, key=lambda each: each.log_odds)
         located.append(suspect._replace(start=start, end=end))
     return located
-
-
-def _code_points(utf8: bytes, at: int) -> int:
-    """The number of whole characters before this byte."""
-    while at < len(utf8) and utf8[at] & 0xC0 == 0x80:
-        at -= 1
-    return len(from_utf8(utf8[:at]))
