@@ -68,6 +68,11 @@ MARKED = {
         "«서울시 강남구 테헤란로 152»",
         '{"line1": "«9 Wattle Cres»", "street": "«Obere Au»"}',
         '{"address1": "«Obere Au 3»", "status": "open"}',
+        "try «8 sunset drive unit 4» or «12 wheel drive apt 2» or «12 Tennis Court Road»",
+        "«4 Wheel Drive, Springfield, IL 62704»",
+        "«12B Via Roma»",
+        "«Obere Au 3\r\n10969 Berlin»",
+        "«北海道函館市末広町4丁目19番1号»",
     ],
     "BIRTH_DATE": [
         '{"dob": "«1984-03-05»", "created": "2024-03-05"}',
@@ -95,6 +100,11 @@ ORDINARY = [
     "its a 2 hour drive, then a 3 step loop runs in 10000 ms. a 5 minute walk, sadly. the test suite 2 is flat 0",
     "we need 2 nvme drive, ec2 8gb. a 4 wheel drive, toyota or nissan. in 2020 supreme court, roberts wrote it",
     "1. install it with apt. 2. run it",
+    "2 ssd drive unit 4",
+    "swap 1 hard drive room 3, 24 sata drive unit 4 and 6 servo drive unit 2",
+    "Order 2 USB Drive and 1 External Hard Drive for the 4 Wheel Drive.",
+    "book 2 tennis court building 4, or 1 large common room 12",
+    "it has a 3 step loop unit 4 and a 2 tb drive, samsung.",
     "    address: An integer representation of an IPv4 IP address",
     "Fly from San Francisco to St. Louis on March 5, 2024.",
 ]
@@ -110,6 +120,13 @@ def test_it_is_masked_in_text_and_in_json(type, marked):
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_stays(text):
     assert mask(text) == text
+
+
+def test_a_combining_mark_alone_is_no_word():
+    assert (
+        mask("i live at 18 willow lane, 5\u03360\u0336 it was")
+        == "i live at [masked:STREET_ADDRESS], 5\u03360\u0336 it was"
+    )
 
 
 def masked_spans(*spans, names=None, **settings):

@@ -65,9 +65,16 @@ _NOT_A_STREET = Pattern(
     r"|cars?|[ap]m) "
     r"|(?:19|20)\d\d,|(?:the )?(?:corner|intersection) of the"
     r"|\S*(?:nova|cookie|katie|tootie|activei?|cutie|auntie|sortie|garantie"
-    r"|partie|hinweg) \d+\z"
-    r"|\d+ \S+ (?:hard|disk|flash|usb|google) drive)"
+    r"|partie|hinweg) \d+\z)"
 )
+# A count of things, as in "2 ssd drive unit 4". A street may bear such a name, but then a flat or a postcode shows it.
+_THINGS = Pattern(
+    r"(?i)\b(?:(?:hard|dis[ck]|flash|thumb|pen|tape|floppy|optical|state|usb|ssd|hdd|nvme|s?ata|sas|scsi|nas|raid|cd|dvd"
+    r"|external|internal|network|backup|boot|spare|google|wheel|servo|motor|belt|conveyor|frequency|test) drive"
+    r"|(?:tennis|squash|badminton|padel|\w+ball|food) court|(?:for|while|control|feedback|cooling) loop|stack trace"
+    rf"|\d+ (?:steps?|inch|[kmgt]b) \w+)(?:\z|,|\s+{_UNIT})|\bcommon room"
+)
+_HOME = Pattern(rf"(?i:\b(?:apt|apartment|flat|suite|ste))\.? ?#?[A-Z]?\d|{_TELLING_POSTCODE}|{_LOWER_POSTCODE}")
 _DATE = Pattern(r"\A\d+ (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:[a-z]*(?:ary|ch|il|e|y|ust|ber))? \d+\z")
 _HAS_DIGIT_FIRST = Pattern(rf"(?s)\d.*{_UNIT}|\n[\s>?]*(?i:apt|suite)")
 
@@ -139,7 +146,7 @@ def _capitalised(text: bytes) -> bytes:
     return _LOWER_WORD.sub(lambda word: word[0] if word_of(word[0]).is_ordinary else word[0].capitalize(), text)
 
 
-def _whole(text: bytes, start: int, end: int) -> Found:
+def _whole(text: bytes, start: int, end: int) -> tuple[int, int, float]:
     """The street with all that goes with it."""
     if numbers := _NUMBERS_BEFORE.search(before(text, start, 32)):
         start -= numbers[1] - numbers[0]
@@ -161,8 +168,10 @@ def _whole(text: bytes, start: int, end: int) -> Found:
 def _street(text: bytes, start: int, end: int) -> Found:
     written = text[start:end]
     is_inside = text[start - 1 : start] in (b".", b"$", b":", b",") and text[start - 2 : start - 1].isdigit()
-    is_other = is_inside or _DATE.occurs_in(written) or _NOT_A_STREET.occurs_in(written)
-    return None if is_other else _whole(text, start, end)
+    if is_inside or _DATE.occurs_in(written) or _NOT_A_STREET.occurs_in(written):
+        return None
+    found = _whole(text, start, end)
+    return None if _THINGS.occurs_in(written) and not _HOME.occurs_in(text[found[0] : found[1]]) else found
 
 
 def _lower_street(text: bytes, start: int, end: int) -> Found:
@@ -227,11 +236,13 @@ _CAPITALISED_FORMS = [
     _form(
         rf"\b{_FIRST_KIND} {_WORDS},? (?:n[º°o]\.? ?)?{_NUMBER}", rf"\b{_FIRST_KIND} (?:{_LINK} |[dl]['’]|{_CAPITAL})"
     ),
-    _form(rf"\b{_NUMBER},? (?:bis,? )?{_FIRST_KIND} {_WORDS}", rf"\d,? (?:bis,? )?{_FIRST_KIND} "),
+    _form(rf"\b{_NUMBER},? (?:bis,? )?{_FIRST_KIND} {_WORDS}", rf"\d[A-Za-z]?,? (?:bis,? )?{_FIRST_KIND} "),
     _form(rf"{_WORDS} (?i:{_MIDDLE_KINDS}) (?:No:? ?)?{_NUMBER}", rf" (?i:{_MIDDLE_KINDS}) (?:No:? ?)?\d"),
     # Any name, before a unit or before a town with its postcode
     _form(
-        rf"(?:\b{_NUMBER} ){{0,2}}{_WORDS}(?: {_NUMBER}(?: {_WORDS})?)?\.?,?[\s>?]+{_UNIT}", rf"\s{_UNIT}", _with_unit
+        rf"(?:\b{_NUMBER} ){{0,2}}{_WORDS}(?: {_NUMBER}(?: {_WORDS})?)?\.?,?[\s>?]+{_UNIT}",
+        rf"[\s>?]{_UNIT}",
+        _with_unit,
     ),
     _form(
         rf"(?:\b{_NUMBER}|\bOne|{_WORD} (?:Cottage|House|Farm),) {_WORDS}(?: {_NUMBER})?,\s{_WORDS},?"
@@ -241,7 +252,7 @@ _CAPITALISED_FORMS = [
     _form(
         rf"{_BARE_WORDS} \d{{1,3}}[a-z]?(?:,|,? ?\r?\n) ?(?:[A-Z]{{1,2}}-)?\d{{4,5}}"
         rf" (?:[A-Z]{{2}} )?{_CAPITAL}{_LETTER}{{2,}}",
-        rf"\d[a-z]?(?:,|\n) ?(?:[A-Z]{{1,2}}-)?\d{{4,5}} {_CAPITAL}",
+        rf"\d[a-z]?(?:,|,? ?\r?\n) ?(?:[A-Z]{{1,2}}-)?\d{{4,5}} {_CAPITAL}",
     ),
     _form(
         rf"{_CORNER}(?:{_NUMBER} |[a-z]+\. )?{_WORDS}(?: {_NUMBER}| str)?\.? (?:and|&) (?:{_NUMBER} )?{_WORDS}"
@@ -288,7 +299,7 @@ RULES = [
     _form(
         r"\p{Han}{2,3}[省市]\p{Han}{2,12}[路街道巷]\d+[号號](?:\d+[楼室])*"
         r"|\p{Han}{2,3}[都道府県]\p{Han}{2,12}\d+(?:丁目|-)\d+[番-]\d+号?",
-        r"[路街道巷]\d|[都府県区]",
+        r"[路街道巷]\d|[都府県区]|北海道",
     ),
     _form(rf"{_RUSSIAN_KIND}{_ANY_WORD}(?: {_ANY_WORD})?,? (?:д\. ?|дом )?{_NUMBER}", _RUSSIAN_KIND),
     _form(r"(?:\p{Hangul}+[시도] )?\p{Hangul}+[구군시] \p{Hangul}+\d*[로길] \d+(?:-\d+)?", r"[로길] \d"),

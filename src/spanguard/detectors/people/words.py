@@ -119,6 +119,8 @@ def word_of(written: bytes) -> NamePart:
 def _word_of(written: bytes) -> NamePart:
     text = written.decode(errors="replace").rstrip(".")
     plain = folded(text)
+    if not plain:  # as of a combining mark on a digit
+        return NamePart()
     if len(plain) == 1 and plain != "y":
         return NamePart(is_initial=True)
     thing = {"starts_thing": plain in _BEFORE_THINGS, "ends_thing": plain in _AFTER_THINGS}
