@@ -56,6 +56,10 @@ def test_a_number_beside_an_email_address_is_a_phone_unless_it_is_an_id_or_a_tim
     assert [hit.type for hit in find(text)] == types
 
 
+def test_a_number_like_a_chinese_id_of_no_county_is_none():
+    assert find("14344920580424651X") == []
+
+
 def test_half_an_emoji_does_not_shift_offsets():
     text = "thanks \ud83d write to ines.varga@mailbox.test"
     assert [text[hit.start : hit.end] for hit in find(text)] == ["ines.varga@mailbox.test"]

@@ -85,6 +85,9 @@ PLACES += [
     "az keyvault secret set --name db --value PW",
     "aws ssm put-parameter --name /db/password --value PW",
     'dotnet user-secrets set "Db:Login" "PW"',
+    '["mariadb-admin", "password", "PW"]',
+    "db2 connect to shop-eu user app using PW",
+    'UPDATE users SET pass = md5("PW")',
 ]
 # Other things stand in these places too, so a plain word does not count.
 SENTENCES = [
@@ -95,6 +98,9 @@ SENTENCES = [
     "await page.getByLabel('Password').fill('PW');",
     'driver.find_element(By.ID, "password").send_keys("PW")',
     '{"element": "Password input", "ref": "e5", "text": "PW"}',
+    '{"selector": "#password-input", "text": "PW"}',
+    '{"label": "Password (required):", "value": "PW"}',
+    "> auth 'PW'",
     '<input type="password" name="pw" value="PW">',
     "пароль от базы: PW",
     "мой пароль PW",
@@ -170,8 +176,13 @@ def test_a_weak_password_is_masked_after_its_label():
     "place",
     ["Log in with the password PW today", "login: ana / PW", "I set the password to PW.", "user=a&pass=PW", "pwd=PW"],
 )
-def test_a_word_with_digits_is_masked_beside_any_mention_of_a_password(place):
-    assert mask_text(place.replace("PW", "tulip77")) == place.replace("PW", "[masked:password]")
+@pytest.mark.parametrize("password", ["tulip77", "my-cat7"])
+def test_a_word_with_digits_is_masked_beside_any_mention_of_a_password(place, password):
+    assert mask_text(place.replace("PW", password)) == place.replace("PW", "[masked:password]")
+
+
+def test_a_flag_may_begin_a_continued_line():
+    assert mask_text("sshpass \\\n-p tulipfield ssh h") == "sshpass \\\n-p [masked:password] ssh h"
 
 
 @pytest.mark.parametrize("text", LOOK_ALIKES)

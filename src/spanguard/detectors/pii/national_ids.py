@@ -97,15 +97,19 @@ def _as_words(names: str) -> str:
     return "(?i:{})".format("|".join([rf"{WORD_START}(?:{words})(?:\b|_)", *others]))
 
 
+def _passes(module: str, number: bytes) -> bool:
+    try:
+        return bool(import_module(f"stdnum.{module}").is_valid(number.decode().replace(".", "")))
+    except KeyError:  # from cn.ric, for a known province with an unknown county
+        return False
+
+
 def _rules(scheme: _Scheme) -> Iterator[Rule]:
     cues = [_as_words(scheme.names), _ANY_SCHEME] if scheme.names else [_ANY_SCHEME]
     named = Pattern("|".join(cues))
 
     def is_valid(text: bytes, start: int, end: int) -> bool:
-        return stands_alone(text, start, end) and (
-            not scheme.module
-            or import_module(f"stdnum.{scheme.module}").is_valid(text[start:end].decode().replace(".", ""))
-        )
+        return stands_alone(text, start, end) and (not scheme.module or _passes(scheme.module, text[start:end]))
 
     def telling(text: bytes, start: int, end: int) -> Found:
         preceding = before(text, start)

@@ -110,8 +110,8 @@ def _rule(lead: str, screen: str, after: str = "", check: Validator = value_at, 
 
 
 _ANY_FLAG = (
-    r"[ \t\"'](?:-(?:[pPuUNw]|[ak][ \t\"'=])|--(?:user|proxy|auth))|/(?:p|pass|user):|rabbitmqctl|nmcli|htpasswd"
-    r"|\bsnmp|_passwd|-admin |mysqladmin|mc (?:alias|config)|wpa_pass|pdftk|-admin-pass|http-basic|schtasks"
+    r"[\s\"'](?:-(?:[pPuUNw]|[ak][ \t\"'=])|--(?:user|proxy|auth))|/(?:p|pass|user):|rabbitmqctl|nmcli|htpasswd"
+    r"|\bsnmp|_passwd|(?:mysql|mariadb-|neo4j-)admin|mc (?:alias|config)|wpa_pass|pdftk|-admin-pass|http-basic|schtasks"
 )
 _USER_FLAG = rf"(?:-[uUl]|--?user(?:name)?|--login)(?:{_GAP}|=)[\"']?{_USER}[\"']?"
 _ECHOED = r"(?:echo(?: -n)?|printf(?: '%s')?) "
@@ -132,7 +132,7 @@ RULES = [
     ),
     _rule(rf"[ \"']{_USER_FLAG}{_GAP}-[pP]{_GAP}", _ANY_FLAG, check=_beside_user, cue=_USER_FLAG),
     _rule(rf"[ \"']-[pP]{_GAP}", _ANY_FLAG, rf"{_GAP}{_USER_FLAG}", _beside_user, _USER_FLAG),
-    _rule(r"(?i:connect to \S+ user \S+ using) ", r"(?i:connect to \w+ user) "),
+    _rule(r"(?i:connect to \S+ user \S+ using) ", r"(?i:connect to \S+ user) "),
     _rule(r"\bmachine \S+\s+login \S+\s+password ", r"\blogin \S+\s+password "),
     _rule(_IN_A_PROTOCOL, _IN_A_PROTOCOL, r"(?:[ \t]*(?:[\r\n\"'`;]|\z)| KEYS)", _chosen_value_at),
     _rule(rf"[\s\"']{_NAMED_FLAG}(?:{_GAP}|=)", _NAMED_FLAG),
@@ -146,7 +146,7 @@ RULES = [
     _rule(rf"(?:\A|[\n\"'`]|[>:=] ?|HELLO \d |redis-cli [^\n]*)AUTH (?:{_USER} )?", "AUTH ", rf"(?:{_END}| SETNAME)"),
     _rule(
         rf"(?:\A|[\n\"'`]|[>:=] ?|redis-cli [^\n]*)auth (?:{_USER} )?",
-        r"(?:\A|[\n\"'`]|[>:=] ?)auth \w|redis-cli ",
+        r"(?:\A|[\n\"'`]|[>:=] ?)auth [\"']?\w|redis-cli ",
         _END,
         _strong_value_at,
     ),
@@ -166,5 +166,5 @@ RULES = [
     ),
     _rule(r"(?i:(?:user|to) \S+ identified by) ", r"(?i:identified (?:with|by))", check=_chosen_value_at),
     _rule(r"(?:USER|TO) \S+ IDENTIFIED BY ", r"(?i:identified (?:with|by))"),
-    _rule(rf"(?i:pass|pw)\w* ?= ?{SQL_HASH}", SQL_HASH + "'"),
+    _rule(rf"(?i:pass|pw)\w* ?= ?{SQL_HASH}", SQL_HASH + "[\"']"),
 ]

@@ -161,6 +161,6 @@ RULES = [
         "password",
         rf"(?i:pass|pw)[^()]*\)\s*(?i:values)\s*\([^;]*?\b{SQL_HASH}{_LITERAL}",
         _real,
-        screen=SQL_HASH + "'",
+        screen=SQL_HASH + "[\"']",
     ),
 ]

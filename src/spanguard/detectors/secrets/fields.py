@@ -134,6 +134,7 @@ _NAME = r"(?i:pass(?:word|wd|phrase|code)|pwd|(?:db|user|admin|root|mail|smtp|ft
 # A sign, a tag, a setter's bracket or a verb.
 _LEAD = r"(?:[\"'*]{0,2} ?[:=][ *]{0,3}|\"?>|\(|[\"']?\s+value[:=] ?| (?:is|was|to):? )[\"'`]?"
 _WEAK = r"([A-Za-z0-9][A-Za-z0-9.!@#-]{4,}[A-Za-z0-9!])(?:[.,]?(?:[ \r\n\"'`<;&]|\z))"
+_UP_TO_A_DIGIT = r"[A-Za-z.!@#-]*\d"
 # With no sign or verb between them, as in "log in with the password ...".
 _MENTIONED = r"(?:(?i:password)(?:['’]s)? |(?i:credentials|login): [\w.@-]+ / )[\"'`]?"
 _COOKIE = r"[\w.-]+=[^\s\"';,\[\]{}\\]+"
@@ -144,8 +145,8 @@ RULES = [
         _plain_password,
         screen=r"(?i:password)(?:: |[=>]| is)|_PASSWORD |_pass=|-[uU] \S+ -[pP] |(?i:password)[(\"']|pwd:",
     ),
-    Rule("password", rf"{_NAME}{_LEAD}{_WEAK}", _weak_password, screen=rf"{_NAME}{_LEAD}[A-Za-z]*\d"),
-    Rule("password", rf"{_MENTIONED}{_WEAK}", _weak_password, screen=rf"{_MENTIONED}[A-Za-z]*\d"),
+    Rule("password", rf"{_NAME}{_LEAD}{_WEAK}", _weak_password, screen=rf"{_NAME}{_LEAD}{_UP_TO_A_DIGIT}"),
+    Rule("password", rf"{_MENTIONED}{_WEAK}", _weak_password, screen=rf"{_MENTIONED}{_UP_TO_A_DIGIT}"),
     Rule("password", rf"{IN_A_SENTENCE}[\"'`]?{_WEAK}", _weak_password, screen=SENTENCE_SCREEN),
     *(
         _Fields(

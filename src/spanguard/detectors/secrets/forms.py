@@ -44,7 +44,7 @@ RULES = [
         "password",
         rf"{_ELEMENT}[^\n{{}}]*?[\"'](?:text|value|keys)[\"']: ?{_TYPED}",
         _typed,
-        screen=rf"{_FIELD}[A-Za-z '\]]*[\"'], ?[\"']",
+        screen=rf"{_FIELD}[\w '\]():*-]*[\"'], ?[\"']",
     ),
     Rule("password", rf"{_INPUT}[^<>]*? value={_TYPED}", _typed, screen=_INPUT),
     Rule(
