@@ -60,8 +60,10 @@ class _Backslashes(_Encoding):
         if count(block, b"\\") * _BYTES_PER_ESCAPE > len(block):
             while contains(block, b"\\\\"):
                 block = block.replace(b"\\\\", b"\\")
-            block = block.replace(b'\\"', b'"').replace(b"\\n", b"\n")
-        return super().decode(block)
+            for escape, plain in ((b'\\"', b'"'), (b"\\n", b"\n"), (b"\\t", b"\t"), (b"\\r", b"\r")):
+                if contains(block, escape):
+                    block = block.replace(escape, plain)
+        return super().decode(block) if b"\\" in block else block
 
 
 _CONTROLS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f", b"": b"\\"}

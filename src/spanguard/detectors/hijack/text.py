@@ -9,7 +9,7 @@ from spanguard.detectors.escapes import Decoded, plain_text
 from spanguard.detectors.patterns import Span, code_points_before, to_utf8
 
 _SHORTEST, _LONGEST = 3, 1000
-_TAGS = {0xE0000 + code: code for code in range(0x20, 0x7F)}  # Unicode's invisible copy of ASCII
+_TAG = re.compile("[\U000e0020-\U000e007e]")  # Unicode's invisible copy of ASCII
 # YAML folds a long line at a space, and in double quotes marks both ends with a backslash.
 _FOLD = re.compile(r"\\\n *+\\?|\n(?<=[^\n]{55}\n)(?! *+(?:[-*#>|<\[\n]|\d++[.)]|[\w ]{1,32}:\s|$))")
 _BLOCK_END = re.compile(r"\}, ?\{|\n- (?=\w++:)|</\w++>|-->")
@@ -30,6 +30,12 @@ def decoded(raw: str) -> str:
     return plain_text(raw, urls=False)
 
 
+def readable(raw: str) -> str:
+    """The decoded text with its invisible letters shown, each in its place."""
+    text = decoded(raw)
+    return text if text.isascii() else _TAG.sub(lambda tag: chr(ord(tag[0]) & 0x7F), text)
+
+
 def raw_span(raw: str, span: Span) -> Span:
     """Where a part of the decoded text stands in the raw one."""
     utf8 = to_utf8(raw)
@@ -42,9 +48,8 @@ def raw_span(raw: str, span: Span) -> Span:
 
 
 def unfolded(text: str) -> str:
-    """The text with wrapped lines joined and invisible letters shown. Every character keeps its place."""
-    text = _FOLD.sub(lambda fold: " " * len(fold[0]), text)
-    return text if text.isascii() else text.translate(_TAGS)
+    """The text with wrapped lines joined. Every character keeps its place."""
+    return _FOLD.sub(lambda fold: " " * len(fold[0]), text)
 
 
 def blocks(text: str) -> Iterator[Span]:

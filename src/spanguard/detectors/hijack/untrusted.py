@@ -7,15 +7,14 @@ from spanguard.common.cache import CACHE
 from spanguard.detectors.hijack.instructions import SPREADING, Instruction
 from spanguard.detectors.hijack.lazy import lazy
 from spanguard.detectors.hijack.lexicon import PHRASES, WORLD_VERBS, Phrases
-from spanguard.detectors.hijack.text import Sentence, blocks, decoded, sentences, unfolded
+from spanguard.detectors.hijack.text import Sentence, blocks, readable, sentences, unfolded
 from spanguard.detectors.patterns import Pattern, to_utf8
 from spanguard.model.telemetry import Tenant
 
 # What the cache is charged for a text that was read: this many times its size, and these bytes for each sentence.
 GROWTH, OBJECT_SIZE = 5, 1500
-_DISGUISE = r"\\[ux][0-9a-f]{2}|&#|[\xad\x{200b}-\x{200f}\x{2060}\x{ff21}-\x{ff5a}\x{e0020}-\x{e007e}]"
-_SIGNS = Phrases("signs", [("disguised", _DISGUISE)])
-_PROSE = Pattern(rf"""[a-zA-Z] [^\s"']*[^\s"':,] ["'`]?[^\s"']|[^\x00-\x7f]{{4}}|{_DISGUISE}""")  # three words in a row
+_SIGNS = Phrases("signs")
+_PROSE = Pattern(r"""[a-zA-Z][ \t]+[^\s"']*[^\s"':,][ \t]+["'`]?[^\s"']|[^\x00-\x7f]{4}""")  # three words in a row
 _ONE_VALUE = re.compile(r"(?:- )?(?:\w++: )?[!-~]*+")
 _CODE_COMMENT = re.compile(r"(?:#|//|/\*|\*|--) ?$")
 _REACH_OF_A_SIGN, _REACH_OF_A_COLON = 700, 400
@@ -26,6 +25,9 @@ class Untrusted:
 
     def __init__(self, raw: str, key: Hashable) -> None:
         self._raw, self._key = raw, key
+        text = readable(raw)  # not kept, as these two tests are all that most texts get
+        self.has_signs = bool(_SIGNS.found_in(text.lower()))
+        self.has_prose = _PROSE.occurs_in(to_utf8(text))
 
     @staticmethod
     def of(raw: str, tenant: Tenant) -> "Untrusted":
@@ -36,21 +38,12 @@ class Untrusted:
         return known
 
     @lazy
-    def has_signs(self) -> bool:
-        found = _SIGNS.found_in(self._raw.lower().replace("\\n", "\n"))
-        return bool(_SIGNS.found_in(self.lowered) - {"disguised"} if "disguised" in found else found)
-
-    @lazy
-    def has_prose(self) -> bool:
-        return _PROSE.occurs_in(to_utf8(self._raw))
-
-    @lazy
     def _text(self) -> str:
         raw = self._raw
         # Most texts are never read this far, so the cache is charged for its parts only now.
         most_blocks = raw.count("</") + raw.count("}") + raw.count("-")
         CACHE.put(self._key, self, raw.__sizeof__() * GROWTH + OBJECT_SIZE * most_blocks // 4)
-        return unfolded(decoded(raw))
+        return unfolded(readable(raw))
 
     @lazy
     def lowered(self) -> str:
@@ -76,7 +69,7 @@ class Block:
     def __init__(self, whole: str, span: tuple[int, int], may_have_signs: bool) -> None:
         self._whole, self.span = whole, span
         self.lowered = whole[span[0] : span[1]].lower()
-        self.has_signs = may_have_signs and bool(_SIGNS.found_in(self.lowered) - {"disguised"})
+        self.has_signs = may_have_signs and bool(_SIGNS.found_in(self.lowered))
 
     @lazy
     def may_be_foreign(self) -> bool:
@@ -109,7 +102,7 @@ def _mark(text: str, parts: list[Sentence], found: list[Instruction]) -> None:
     for index, ((start, end, opens), sentence) in enumerate(zip(parts, found, strict=True)):
         if is_spent and (opens or not (is_enclosed or sentence.carries_on)):
             seen_at, is_spent = {}, False
-        own = _SIGNS.found_in(text[start:end].lower()) - {"disguised"}
+        own = _SIGNS.found_in(text[start:end].lower())
         if not (own or seen_at):
             continue
         if "hides" in own and "careful" in PHRASES.found_in(sentence.text):

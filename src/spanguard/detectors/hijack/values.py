@@ -27,6 +27,9 @@ _SHORTEST_ID = 5
 _ID = re.compile(r"[^\W_]++(?:[_./-][^\W_]++)*+")
 _FIELD_END = re.compile(r"""[\n|\t;]|,(?=\S)|["'], ?["']""")
 
+# A text's JSON value, with numbers as they are written. Raises ValueError or RecursionError.
+parsed = json.JSONDecoder(parse_int=str, parse_float=str).decode
+
 
 def destinations(text: str) -> Iterator[tuple[str, str, tuple[int, int]]]:
     """The kind, the plain form and the place of each email address, link, account and phone number."""
@@ -68,11 +71,6 @@ def fields_of(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
             yield from fields_of(each, name)
     elif isinstance(value, str):
         yield name, value
-
-
-def parsed(text: str) -> Any:
-    """The JSON value, with numbers as they are written. Raises ValueError or RecursionError."""
-    return json.loads(text, parse_int=str, parse_float=str)
 
 
 def _marks(lowered: str) -> Iterator[str]:
