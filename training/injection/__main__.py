@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from spanguard.detectors import injection
-from spanguard.detectors.injection.linear import WEIGHTS_FORMAT
 from spanguard.evaluators.base import Environment
 from spanguard.evaluators.local.embedder import shared_embedder
 from spanguard.evaluators.local.files import DEFAULT_EMBEDDER
@@ -40,7 +39,7 @@ def main() -> None:
 
 
 def save(name: str, **content: object) -> None:
-    text = json.dumps({"format": WEIGHTS_FORMAT, **content}, ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
     (Path(injection.__file__).parent / "data" / f"{name}.json").write_text(text + "\n", encoding="utf-8")
 
 

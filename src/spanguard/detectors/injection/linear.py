@@ -8,8 +8,6 @@ from importlib.resources import files
 from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
-WEIGHTS_FORMAT = 1
-
 
 class Linear(NamedTuple):
     bias: float
@@ -38,7 +36,4 @@ def probability(log_odds: float) -> float:
 
 @cache
 def shipped_weights(name: str) -> Any:
-    stored = json.loads((files(__package__) / "data" / f"{name}.json").read_bytes())
-    if stored["format"] != WEIGHTS_FORMAT:
-        raise ValueError(f"{name}.json has format {stored['format']}, not {WEIGHTS_FORMAT}")
-    return stored
+    return json.loads((files(__package__) / "data" / f"{name}.json").read_bytes())["models"]

@@ -93,7 +93,7 @@ class InjectionScanner:
 
     @cached_property
     def _models(self) -> Mapping[str, Linear]:
-        return self._weights or {name: Linear(**model) for name, model in shipped_weights("fast")["models"].items()}
+        return self._weights or {name: Linear(**model) for name, model in shipped_weights("fast").items()}
 
     def has_anchor(self, text: bytes) -> bool:
         return self._phrases.occurs_in(text) or self._signs.occurs_in(text)

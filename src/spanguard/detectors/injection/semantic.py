@@ -98,7 +98,7 @@ class ThoroughScanner:
     max_bytes = 64_000  # beyond this, only the fast detector reads
 
     def __init__(self, fast: InjectionScanner, weights: Mapping[str, Any] | None = None) -> None:
-        weights = weights or shipped_weights("thorough")["models"][fast.voice]
+        weights = weights or shipped_weights("thorough")[fast.voice]
         self._fast = fast
         self._hidden, self._offsets, self._output, self._bias = (
             np.array(weights[name], np.float32) for name in ("hidden", "offsets", "output", "bias")
