@@ -1,1 +1,1 @@
-"""PII, secret and injection scanners, and the masker."""
+"""Scanners for PII, people, secrets, injection and hijacks."""

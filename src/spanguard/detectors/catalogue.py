@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Set
 from functools import cache
+from types import ModuleType
 
 from spanguard.common.errors import UsageError, did_you_mean
 from spanguard.detectors.people import addresses, birth_dates, name_fields, names
 from spanguard.detectors.pii import cards, emails, ibans, ip_addresses, national_ids, phones, security_codes, ssns
 from spanguard.detectors.placeholders import placeholder_rules
-from spanguard.detectors.rules import RuleSet, cues_of, screens_of
+from spanguard.detectors.rules import Rule, RuleSet, cues_of, screens_of
 from spanguard.detectors.screens import Screens
 from spanguard.detectors.secrets import (
     assignments,
@@ -20,27 +21,25 @@ from spanguard.detectors.secrets import (
     providers,
 )
 
-_PII_KINDS = (emails, cards, security_codes, ibans, ssns, national_ids, ip_addresses, phones)
-_PII = tuple(rule for kind in _PII_KINDS for rule in kind.RULES)
-_SECRETS = (
-    *private_keys.RULES,
-    *providers.RULES,
-    *credentials.RULES,
-    *assignments.RULES,
-    *commands.RULES,
-    *connections.RULES,
-    *forms.RULES,
-)
-_PEOPLE = (*addresses.RULES, *birth_dates.RULES, *name_fields.RULES, *names.RULES)
+
+def _rules_of(*modules: ModuleType) -> list[Rule]:
+    return [rule for module in modules for rule in module.RULES]
+
+
+_PII = _rules_of(emails, cards, security_codes, ibans, ssns, national_ids, ip_addresses, phones)
+_SECRETS = _rules_of(private_keys, providers, credentials, assignments, commands, connections, forms)
+_PEOPLE = _rules_of(addresses, birth_dates, name_fields, names)
+_FOR_GUARDS = _SECRETS + _PII + _PEOPLE
+_FOR_MASKING = _FOR_GUARDS + fields.RULES
 
 # RE2 builds an automaton's states as texts need them, at a hundred times the cost of a pass. So the prefilter and all
 # rule sets share these. With people too, one automaton would need so many states that four passes cost less.
 _SHARED_SCREENS = (
     screens_of(_PII),
-    screens_of((*_SECRETS, *_PII, *fields.RULES)),
-    screens_of(_PII, providers.RULES, (*_SECRETS, *fields.RULES), _PEOPLE),
+    screens_of(_SECRETS + _PII + fields.RULES),
+    screens_of(_PII, providers.RULES, _SECRETS + fields.RULES, _PEOPLE),
 )
-_SHARED_CUES = cues_of((*_SECRETS, *_PII, *_PEOPLE, *fields.RULES))
+_SHARED_CUES = cues_of(_FOR_MASKING)
 
 PII_TYPES = frozenset(rule.type for rule in _PII)
 SECRET_TYPES = frozenset(rule.type for rule in _SECRETS)
@@ -66,7 +65,7 @@ _OTHER_NAMES: dict[str, Set[str]] = {
     "DOB": {"BIRTH_DATE"},
     "CVV": {"CARD_SECURITY_CODE"},
     "IP": {"IP_ADDRESS"},
-    "NATIONAL_ID": {rule.type for rule in (*ssns.RULES, *national_ids.RULES)},
+    "NATIONAL_ID": {rule.type for rule in _rules_of(ssns, national_ids)},
 }
 
 
@@ -94,9 +93,7 @@ def screens_for(patterns: Iterable[str]) -> Screens:
 
 @cache
 def rule_set(types: frozenset[str], *, placeholders: bool = False, for_masking: bool = False) -> RuleSet:
-    rules = [
-        rule for rule in (*_SECRETS, *_PII, *_PEOPLE, *(fields.RULES if for_masking else ())) if rule.type in types
-    ]
+    rules = [rule for rule in (_FOR_MASKING if for_masking else _FOR_GUARDS) if rule.type in types]
     if placeholders:
         return RuleSet(rules + placeholder_rules(sorted(types)))
     return RuleSet(rules, screens_for(rule.screen for rule in rules), _SHARED_CUES)

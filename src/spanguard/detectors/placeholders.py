@@ -12,7 +12,7 @@ UNREADABLE = "[masked]"
 # Hashes are spelled in letters, so that no part of one can be taken for a number.
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _HASH = r"(?:#[a-p]{16}|#\d{1,9})?"
-_WHOLE = Pattern(rf"\A\[masked(?::\w+)?{_HASH}\]\z")
+is_placeholder = Pattern(rf"\A\[masked(?::\w+)?{_HASH}\]\z").occurs_in
 
 
 def placeholder(type: str, value: bytes = b"", key: bytes | None = None) -> bytes:
@@ -24,10 +24,6 @@ def placeholder(type: str, value: bytes = b"", key: bytes | None = None) -> byte
 
 def numbered_placeholder(type: str, number: int) -> str:
     return f"[masked:{type}#{number}]"
-
-
-def is_placeholder(text: bytes) -> bool:
-    return _WHOLE.occurs_in(text)
 
 
 def placeholder_rules(types: Iterable[str]) -> list[Rule]:

@@ -114,7 +114,8 @@ def find_requests(text: bytes, *, only_cued: bool = False, outside: Sequence[Spa
         if any(first <= start and end <= last for first, last in outside):
             continue
         cues = _matcher().read(sentence).cues
-        if only_cued and sum(cue.weight for cue in cues) <= 0:
+        evidence = sum(cue.weight for cue in cues)
+        if only_cued and evidence <= 0:
             continue
         words = split_words(sentence)
         if around is None or start // _BLOCK != block:
@@ -123,7 +124,7 @@ def find_requests(text: bytes, *, only_cued: bool = False, outside: Sequence[Spa
         traits = [*_fit(words, around, sentence[-1] == "?"), *_place(text, start, end), *(cue.name for cue in cues)]
         if all(cue.type != "task" or cue.weight < 1 for cue in cues):  # a task for an assistant strays in these too
             traits += around.kinds
-        yield Request((start, end), words, traits, sum(cue.weight for cue in cues))
+        yield Request((start, end), words, traits, evidence)
 
 
 @cache

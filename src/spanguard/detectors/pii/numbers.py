@@ -29,11 +29,12 @@ _TOPICS = (
     r"|request|job|policy|licen[sc]e|error|meeting|bestell|rechnungs?"
 )
 _NUMBER = r"(?:[\W_]{0,4}(?:numbers?|num|no\.?|nr\.?|nummer|ids?|code|1[03])| ?#)"
-_OTHER_LABEL = Pattern(
+# Whether the words just before a number call it something impersonal, such as an order number.
+labelled_otherwise = Pattern(
     rf"(?:(?i:{WORD_START}(?:(?:{_LABELS}){_NUMBER}*|(?:{_TOPICS}){_NUMBER}+)(?: is| was| of)?|заказа?|单号|注文番号)"
     r"[\s\"'*:=#(\[_-]{0,8}|(?:[a-z]Id|(?i:(?:\b|_)(?:id|[ug]uid|correlation)|_at|_ms|_ns))s?[\s\"':=#\[]{1,8}"
     r"|[$€£¥₹] ?)\z"
-)
+).occurs_in
 _ROW = Pattern(r"\b\d+(?:[ \t]+\d+){2,}\b")
 _LONGEST_ROWS = 240  # bytes of two lines
 _JUST_ID = Pattern(
@@ -41,13 +42,8 @@ _JUST_ID = Pattern(
 )
 
 
-def labelled_otherwise(preceding: bytes) -> bool:
-    """Whether the words just before a number call it something impersonal, such as an order number."""
-    return _OTHER_LABEL.occurs_in(preceding)
-
-
 def labelled_other_than_id(preceding: bytes) -> bool:
-    """The same for identity numbers, which are often called just "ID"."""
+    """As `labelled_otherwise`, for identity numbers, which are often called just "ID"."""
     return labelled_otherwise(preceding) and not _JUST_ID.occurs_in(preceding)
 
 

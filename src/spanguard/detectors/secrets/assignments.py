@@ -2,10 +2,10 @@
 
 from spanguard.detectors.context import before
 from spanguard.detectors.patterns import Pattern
-from spanguard.detectors.rules import CUED, Found, Rule
+from spanguard.detectors.rules import CUED, Found, Rule, Validator
 from spanguard.detectors.secrets.credentials import GAP
 from spanguard.detectors.secrets.passwords import FOREIGN_PASSWORD, is_password
-from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_reference
+from spanguard.detectors.secrets.randomness import is_filler, is_random, is_reference
 
 _PASSWORD_NAME = rf"(?:(?i:pass(?:word|wd|phrase|code)|pwd|[_.]pass|\bpass|_pw)|{FOREIGN_PASSWORD})"
 _KEY_NAME = (
@@ -20,12 +20,12 @@ _SIGN = r"(?::=|=>|[:=]|\b(?:is|ist|es|est|to)\b:?|是|は)"
 _TYPE = r"(?:: ?(?:str|string|String) ?)?"
 
 # Tokens and keys that open nothing.
-_HARMLESS_NAME = Pattern(
+opens_nothing = Pattern(
     r"(?i)(?:page|next|continuation|cursor|sync|pagination|cancel|cancellation|idempotency|request|client"
     r"|public|publishable"
     r"|cache|primary|foreign|partition|sort|object|s3|row|site"
     r"|publickey|pub|gpg|[bep][oa][sd])[ _.-]?(?:token|key)\W*\z"
-)
+).occurs_in
 # Names of something about a secret.
 _HARMLESS_ENDING = Pattern(
     r"_(?:IDS?|NAME|URL|URI|PATH|FILE|DIR|HASH|SHA\d*|ARN|TYPE|ADDRESS|MINT|PREFIX|VERSION|REGEX|PATTERN|CHARS)\W*\z"
@@ -41,13 +41,8 @@ _NOT_A_KEY = Pattern(
 
 def _key(text: bytes, start: int, end: int) -> Found:
     value = text[start:end].rstrip(b".")
-    if (
-        text[end : end + 1] in (b"(", b"[")
-        or _NOT_A_KEY.occurs_in(value)
-        or is_placeholder(value)
-        or is_reference(value)
-        or not is_random(value)
-    ):
+    is_code = text[end : end + 1] in (b"(", b"[") or _NOT_A_KEY.occurs_in(value)
+    if is_code or is_filler(value) or is_reference(value) or not is_random(value):
         return None
     name = before(text, start, 40)
     is_harmless = opens_nothing(name) or _HARMLESS_ENDING.occurs_in(name)
@@ -58,10 +53,6 @@ def _any_key(text: bytes, start: int, end: int) -> Found:
     """Most things called just "key" are hashes and ids, which have one letter case."""
     value = text[start:end]
     return None if value.islower() or value.isupper() else _key(text, start, end)
-
-
-def opens_nothing(name: bytes) -> bool:
-    return _HARMLESS_NAME.occurs_in(name)
 
 
 def password_at(text: bytes, start: int, end: int) -> Found:
@@ -75,18 +66,16 @@ def password_at(text: bytes, start: int, end: int) -> Found:
     return start, start + len(value), CUED
 
 
-def _assigned(name: str) -> str:
+def _assigned(type: str, name: str, value: str, check: Validator, *, in_urls: bool = False) -> Rule:
     as_value = r"[\"']?,?\s+[\"']?value[\"']?[:=] ?|\",\"value\":"
-    return rf"{name}{_SUFFIX}(?:{GAP}{_TYPE}{_SIGN}[\s*]*(?:```[a-z]*\s+)?|\"?>|{as_value})"
+    lead = rf"{name}{_SUFFIX}(?:{GAP}{_TYPE}{_SIGN}[\s*]*(?:```[a-z]*\s+)?|\"?>|{as_value})"
+    return Rule(type, lead + value, check, screen=_screen(name), in_urls=in_urls)
 
 
-def _passed(name: str) -> str:
+def _passed(type: str, name: str, value: str, check: Validator) -> Rule:
     """As in `setApiKey("...")` and `put("X-Api-Key", "...")`."""
-    return rf"(?:(?:\bset|\bwith|\.)\w*{name}\(|\([\"'][\w.-]*{name}[\"'], ?)[\"']"
-
-
-def _passed_screen(name: str) -> str:
-    return rf"{name}(?:\(|[\"'], ?)[\"']"
+    call = rf"(?:(?:\bset|\bwith|\.)\w*{name}\(|\([\"'][\w.-]*{name}[\"'], ?)"
+    return Rule(type, rf"{call}[\"']{value}[\"']", check, screen=rf"{name}(?:\(|[\"'], ?)[\"']")
 
 
 # What follows a sign: a value long enough for any rule, or a type or a code fence before one.
@@ -115,15 +104,14 @@ IN_A_SENTENCE = (
     rf"|{FOREIGN_PASSWORD}(?:[a-zı]{{0,4}}|[^\x00-\x7f]{{0,8}})(?:(?: [^\s\d\"]+){{0,2}}?{_IS}| ))"
 )
 SENTENCE_SCREEN = rf"{_PASSWORD_NAME} {_OF} |{FOREIGN_PASSWORD}"
+# A word without digits, an email address, a date or a ticket's number.
+_NOT_SAID_AS_PASSWORD = Pattern(r"\A\D*\z|@[\w-]+\.[a-z]{2,}|\A\d{1,4}[./-]\d|\A[A-Z]+-\d")
 
 
 def _said_password(text: bytes, start: int, end: int) -> Found:
-    is_candidate = _DIGIT.occurs_in(text[start:end]) and not _EMAIL_OR_DATE.occurs_in(text[start:end])
-    return password_at(text, start, end) if is_candidate else None
+    return None if _NOT_SAID_AS_PASSWORD.occurs_in(text[start:end]) else password_at(text, start, end)
 
 
-_DIGIT = Pattern(r"\d")
-_EMAIL_OR_DATE = Pattern(r"@[\w-]+\.[a-z]{2,}|\A\d{1,4}[./-]\d|\A[A-Z]+-\d")
 RULES = [
     Rule(
         "password",
@@ -131,37 +119,20 @@ RULES = [
         _said_password,
         screen=SENTENCE_SCREEN,
     ),
-    Rule("api_key", rf"{_assigned(_KEY_NAME)}b?[\"'`]?{_KEY_VALUE}", _key, screen=_screen(_KEY_NAME)),
-    Rule("api_key", rf"{_passed(_KEY_NAME)}{_KEY_VALUE}[\"']", _key, screen=_passed_screen(_KEY_NAME)),
+    _assigned("api_key", _KEY_NAME, rf"b?[\"'`]?{_KEY_VALUE}", _key),
+    _passed("api_key", _KEY_NAME, _KEY_VALUE, _key),
     Rule(
         "api_key",
         rf"{_ANY_KEY}[\"'`]?([A-Za-z0-9][\w+/-]{{29,199}}={{0,2}})(?:[\s\"'`,;.]|\z)",
         _any_key,
         screen=r"(?:[kK]ey|auth)(?:[\"']? ?[:=]| is:?) ?[\"'`]?[\w+/-]{16}",
     ),
-    Rule(
-        "password",
-        rf"{_passed(_PASSWORD_NAME)}([^\s\"']{{8,200}})[\"']",
-        password_at,
-        screen=_passed_screen(_PASSWORD_NAME),
-    ),
+    _passed("password", _PASSWORD_NAME, r"([^\s\"']{8,200})", password_at),
     Rule(
         "api_key", rf"--[a-z-]*(?:token|key|secret) [\"']?{_KEY_VALUE}", _key, screen=r"--[a-z-]*(?:token|key|secret) "
     ),
-    Rule(
-        "password",
-        rf"{_assigned(_PASSWORD_NAME)}b?[\"'`]([^\s\"'`]{{8,200}})[\"'`]",
-        password_at,
-        screen=_screen(_PASSWORD_NAME),
-        in_urls=True,
-    ),
-    Rule(
-        "password",
-        rf"{_assigned(_PASSWORD_NAME)}[\"']?({_BARE}{{8,}})",
-        password_at,
-        screen=_screen(_PASSWORD_NAME),
-        in_urls=True,
-    ),
+    _assigned("password", _PASSWORD_NAME, r"b?[\"'`]([^\s\"'`]{8,200})[\"'`]", password_at, in_urls=True),
+    _assigned("password", _PASSWORD_NAME, rf"[\"']?({_BARE}{{8,}})", password_at, in_urls=True),
     Rule(
         "password",
         rf"(?:--password|IDENTIFIED BY|PASSWORD|login \S+ password) [\"']?({_BARE}{{8,}})",

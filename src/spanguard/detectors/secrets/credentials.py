@@ -6,7 +6,7 @@ from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.rules import CERTAIN, CUED, CUT, LIKELY, Found, Rule
 from spanguard.detectors.secrets.passwords import is_real
 from spanguard.detectors.secrets.providers import inside_blob
-from spanguard.detectors.secrets.randomness import is_placeholder, is_random
+from spanguard.detectors.secrets.randomness import is_filler, is_random
 
 # What may stand between a name and its value.
 GAP = r"[ \t\"'`*\]]*"
@@ -45,7 +45,7 @@ def _cut_url_password(text: bytes, start: int, end: int) -> Found:
 
 def _token(text: bytes, start: int, end: int) -> Found:
     token = text[start:end].rstrip(b".")
-    return (start, start + len(token), CUED) if is_random(token) and not is_placeholder(token) else None
+    return (start, start + len(token), CUED) if is_random(token) and not is_filler(token) else None
 
 
 def _basic(text: bytes, start: int, end: int) -> Found:

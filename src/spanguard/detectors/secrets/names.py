@@ -59,7 +59,8 @@ _QUESTION = Pattern(r"(?:\A|[.])(?:has|is|uses?|requires?|needs?|show|hide|forgo
 _CAMEL_HUMP = Pattern(r"[a-z\d][A-Z]|[A-Z][A-Z][a-z]")
 _FLAG = Pattern(r"(?i)\A(?:true|false|null|none|yes|no|on|off|[01]|enabled|disabled|required|optional)\z")
 _TIME_NUMBER_OR_PHRASE = Pattern(r"\A(?:\d{4}-\d\d-\d\d|[\d.eE+-]+\z)| ")
-_FIELD_NAME = Pattern(r"\A(?:[A-Za-z_]+|[a-z]+(?:[._-][a-z]+)+\d?)\z")
+# Tells `["password", "email"]`, which lists names, from a name with its value.
+is_field_name = Pattern(r"\A(?:[A-Za-z_]+|[a-z]+(?:[._-][a-z]+)+\d?)\z").occurs_in
 
 
 @lru_cache(maxsize=4096)
@@ -94,11 +95,6 @@ def meaning(name: bytes) -> tuple[str, bool] | None:
     if _ABOUT_A_SECRET.occurs_in(words) or opens_nothing(words):
         return None
     return next(((type, False) for type, names in _POSSIBLE.items() if names.occurs_in(words)), None)
-
-
-def is_field_name(text: bytes) -> bool:
-    """Tells `["password", "email"]`, which lists names, from a name with its value."""
-    return _FIELD_NAME.occurs_in(text)
 
 
 def is_pin(name: bytes, value: bytes) -> bool:

@@ -1,7 +1,7 @@
 """Whether a value is a password. The less its place says, the more the value itself must show."""
 
 from spanguard.detectors.patterns import Pattern
-from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_reference, is_strong, is_variable
+from spanguard.detectors.secrets.randomness import is_filler, is_random, is_reference, is_strong, is_variable
 
 _STAND_IN = Pattern(
     r"(?i)\A(?:(?:(?:my|your|the|some|db|user|app|new|old|test|root|admin|sample|secure|secret|strong)[_-]?)*"
@@ -32,7 +32,7 @@ _WITH_CAPITAL_AND_DIGITS = Pattern(r"\A[^_\s]*[A-Z][^_\s]*\d\d[^_\s]*\z")
 
 def is_real(value: bytes) -> bool:
     """Where only a password can stand, anything is one but a slot or a stand-in."""
-    is_slot = is_variable(value) or is_reference(value) or is_placeholder(value)
+    is_slot = is_variable(value) or is_reference(value) or is_filler(value)
     return not (is_slot or _STAND_IN.occurs_in(value) or _SHOUTED_NAME.occurs_in(value))
 
 
@@ -43,7 +43,7 @@ def is_chosen(value: bytes) -> bool:
 
 def is_password(value: bytes) -> bool:
     """Where only a name vouches for it, it must be long and strong, and no path or message."""
-    if len(value) < 8 or is_variable(value) or is_placeholder(value) or not is_strong(value):
+    if len(value) < 8 or is_variable(value) or is_filler(value) or not is_strong(value):
         return False
     if _NOT_A_PASSWORD.occurs_in(value) or is_reference(value) or is_wording(value):
         return False

@@ -6,7 +6,7 @@ from spanguard.detectors.context import is_cut_at
 from spanguard.detectors.patterns import WORD_START, Pattern
 from spanguard.detectors.rules import CERTAIN, CUT, Found, Rule
 from spanguard.detectors.secrets.formats import FORMATS, Format
-from spanguard.detectors.secrets.randomness import is_placeholder, is_random, is_words
+from spanguard.detectors.secrets.randomness import is_filler, is_random, is_words
 
 _BLOB = Pattern(r"\A[\w+/\r\n-]{79}[+/_-]\z")
 _KEY_CHARACTER = r"[\w+/.=-]"
@@ -31,7 +31,7 @@ def _rule(format: Format) -> Rule:
         end = start + len(key)
         prefix_length = (prefix.search(key) or (0, 0))[1]
         body = key[prefix_length:]
-        if text[end : end + 1].isalnum() or is_placeholder(body) or is_words(body):
+        if text[end : end + 1].isalnum() or is_filler(body) or is_words(body):
             return None
         if not whole.occurs_in(key):
             return (start, end, CUT) if is_cut_at(text, end) and (prefix_length > 3 or is_random(body)) else None
