@@ -11,9 +11,9 @@ from typing import Any
 
 from spanguard.common.errors import UsageError
 from spanguard.offline.columns import Columns
-from spanguard.offline.dataset import RECORDED, Dataset, DatasetSource, Row, is_otlp
-from spanguard.offline.names import listed, shown
-from spanguard.offline.needs import check_needs, missing
+from spanguard.offline.dataset import Dataset, DatasetSource, Row, is_otlp
+from spanguard.offline.names import shown
+from spanguard.offline.needs import check_needs, check_task
 from spanguard.offline.replies import RETURNED
 from spanguard.offline.reports.files import ROW_SUFFIXES, Paths, SpooledRows, writable, write_reports
 from spanguard.offline.reports.of_experiments import document, record
@@ -22,7 +22,7 @@ from spanguard.offline.rows import RowGrader
 from spanguard.offline.runner import Config, RowRunner, settings_from
 from spanguard.offline.state import State, key_of
 from spanguard.offline.summary import ExperimentTotals, Report
-from spanguard.offline.tasks import App, Task, in_order, task_for
+from spanguard.offline.tasks import App, in_order, task_for
 
 _ROWS_AT_ONCE = 250
 
@@ -78,7 +78,7 @@ class Experiment:
             present = data.fields | set(RETURNED if self._task else ())
             notes = [] if data.is_recording else check_needs(guards, columns, present)
             if self._task:
-                self._check_task(self._task)
+                check_task(self._task, data, columns)
             self._resources = stack.pop_all()
         if "label" in data.fields:
             runners[0].score_below_thresholds()
@@ -91,16 +91,6 @@ class Experiment:
 
     def _findings_in(self, text: str) -> set[str]:
         return {finding for runner in self._runners for finding in runner.findings_in(text)}
-
-    def _check_task(self, task: Task) -> None:
-        fields, columns = self._dataset.fields, self._columns
-        if self._dataset.is_recording:
-            if field := task.lacking(RECORDED):
-                raise UsageError(f"the task needs '{field}', and a recording gives {listed(RECORDED)}")
-            return
-        names = {*columns.seen, *(str(column).partition(".")[0] for column in columns.seen)}
-        if field := task.lacking([*names, *fields, *(["input"] if "text" in fields else [])]):
-            raise missing(field, "the task", columns)
 
     def __iter__(self) -> Iterator[RowResult]:
         for results in self._batches():
@@ -129,21 +119,18 @@ class Experiment:
             raise UsageError("an experiment runs once; make a new one")
         self._has_run = True
         is_slow = bool(self._task) or any(runner.is_slow for runner in self._runners)
-        is_recording = self._dataset.is_recording
         with self._resources, ExitStack() as stack:
             state = None
             if self._state_folder:
                 state = stack.enter_context(closing(State(self._state_folder, self._context(), fresh=self._fresh)))
             grade = partial(state.recall, grade=self._grader.grade) if state else self._grader.grade
-
-            def judged(rows: list[Row]) -> tuple[list[Row], list[RowResult]]:
-                return _without_quiet_supplements(rows, grade(rows)) if is_recording else (rows, grade(rows))
-
             unjudged = self._read(1 if is_slow else _ROWS_AT_ONCE, state)
-            graded = in_order(judged, unjudged, self._concurrency) if is_slow else (judged(it) for it in unjudged)
-            for rows, results in stack.enter_context(closing(graded)):
-                self._totals.add(rows, results)
-                yield map(self._totals.described, rows, results)
+            graded = in_order(grade, unjudged, self._concurrency) if is_slow else (grade(rows) for rows in unjudged)
+            for rows in stack.enter_context(closing(graded)):
+                # A supplement is no call, so it is a row only if something is wrong with it.
+                rows = [row for row in rows if not (row.call and row.call.is_supplement) or row.result.has_trouble]
+                self._totals.add(rows)
+                yield map(self._totals.described, rows)
             # A task or a user's guard may change unseen, so only the user can say that it has not.
             is_repeatable = not self._task and all(runner.depends_on_config_alone() for runner in self._runners)
             if state and not (is_repeatable or self._task_version):
@@ -162,26 +149,19 @@ class Experiment:
         """Rows with their hashes, which find earlier results and add up to the hash of rows that are in no file."""
         data = self._dataset
         wanted = filter(self._is_matched, data) if data.is_recording else iter(data)
-        is_whole = data.is_recording or self._task is not None
         while rows := list(itertools.islice(wanted, count)):
             for row in rows if state or not data.hash else ():
-                key = key_of(row.values, row.given if is_whole or not row.values else None)
+                key = key_of(row, with_cells=self._task is not None)
                 row.key = state.numbered(key) if state and self._task else key
                 if not data.hash:
                     self._digest.update(key)
             yield rows
 
     def _is_matched(self, row: Row) -> bool:
-        is_matched = any(runner.matching(row.given) for runner in self._runners)
-        if not is_matched and row.given.kind == "llm" and not row.given.is_supplement:
-            self.report.unmatched += 1
+        assert row.call
+        is_matched = any(runner.matching(row.call) for runner in self._runners)
+        self.report.unmatched += not is_matched and row.call.kind == "llm" and not row.call.is_supplement
         return is_matched
-
-
-def _without_quiet_supplements(rows: list[Row], results: list[RowResult]) -> tuple[list[Row], list[RowResult]]:
-    """A supplement is no call, so it is a row only if something is wrong with it."""
-    kept = [not row.given.is_supplement or result.has_trouble for row, result in zip(rows, results, strict=True)]
-    return list(itertools.compress(rows, kept)), list(itertools.compress(results, kept))
 
 
 def evaluate(dataset: DatasetSource, config: Config = None, *, out: Paths = (), **options: Any) -> Report:

@@ -38,7 +38,7 @@ class Change(NamedTuple):
     policy: str = ""  # named if only its verdict changes, and not the row's
 
 
-class RowResult(Struct, array_like=True, gc=False):
+class RowResult(Struct, array_like=True, frozen=True, gc=False):
     """The verdicts on one row. Its texts are masked."""
 
     status: Status

@@ -15,7 +15,6 @@ from spanguard.offline.dataset import Row
 from spanguard.offline.replies import TaskError
 from spanguard.offline.results import RowResult, masked_texts
 from spanguard.offline.runner import RowRunner
-from spanguard.offline.tables import BrokenRow
 from spanguard.offline.tasks import Task
 
 Prepared = list[Interaction] | RowResult  # a row's calls, or why it has none
@@ -29,23 +28,22 @@ class RowGrader:
     def __init__(self, runners: Sequence[RowRunner], task: Task | None, given: Mapping[str, str]) -> None:
         self._runners, self._task, self._given = runners, task, given
 
-    def grade(self, rows: Sequence[Row]) -> list[RowResult]:
+    def grade(self, rows: list[Row]) -> list[Row]:
+        """The same rows, each with its result."""
         prepared = list(map(self._answered if self._task else self._calls, rows))
         calls = [call for each in prepared if isinstance(each, list) for call in each]
-        recorded = isinstance(rows[0].given, Interaction)
-        outcomes, *compared = (runner.evaluate(calls, recorded=recorded) for runner in self._runners)
-        others = compared[0] if compared else []
-        results, end = [], 0
+        outcomes, *compared = (runner.evaluate(calls, recorded=rows[0].call is not None) for runner in self._runners)
+        others, end = compared[0] if compared else [], 0
         for row, each in zip(rows, prepared, strict=True):
             if isinstance(each, list):
                 start, end = end, end + len(each)
                 each = self._result(row, outcomes[start:end], others[start:end])
-            results.append(each)
-        return results
+            row.result = each
+        return rows
 
-    def with_texts(self, row: Row, result: RowResult) -> RowResult:
-        """The result with the row's id and texts."""
-        if result.has_texts:
+    def with_texts(self, row: Row) -> RowResult:
+        """Its result, with its id and texts."""
+        if (result := row.result).has_texts:
             return result
         call = self._last_call(row)
         if not self._task:
@@ -74,10 +72,10 @@ class RowGrader:
         return _shown(row, result, shown.interaction, _joined(shown.redactor, every))
 
     def _calls(self, row: Row, values: Values | None = None) -> Prepared:
-        if isinstance(row.given, BrokenRow):
-            return RowResult("ERROR", problem=str(row.given))
-        if values is None and isinstance(row.given, Interaction):
-            return [row.given]
+        if row.problem:
+            return RowResult("ERROR", problem=row.problem)
+        if values is None and row.call:
+            return [row.call]
         try:
             return calls_of(values or row.values, self._given) or _NO_TEXT
         except (ValueError, TypeError, RecursionError) as error:
@@ -85,36 +83,28 @@ class RowGrader:
 
     def _answered(self, row: Row) -> Prepared:
         assert self._task
-        given = row.given
-        is_no_call = isinstance(given, Interaction) and (given.kind != "llm" or given.is_supplement)
-        if is_no_call or isinstance(given, BrokenRow):
+        recorded = row.call
+        if row.problem or (recorded and (recorded.kind != "llm" or recorded.is_supplement)):
             return self._calls(row)
-        if isinstance(given, Interaction) and "input" in given.missing:
+        if recorded and "input" in recorded.missing:
             return RowResult("SKIPPED", problem="the recording lacks this call's input")
         try:
             values = unanswered(row.values)
-            returned = self._task(values | last_question(values), given if isinstance(given, dict) else {})
+            returned = self._task(values | last_question(values), row.cells or {})
         except TaskError as error:
             redactor = self._redactor_of_unanswered(self._last_call(row))
             return RowResult("ERROR", problem=f"the task failed: {redactor.quote(str(error))}")
         except (ValueError, TypeError, RecursionError) as error:
             return _unreadable(error)
-        if not isinstance(given, Interaction):
+        if not recorded:
             return self._calls(row, values | returned)
-        calls = self._calls(row, returned)
-        if not isinstance(calls, list):
-            return calls
-        return [
-            replace(
-                given,
-                input=[*given.input, *answer.input],
-                output=answer.output,
-                documents=answer.documents or given.documents,
-                missing=(),
-                failed=False,
-            )
-            for answer in calls
-        ]
+        answers = self._calls(row, returned)
+        return [_with_answer(recorded, each) for each in answers] if isinstance(answers, list) else answers
+
+
+def _with_answer(recorded: Interaction, answer: Interaction) -> Interaction:
+    sent, documents = [*recorded.input, *answer.input], answer.documents or recorded.documents
+    return replace(recorded, input=sent, output=answer.output, documents=documents, missing=(), failed=False)
 
 
 def _conceals_only(types: Collection[str], outcome: Outcome) -> bool:
@@ -132,7 +122,7 @@ def _joined(redactor: Redactor, outcomes: Sequence[Outcome]) -> Redactor:
 
 def _shown(row: Row, result: RowResult, call: Interaction, redactor: Redactor) -> RowResult:
     name = "" if is_blank(name := row.values.get("id")) else str(name)
-    if not isinstance(row.given, Interaction):  # a recorded call has its span's ids
+    if not row.call:  # a recorded call has its span's ids
         name = redactor.text(name)
     return replace(result, has_texts=True, id=name, **masked_texts(call, redactor))
 

@@ -6,18 +6,16 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from spanguard.common.errors import UsageError
-from spanguard.model.interaction import Interaction
 from spanguard.offline.dataset import Row
 from spanguard.offline.results import RowResult
 
@@ -85,22 +83,27 @@ class State:
             [(times,)] = self._db.execute(query, [key]).fetchall()
         return hashlib.sha256(b"%s %d" % (key, times)).digest()[:_KEY_SIZE]
 
-    def _find(self, keys: Sequence[bytes]) -> dict[bytes, RowResult]:
+    def recall(self, rows: list[Row], grade: Callable[[list[Row]], list[Row]]) -> list[Row]:
+        """The same rows, each with its result. Only those that have none here are graded."""
         with self._lock, self._reported():
-            query = f"SELECT key, result FROM results WHERE key IN ({','.join('?' * len(keys))})"
-            found = self._db.execute(query, keys).fetchall()
-        decoded = {encoded: _decode(encoded) for encoded in {encoded for _, encoded in found}}
-        return {key: decoded[encoded] for key, encoded in found}
+            query = f"SELECT key, result FROM results WHERE key IN ({','.join('?' * len(rows))})"
+            kept = dict(self._db.execute(query, [row.key for row in rows]))
+        decoded = {encoded: _decode(encoded) for encoded in set(kept.values())}
+        if new := {row.key: row for row in rows if row.key not in kept}:
+            self._save(grade(list(new.values())))
+        for row in rows:
+            row.is_reused = row.key in kept
+            row.result = decoded[kept[row.key]] if row.is_reused else new[row.key].result
+        return rows
 
-    def _save(self, results: Iterable[tuple[bytes, RowResult]]) -> None:
+    def _save(self, rows: list[Row]) -> None:
         """All of them or none, wherever the process is killed. What may go better next time is not kept."""
-        groups: dict[bytes, list[bytes]] = {}
-        for result, same in itertools.groupby(results, itemgetter(1)):  # most rows share theirs with the one before
+        keys: dict[bytes, list[bytes]] = {}
+        for result, same in itertools.groupby(rows, attrgetter("result")):  # most share theirs with the row before
             if result.is_final:
-                groups.setdefault(_pack(result), []).extend(key for key, _ in same)
-        rows = [(encoded, b"".join(same)) for encoded, same in groups.items()]
+                keys.setdefault(_pack(result), []).extend(row.key for row in same)
         with self._lock, self._reported(), self._db:
-            self._db.executemany("INSERT INTO batches VALUES (?, ?)", rows)
+            self._db.executemany("INSERT INTO batches VALUES (?, ?)", ((it, b"".join(keys[it])) for it in keys))
 
     def close(self, *, forget: bool = False) -> None:
         with self._lock:
@@ -108,17 +111,6 @@ class State:
         if forget:
             _remove(self._path)
         self._file_lock.release()
-
-    def recall(self, rows: Sequence[Row], grade: Callable[[Sequence[Row]], list[RowResult]]) -> list[RowResult]:
-        """The rows' results. Only rows without one are graded, and the others are marked as reused."""
-        found = self._find([row.key for row in rows])
-        for row in rows:
-            row.is_reused = row.key in found
-        if new := {row.key: row for row in rows if not row.is_reused}:
-            graded = dict(zip(new, grade(list(new.values())), strict=True))
-            self._save(graded.items())
-            found |= graded
-        return [found[row.key] for row in rows]
 
     @contextmanager
     def _reported(self) -> Iterator[None]:
@@ -128,15 +120,16 @@ class State:
             raise UsageError(f"{self._path}: {error}; run with --fresh or --no-state") from None
 
 
-def key_of(values: Any, given: Any = None) -> bytes:
+def key_of(row: Row, *, with_cells: bool) -> bytes:
     """A hash of a row. It covers the values by field, so it changes with the mapping too."""
-    if isinstance(given, Interaction):
-        steps = [replace(step, attributes=None, steps=()) for step in given.steps]
-        given = replace(given, attributes=dict(given.attributes or {}), steps=steps)
+    given: object = row.problem or (row.cells if with_cells or not row.values else None)
+    if call := row.call:
+        steps = [replace(step, attributes=None, steps=()) for step in call.steps]
+        given = replace(call, attributes=dict(call.attributes or {}), steps=steps)
     try:
-        packed = _pack((values, given))
+        packed = _pack((row.values, given))
     except (ValueError, OverflowError, TypeError):  # a huge number, or half of a surrogate pair
-        packed = ascii((values, given)).encode()
+        packed = ascii((row.values, given)).encode()
     except RecursionError:
         packed = os.urandom(_KEY_SIZE)
     return hashlib.sha256(packed).digest()[:_KEY_SIZE]

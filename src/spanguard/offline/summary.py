@@ -71,7 +71,7 @@ class ExperimentTotals:
     def __init__(
         self,
         runner: RowRunner,
-        with_texts: Callable[[Row, RowResult], RowResult],
+        with_texts: Callable[[Row], RowResult],
         positive: str | None,
         false_alarm_rate: float,
     ) -> None:
@@ -80,14 +80,14 @@ class ExperimentTotals:
         self._scores: dict[str, Counter[tuple[float, bool]]] = {name: Counter() for name in runner.guards}
         self._unclear = self._foreign = 0
 
-    def described(self, row: Row, result: RowResult) -> RowResult:
+    def described(self, row: Row) -> RowResult:
         """The result of a row that was added, as it is shown."""
         label = read_label(row.values.get("label"), self._positive)
-        return replace(self._with_texts(row, result), number=row.number, label=label)
+        return replace(self._with_texts(row), number=row.number, label=label)
 
-    def add(self, rows: Sequence[Row], results: Sequence[RowResult]) -> None:
+    def add(self, rows: Sequence[Row]) -> None:
         report = self.report
-        for result, same in itertools.groupby(results):  # most rows share their result with the one before
+        for result, same in itertools.groupby([row.result for row in rows]):  # most share theirs with the row before
             count = len(list(same))
             report.statuses[result.status] += count
             if result.status == "PASSED" and result.partial:
@@ -96,19 +96,19 @@ class ExperimentTotals:
                 report.guards[guard.name].statuses[guard.status] += count
             if change := result.change:
                 report.changes[change.old, change.new] += count
-        for row, result in zip(rows, results, strict=True):
+        for row in rows:
             row.number = report.rows = report.rows + 1
             report.reused += row.is_reused
-            if not result.has_passed:
-                self._keep(report.failures, row, result)
-            if result.other and result.change:
-                self._keep(report.changed, row, result)
-            if "label" in row.values and self._is_wrong(row.values, result):
-                self._keep(report.mistakes, row, result)
+            if not row.result.has_passed:
+                self._keep(report.failures, row)
+            if row.result.other and row.result.change:
+                self._keep(report.changed, row)
+            if "label" in row.values and self._is_wrong(row.values, row.result):
+                self._keep(report.mistakes, row)
 
-    def _keep(self, examples: list[RowResult], row: Row, result: RowResult) -> None:
+    def _keep(self, examples: list[RowResult], row: Row) -> None:
         if len(examples) < MOST_EXAMPLES:
-            examples.append(self.described(row, result))
+            examples.append(self.described(row))
 
     def _is_wrong(self, values: Mapping[str, Any], result: RowResult) -> bool:
         """Counts the row's label. It is about the guard that the row names, or else about all."""

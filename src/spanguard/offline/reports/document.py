@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from spanguard.common.display import visible
 
-Tone = Literal["good", "bad", "warn", "grey", "violet", "accent"]
+Tone = Literal["good", "bad", "warn", "grey", "accent"]
 
 
 @dataclass
@@ -20,10 +20,9 @@ class Bar:
 
 @dataclass
 class Curves:
-    """A line chart."""
+    """A chart of shares by threshold."""
 
     title: str
-    axis: str
     lines: Sequence[tuple[str, Tone, Sequence[tuple[float, float]]]]  # shares from 0 to 1
     mark: float | None
 

@@ -9,7 +9,7 @@ from spanguard import __version__
 from spanguard.common.display import percent, visible
 from spanguard.offline.reports.document import Badge, Bar, Curves, Document, Number, Quote, shortened
 
-_STYLES = {"good": "green", "bad": "red", "warn": "yellow", "grey": "dim", "violet": "magenta", "accent": "blue"}
+_STYLES = {"good": "green", "bad": "red", "warn": "yellow", "grey": "dim", "accent": "blue"}
 _BACKTICKS = re.compile("`+")
 _HARMLESS = re.compile(r"(?:[\w ,;()%'=/+–-]|[.:](?![^\W\d]|/))*")
 _PIPED_WIDTH = 160

@@ -160,7 +160,7 @@ def _curves(name: str, sweep: Sweep) -> Curves:
         return [(threshold, getattr(counts, rate) or 0.0) for threshold, counts in sweep.points]
 
     lines: Any = [("recall", "accent", line("recall")), ("false-alarm rate", "bad", line("false_alarm_rate"))]
-    return Curves(name, "threshold", lines, sweep.recommended)
+    return Curves(name, lines, sweep.recommended)
 
 
 def _figures(counts: Confusion | None) -> dict[str, Any] | None:
