@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import chain
 
 from google.protobuf.unknown_fields import UnknownFieldSet
-from stringzilla import find
+from stringzilla import contains, find
 
 from spanguard.common.history import HistoryCache
 from spanguard.genai.dialects.indexed import numbered_messages
@@ -30,8 +30,8 @@ _LONGEST_HEADER = 8
 
 def parse_call(raw: bytes, origin: Origin, tenant: Tenant) -> ParsedSpan:
     """Like `parse_whole`, but without the attributes of messages that were read before. Raises DecodeError."""
-    for prefix in _PREFIXES if find(raw, _SIXTH) >= 0 else ():
-        if find(raw, prefix[:-1] + _SIXTH) >= 0:
+    for prefix in _PREFIXES if contains(raw, _SIXTH) else ():
+        if contains(raw, prefix[:-1] + _SIXTH):
             with suppress(Exception):  # the general way reads any layout, and reports a fault of the reader
                 return _parse_new(raw, origin, prefix, tenant)
     return parse_whole(raw, origin)

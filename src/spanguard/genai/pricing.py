@@ -96,18 +96,15 @@ class Prices:
     def _look_up(self, model: str, response_model: str, provider: str, slot: int) -> list[_Tier]:
         requested_first = [name.lower() for name in (model, response_model) if name]
         if own := next(self._matching_overrides(requested_first), None):
-            rates = (own.cached, own.cache_write, own.audio_input)
-            cached, stored, heard = (own.input if rate is None else rate for rate in rates)
-            stored_long = stored if own.cache_write_1h is None else own.cache_write_1h
-            spoken = own.output if own.audio_output is None else own.audio_output
-            return [_Tier(-1, (own.input, own.output, cached, stored, heard, spoken, stored_long))]
+            own_rates = zip(_LISTED_RATES, Tokens._fields, strict=True)
+            return _tiers_of({names[0]: getattr(own, field) for names, field in own_rates})
         provider = provider.lower()
         if _SELF_HOSTED.search(provider) or any(map(_is_self_hosted, requested_first)):
             return []
         # The requested name may be a deployment's or an alias, but only it may say which gateway sold the call.
         for name in requested_first if "/" in model else reversed(requested_first):
             if listed := _listed_model(name, provider):
-                return _tiers_of(listed.get_prices(datetime.fromtimestamp(slot * _SLOT_SECONDS, UTC)))
+                return _tiers_of(vars(listed.get_prices(datetime.fromtimestamp(slot * _SLOT_SECONDS, UTC))))
         return []
 
     def _matching_overrides(self, names: list[str]) -> Iterator[PriceSettings]:
@@ -145,9 +142,9 @@ def _is_bedrock_id(model: str) -> bool:
     return bool(dot) and vendor.isalpha()
 
 
-def _tiers_of(price: object) -> list[_Tier]:
+def _tiers_of(price: Mapping[str, Any]) -> list[_Tier]:
     """Highest first. A tier's rates hold for all tokens of a call that reaches it."""
-    listed = {name: rate for name, rate in vars(price).items() if rate is not None}
+    listed = {name: rate for name, rate in price.items() if rate is not None}
     if "input_mtok" not in listed and "output_mtok" not in listed and any(listed.values()):
         return []  # sold by the image or the second
     rates = [next((listed[name] for name in names if name in listed), None) for names in _LISTED_RATES]

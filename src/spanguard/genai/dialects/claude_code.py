@@ -1,7 +1,6 @@
 """Claude Code and the Claude Agent SDK, after their published list of events and spans."""
 
-from spanguard.genai.dialects.dialect import Count, Dialect
-from spanguard.genai.fragments.declaration import Declaration, Reporter
+from spanguard.genai.dialects.dialect import Count, Declaration, Dialect, Reporter
 from spanguard.genai.shapes.json_text import as_json, parse
 from spanguard.genai.spans import Attributes, text_at
 

@@ -1,7 +1,6 @@
 """Codex CLI, whose content is only in log events. Its spans time its own functions."""
 
-from spanguard.genai.dialects.dialect import Dialect
-from spanguard.genai.fragments.declaration import Declaration, Reporter
+from spanguard.genai.dialects.dialect import Declaration, Dialect, Reporter
 
 _MODEL = {"gen_ai.request.model": "model"}
 

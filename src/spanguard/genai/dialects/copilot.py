@@ -1,8 +1,7 @@
 """GitHub Copilot Chat, after its published docs. It follows the conventions, and repeats each call as an event."""
 
-from spanguard.genai.dialects.dialect import Dialect
+from spanguard.genai.dialects.dialect import Declaration, Dialect, Reporter
 from spanguard.genai.dialects.events import CALL_DETAILS
-from spanguard.genai.fragments.declaration import Declaration, Reporter
 from spanguard.genai.spans import text_at
 
 _ID = ("gen_ai.response.id",)

@@ -1,6 +1,6 @@
 """Content sent as span events or log records."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +15,7 @@ from spanguard.genai.shapes.parts import is_part
 from spanguard.genai.shapes.roles import role_named
 from spanguard.genai.shapes.tools import read_tools
 from spanguard.genai.spans import Attributes, by_key, parse_log, plain, recorded, text_at
+from spanguard.model.interaction import Interaction
 from spanguard.model.telemetry import Tenant
 
 # A record without an event name is known by its body: a map with the key `content`.
@@ -73,14 +74,10 @@ def _is_bare_message(body: Any) -> bool:
     return isinstance(body, dict) and {"content"} <= body.keys() <= {"content", "role"}
 
 
-def offers_tools(records: Iterable[bytes]) -> bool:
-    """Whether serialized log records may hold tool definitions, which OpenLIT leaves off its spans."""
-    return any(_TOOLS_KEY.encode() in raw for raw in records)
-
-
-def has_choice(records: Iterable[bytes]) -> bool:
-    """Whether serialized log records may hold a choice. A span may have only the first."""
-    return any(_CHOICE.encode() in raw for raw in records)
+def may_add(records: Sequence[bytes], call: Interaction) -> bool:
+    """Whether serialized log records may do more than repeat their span, which may lack tools and later choices."""
+    signs = (_CHOICE,) if call.tool_definitions else (_CHOICE, _TOOLS_KEY)
+    return bool(call.missing) or call.partial or any(sign.encode() in raw for sign in signs for raw in records)
 
 
 class Transcript(Struct):

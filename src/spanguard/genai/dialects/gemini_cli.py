@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from spanguard.genai.dialects.dialect import Dialect, Gathered, SpanKind
+from spanguard.genai.dialects.dialect import Declaration, Dialect, Gathered, Reporter, SpanKind
 from spanguard.genai.dialects.events import CALL_DETAILS
-from spanguard.genai.fragments.declaration import Declaration, Reporter
 from spanguard.genai.shapes.json_text import parse
 from spanguard.genai.spans import Attributes, text_at
 

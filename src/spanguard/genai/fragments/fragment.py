@@ -8,8 +8,8 @@ from msgspec import Struct
 from stringzilla import contains
 
 from spanguard.genai.dialects import claude_code, codex, copilot, gemini_cli
+from spanguard.genai.dialects.dialect import Declaration, Reporter, Role
 from spanguard.genai.dialects.registry import ParsedSpan
-from spanguard.genai.fragments.declaration import Declaration, Reporter, Role
 from spanguard.genai.spans import Attributes, Origin, plain, text_at, with_events
 from spanguard.genai.usage import Counts, as_count, counts_in_attributes
 from spanguard.model.telemetry import Tenant

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from spanguard.genai.fragments.declaration import Role
+from spanguard.genai.dialects.dialect import Role
 from spanguard.genai.fragments.fragment import Fragment
 
 _CALL_ROLES: tuple[Role, ...] = ("traced", "span", "request", "instructions", "usage", "answer")

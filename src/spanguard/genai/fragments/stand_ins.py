@@ -90,17 +90,17 @@ def steps_of_group(group: Group, last_prompt: LastPrompt) -> list[Step]:
     steps = [_step(run, attributes, last_prompt) for run, attributes in zip(group.tools, runs, strict=True)]
     if group.prompts and (prompt := group.prompts[0]).is_span:
         steps.append(agent_step(prompt, last_prompt))
-    main = _whole_step(group.call[0]) if group.has("step") else _call_step(group, runs, last_prompt)
+    if group.has("step"):
+        [whole] = group.call
+        main = read_step(parse_whole(whole.raw, whole.origin), whole.tenant, whole.arrival_ns)
+    else:
+        main = _call_step(group, runs, last_prompt)
     found = [step for step in (main, *steps) if step]
     oldest = min(fragments, key=lambda each: each.arrival_ns)
     has_own_traces = fragments[0].reporter.traces_each_call
     for step in found:
         step.position, step.turn_id = oldest.position, last_prompt.trace_id if has_own_traces else b""
     return found
-
-
-def _whole_step(fragment: Fragment) -> Step | None:
-    return read_step(parse_whole(fragment.raw, fragment.origin), fragment.tenant, fragment.arrival_ns)
 
 
 def agent_step(prompt: Fragment, last_prompt: LastPrompt) -> Step | None:

@@ -3,7 +3,6 @@
 Time is what the caller says it is, so a backlog or a replay gives the same result as live traffic.
 """
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import islice
 from statistics import median_low
@@ -12,9 +11,8 @@ from typing import Any
 from spanguard.config.assembly import AssemblySettings
 from spanguard.genai.fragments.fragment import Fragment
 from spanguard.genai.fragments.stand_ins import steps_of_events
-from spanguard.genai.requests import Shard, SpanLog, read_logs, read_spans
-from spanguard.genai.window.expiring_map import Entry, ExpiringMap
-from spanguard.genai.window.logs import Logs, SpanKey
+from spanguard.genai.requests import Shard, read_logs, read_spans
+from spanguard.genai.window.expiring_map import ExpiringMap
 from spanguard.genai.window.needs import Needs
 from spanguard.genai.window.sessions import Sessions
 from spanguard.genai.window.step import Step, wanted_kinds
@@ -24,7 +22,6 @@ from spanguard.model.outline import TraceOutline, outline_of
 from spanguard.model.telemetry import Signal, Tenant
 
 MOST_RECALLED = 16  # calls whose twin a later request may hold
-_EARLY_JOINS = 8  # after that many tries, a call's logs are read only once more, when its wait ends
 _FINISHED_SHARE = 4  # traces in which nothing more is expected may fill a quarter of the window
 
 
@@ -59,7 +56,7 @@ class Assembler:
             traces.add(steps)
         elif signal == "logs":
             logs, lone_events, fragments = read_logs(body, self._shard)
-            self._add_logs(logs, tenant, position)
+            traces.add_logs(logs, tenant, position)
             for origin, records in lone_events:
                 traces.add(steps_of_events(records, origin, tenant, arrival_ns, position))
         for fragment in fragments:
@@ -137,25 +134,6 @@ class Assembler:
         latest = islice(reversed(self._traces.waiting.entries), MOST_RECALLED)
         return [step for step in latest if step.kind == "llm" and step.state != "twin" and step.call.tenant == tenant]
 
-    def _add_logs(self, logs: list[SpanLog], tenant: Tenant, position: Hashable) -> None:
-        by_span: dict[SpanKey, list[SpanLog]] = defaultdict(list)
-        for log in logs:
-            by_span[(tenant, log.trace_id), log.span_id].append(log)
-        for key, records in by_span.items():
-            trace = self._traces.find(key[0])
-            step = trace.steps.get(key[1]) if trace else None
-            if trace and step and step.state != "waiting":
-                self._traces.add_late_logs(step, trace, [record.raw for record in records])
-                continue
-            kept = self._logs.add(key, records, self._traces.now_ns, position)
-            if not (trace and step) or step.joins >= _EARLY_JOINS:
-                continue
-            if step.call.failed or any(record.has_output for record in records):
-                step.join(kept.records)
-                if step.is_complete():
-                    self._traces.end_wait(step, trace)
-                    self._traces.put(trace)
-
     def _expire(self, now_ns: int) -> None:
         self._traces.now_ns = now_ns = max(self._traces.now_ns, now_ns)
         deadline = self.next_deadline_ns()
@@ -163,8 +141,6 @@ class Assembler:
             return
         self._traces.add(self._sessions.take_due(now_ns))
         self._traces.expire()
-        for logs in self._logs.take_expired(now_ns):
-            self._traces.add(self._logs.give_up(logs))
 
     def _shrink(self) -> None:
         self._drop_finished()
@@ -175,7 +151,7 @@ class Assembler:
             if self._sessions.size > self.size // 2 or not (trace or logs):
                 self._traces.add(self._sessions.take_oldest())
             elif logs and (trace is None or logs.since_ns < trace.since_ns):
-                self._drop_logs(logs)
+                self._traces.drop_logs(logs)
             elif trace:
                 self._traces.close(trace.item)
             self._drop_finished()
@@ -188,13 +164,4 @@ class Assembler:
         """Gives out the fragments and logs that have waited since then."""
         self._traces.add(self._sessions.take_until(until_ns))
         for logs in [entry for entry in self._logs.entries.values() if entry.since_ns <= until_ns]:
-            self._drop_logs(logs)
-
-    def _drop_logs(self, logs: Entry[SpanKey, Logs]) -> None:
-        """A call that waits with these logs gets them first."""
-        trace = self._traces.open.get(logs.key[0])
-        if trace and (step := trace.steps.get(logs.key[1])) and step in self._traces.waiting.entries:
-            self._traces.give_up(step, trace)
-            self._traces.put(trace)
-        elif logs.key in self._logs.entries:
-            self._traces.add(self._logs.give_up(logs))
+            self._traces.drop_logs(logs)

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from spanguard.genai.dialects import spring_ai
 from spanguard.genai.window.offered_tools import OfferedTools
 from spanguard.genai.window.retrievals import Retrievals
-from spanguard.genai.window.running_totals import keep_own_tokens
 from spanguard.genai.window.step import Step
 from spanguard.genai.window.tool_runs import ToolRuns
 from spanguard.genai.window.twins import TOKEN_COUNTS, TwinIndex
@@ -79,7 +78,7 @@ class Trace:
     def show(self, step: Step) -> None:
         """Makes the step a part of the trajectory."""
         if step.kind == "llm" and step.call.library == spring_ai.SCOPE:
-            keep_own_tokens(step.call, self._steps_until(step))
+            spring_ai.keep_own_tokens(step.call, self._steps_until(step))
         insort(self.trajectory, step.call, key=start_of)
         if step.kind != "llm" and step.call.tool_definitions:
             self._offered.add_span(step)

@@ -1,13 +1,14 @@
 """The traces in the window: how each takes in steps, waits, goes quiet and leaves."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from spanguard.config.assembly import AssemblySettings
-from spanguard.genai.dialects.events import has_choice, offers_tools
+from spanguard.genai.dialects.events import may_add
+from spanguard.genai.requests import SpanLog
 from spanguard.genai.window.completion import complete, is_single_call
-from spanguard.genai.window.expiring_map import ExpiringMap
-from spanguard.genai.window.logs import WaitingLogs
+from spanguard.genai.window.expiring_map import Entry, ExpiringMap
+from spanguard.genai.window.logs import Logs, SpanKey, WaitingLogs
 from spanguard.genai.window.needs import Needs
 from spanguard.genai.window.positions import Positions
 from spanguard.genai.window.runs import runs_of_trace
@@ -15,8 +16,10 @@ from spanguard.genai.window.step import Step, read_logs_alone
 from spanguard.genai.window.trace import Trace, TraceKey
 from spanguard.genai.window.twins import absorb
 from spanguard.model.interaction import Interaction
+from spanguard.model.telemetry import Tenant
 
 _NO_TRACE_ID = bytes(16)
+_EARLY_JOINS = 8  # after that many tries, a call's logs are read only once more, when its wait ends
 
 
 class Traces:
@@ -55,7 +58,8 @@ class Traces:
         by_trace: dict[TraceKey, list[Step]] = defaultdict(list)
         for step in steps:
             key = step.call.tenant, (trace_id := step.turn_id or step.span.trace_id)
-            if self.logs.entries and (logs := self.logs.get((key, step.span.span_id))) and _may_add(logs.records, step):
+            logs = self.logs.get((key, step.span.span_id)) if self.logs.entries else None
+            if logs and may_add(logs.records, step.call):
                 step.join(logs.records)
             if step.state == "twin":  # of a span in another trace
                 self._complete(step, Trace(key))
@@ -95,21 +99,49 @@ class Traces:
                 self.waiting.put(step, trace, "waiting", self.now_ns)
         self.put(trace)
 
-    def add_late_logs(self, step: Step, trace: Trace, records: list[bytes]) -> None:
+    def add_logs(self, logs: Iterable[SpanLog], tenant: Tenant, position: Hashable) -> None:
+        by_span: dict[SpanKey, list[SpanLog]] = defaultdict(list)
+        for log in logs:
+            by_span[(tenant, log.trace_id), log.span_id].append(log)
+        for key, records in by_span.items():
+            trace = self.find(key[0])
+            step = trace.steps.get(key[1]) if trace else None
+            if trace and step and step.state != "waiting":
+                self._add_late_logs(step, trace, [record.raw for record in records])
+                continue
+            kept = self.logs.add(key, records, self.now_ns, position)
+            if not (trace and step) or step.joins >= _EARLY_JOINS:
+                continue
+            if step.call.failed or any(record.has_output for record in records):
+                step.join(kept.records)
+                if step.is_complete():
+                    self._end_wait(step, trace)
+                    self.put(trace)
+
+    def drop_logs(self, logs: Entry[SpanKey, Logs]) -> None:
+        """A call that waits with these logs gets them first."""
+        trace = self.open.get(logs.key[0])
+        if trace and (step := trace.steps.get(logs.key[1])) and step in self.waiting.entries:
+            self._give_up(step, trace)
+            self.put(trace)
+        elif logs.key in self.logs.entries:
+            self.add(self.logs.give_up(logs))
+
+    def _add_late_logs(self, step: Step, trace: Trace, records: list[bytes]) -> None:
         """They can add only to a call whose own span did not have all its content."""
-        if step.kind == "llm" and step.state != "judge" and (step.joins or _may_add(records, step)):
+        if step.kind == "llm" and step.state != "judge" and (step.joins or may_add(records, step.call)):
             if more := absorb((step.kept or step).call, read_logs_alone(records, step.call.tenant)):
                 self.done.append(trace.supplement(step, more, self.now_ns))
             trace.size += 2 * sum(map(len, records))
             self.put(trace)
 
-    def give_up(self, step: Step, trace: Trace) -> None:
+    def _give_up(self, step: Step, trace: Trace) -> None:
         """Ends a step's wait with whatever logs have come."""
         if logs := self.logs.get((trace.key, step.span.span_id)):
             step.join(logs.records)
-        self.end_wait(step, trace)
+        self._end_wait(step, trace)
 
-    def end_wait(self, step: Step, trace: Trace) -> None:
+    def _end_wait(self, step: Step, trace: Trace) -> None:
         self.waiting.remove(step)
         self.unreturned.release(step)
         trace.waiting -= 1
@@ -142,7 +174,7 @@ class Traces:
 
     def expire(self) -> None:
         for waiting in self.waiting.take_expired(self.now_ns):
-            self.give_up(waiting.key, waiting.item)
+            self._give_up(waiting.key, waiting.item)
         for entry in self.open.take_expired(self.now_ns):
             if entry.state == "active":
                 self._go_quiet(entry.item, entry.since_ns)
@@ -150,6 +182,8 @@ class Traces:
                 self.close(entry.item)
         for _ in self.finished.take_expired(self.now_ns):
             pass
+        for logs in self.logs.take_expired(self.now_ns):
+            self.add(self.logs.give_up(logs))
 
     def _go_quiet(self, trace: Trace, since_ns: int) -> None:
         self._judge_runs(trace)
@@ -166,7 +200,7 @@ class Traces:
         """Gives out the verdicts that a trace owes, and releases its records."""
         for step in trace.steps.values() if trace.waiting else ():
             if step in self.waiting.entries:
-                self.give_up(step, trace)
+                self._give_up(step, trace)
         self._judge_runs(trace)
         self.needed.release(trace)
 
@@ -183,17 +217,6 @@ class Traces:
     def _judge_uncarried(self, trace: Trace, *, is_closing: bool) -> None:
         for step, content in trace.take_uncarried(is_closing=is_closing):
             self.done.append(trace.supplement(step, content, self.now_ns))
-
-
-def _may_add(records: list[bytes], step: Step) -> bool:
-    """Logs that can only repeat a whole span are not read."""
-    call = step.call
-    return (
-        bool(call.missing)
-        or call.partial
-        or has_choice(records)
-        or (not call.tool_definitions and offers_tools(records))
-    )
 
 
 def _completion_order(step: Step) -> tuple[int, bool, int]:
