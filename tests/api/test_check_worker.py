@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psutil
 import pytest
@@ -112,6 +113,13 @@ def test_checks_in_flight_outlive_one_that_crashes_or_holds_the_interpreter(prox
         finally:
             (folder / f"go-{bystander}").touch()
         assert (status, error in problem, waiting.result()[0]) == ("ERROR", True, "PASSED")
+    wait_for(lambda: len(check_workers(proxy)) <= 1)
+
+
+def test_several_crashes_at_once_leave_no_check_unanswered(proxy):
+    with ThreadPoolExecutor(6) as threads:
+        answers = list(threads.map(partial(check, proxy), ["exit", "fine"] * 3))
+    assert answers == [("ERROR", "WorkerDied: the worker ended (exit code 3)"), ("PASSED", "")] * 3
     wait_for(lambda: len(check_workers(proxy)) <= 1)
 
 
