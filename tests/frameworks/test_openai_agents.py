@@ -26,12 +26,17 @@ from agents import (
 from agents.mcp import MCPServer
 from openai import AsyncOpenAI
 from openai.types.responses import ResponseFunctionToolCall
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from spanguard import guardrail
 from spanguard.integrations.openai_agents import guardrails
 from tests.support.docs import examples
 from tests.support.guards import CARD, EMAIL, INJECTION, TOKEN
-from tests.support.scripted_agent import INBOXES, PLANTED, PREAMBLE, SUMMARY
+from tests.support.judge import Raw, ScriptedJudge
+from tests.support.scripted_agent import INBOXES, PLANTED, PREAMBLE, SUMMARY, respond
 
 pytestmark = [pytest.mark.interop, pytest.mark.usefixtures("manual_config")]
 
@@ -205,6 +210,19 @@ def test_a_blocked_response_is_not_retried_unchecked_and_binds_no_later_run(serv
         return await Runner.run(agent, "Which?")
 
     assert TOKEN in asyncio.run(run()).final_output
+
+
+@pytest.mark.parametrize("run", [Runner.run_sync, streamed])
+def test_a_call_that_raises_is_reported_and_so_is_its_retry(run):
+    spans, replies = InMemorySpanExporter(), iter([Raw(400)])
+    trace.set_tracer_provider(TracerProvider())
+    trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(spans))
+    retry = ModelRetrySettings(max_retries=1, backoff={"initial_delay": 0}, policy=lambda _: True)
+    with ScriptedJudge(lambda request: next(replies, None) or respond(request)) as flaky:
+        agent = agent_of(flaky, f"says:{EMAIL}")[0].clone(model_settings=ModelSettings(retry=retry))
+        run(agent, "Who?", **guardrails("private"))
+    summaries = [span for span in spans.get_finished_spans() if span.name.startswith("private")]
+    assert [span.attributes["gen_ai.guardrail.status"] for span in summaries] == ["PASSED", "FAILED"]
 
 
 class Mailbox(MCPServer):

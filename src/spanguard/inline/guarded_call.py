@@ -145,6 +145,7 @@ class GuardedCall(AbstractContextManager[Any]):
 
     def _judge_output(self, outcome: Outcome) -> CheckResult | None:
         verdict = self.verdict = outcome.verdicts[0]
+        self._is_reported = False  # a framework may have retried a call that raised
         if (blocked := self._blocked(verdict)) is None:
             self.add_masks(outcome.to_mask, outcome)
             blocked = self._refused_by(self._release_output, verdict)

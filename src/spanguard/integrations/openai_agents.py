@@ -141,8 +141,9 @@ def _ask(method: Callable[..., Any], checked: Callable[..., Any], /, *args: Any,
 
 async def _checked_response(request: _Request, ask: Callable[[], Awaitable[Any]]) -> Any:
     pending = await ask()
-    response = await pending
-    request.call.returned(response.output)
+    with request.call:
+        response = await pending
+        request.call.returned(response.output)
     await request.conclude()
     response.output = request.call.output
     return response
@@ -152,17 +153,18 @@ async def _checked_events(request: _Request, ask: Callable[[], Awaitable[Any]]) 
     events = await ask()
     call, response = request.call, None
     live = IncrementalStream(call)
-    try:
-        async for event in events:
-            if event.type in ("response.completed", "response.incomplete") and event.response.output:
-                response = event.response.output
-            # The SDK goes on writing into an item that it has announced.
-            for each in live.feed(copy.deepcopy(event) if event.type == "response.output_item.added" else event):
-                yield each
-            if live.is_blocked:
-                break
-    finally:
-        await close_async(events)
+    with call:
+        try:
+            async for event in events:
+                if event.type in ("response.completed", "response.incomplete") and event.response.output:
+                    response = event.response.output
+                # The SDK goes on writing into an item that it has announced.
+                for each in live.feed(copy.deepcopy(event) if event.type == "response.output_item.added" else event):
+                    yield each
+                if live.is_blocked:
+                    break
+        finally:
+            await close_async(events)
     call.ended(live, response)
     await request.conclude()
     for each in call.output:
