@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import os
+import sys
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +12,7 @@ import pytest
 
 from benchmarks.harness.processes import ROOT
 from tests.support import spans
-from tests.support.sink import Reply
+from tests.support.sink import Reply, Sink
 from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.kafka, pytest.mark.timeout(400)]
@@ -92,3 +94,14 @@ def test_verdicts_stay_the_same_through_rebalances_an_outage_and_a_reload(broker
     sink.wait_for(lambda _: later <= statuses(sink, "added").keys())
     sink.wait_for(lambda _: failed.keys() <= {each.span_id for each in sink.spans()} and sink.bodies("logs"))
     assert not any(MAIL.encode() in each.body for each in sink.attempts)
+
+
+def test_a_worker_that_is_stopped_while_it_cannot_mask_leaves_the_data_to_the_next(broker, sink, start_proxy, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import os, sys\nif 'mask' in sys.orig_argv:\n    os._exit(1)")
+    config = {**broker.fleet(partitions=1), "exporters": {"apm": {"endpoint": sink.http_url, "mask": True}}}
+    broken = start_proxy(config, env={"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])})
+    broken.send(spans.traces(span := spans.span()))
+    broken.wait_for_log("nothing is sent unmasked")
+    assert broken.stop() == 0
+    start_proxy(config)
+    assert sink.wait_for(Sink.spans, 20) == [span]

@@ -5,7 +5,8 @@ import os
 import time
 
 import pytest
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
 
 from spanguard import metrics
 from spanguard.config.settings import Settings
@@ -24,22 +25,22 @@ CONTENT = spans.logs({"event_name": "gen_ai.choice"})
 
 
 class Topics:
-    """A fleet's topics, of one partition each."""
+    """A fleet's topics, of one partition each by default."""
 
     def __init__(self, broker, stack, **kafka):
         self._stack = stack
-        self._queue = open_queue(Settings.model_validate(broker.fleet(partitions=1, **kafka)))
+        self._queue = open_queue(Settings.model_validate(broker.fleet(**{"partitions": 1, **kafka})))
         self._producer = Producer({"bootstrap.servers": broker.address, "compression.type": "lz4"})
         self.cluster = self._queue.cluster
 
     def join(self, subscription):
         return self._stack.enter_context(contextlib.closing(self._queue.subscribe(subscription)))
 
-    def write(self, signal, *bodies, key=KEY, seconds_ago=0, keyed_again=False):
+    def write(self, signal, *bodies, key=KEY, seconds_ago=0, keyed_again=False, **options):
         topic = self.cluster.keyed_topic(signal) if keyed_again else self.cluster.topic("inbound", signal)
         at = int((time.time() - seconds_ago) * 1000)
         for body in bodies:
-            self._producer.produce(topic, body, key, timestamp=at)
+            self._producer.produce(topic, body, key, timestamp=at, **options)
         assert self._producer.flush(30) == 0
 
 
@@ -171,3 +172,55 @@ def test_a_lane_that_falls_behind_still_reads_in_order_of_time(create_topics):
         topics.write("logs", content, seconds_ago=seconds_ago)
         topics.write("traces", call, seconds_ago=seconds_ago - 1)
     assert [record.signal for record in read(reader, 36)][12:] == ["logs", "traces"] * 12
+
+
+def test_latest_skips_nothing_on_a_partition_that_is_added_later(broker, create_topics):
+    topics = create_topics(start="latest")
+    first = topics.join(EXPORT)
+    read(first, 0)
+    first.close()
+    topic, admin = topics.cluster.topic("inbound", "traces"), broker.admin()
+    admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
+    wait_for(lambda: len(admin.list_topics(topic, timeout=30).topics[topic].partitions) == 2)
+    topics.write("traces", CALL, partition=1)
+    assert [record.packed for record in read(topics.join(EXPORT), 1)] == [CALL]
+
+
+def test_what_retention_deletes_while_a_reader_keeps_failing_is_counted(broker, create_topics):
+    topics = create_topics()
+    reader = topics.join(EXPORT)
+    topics.write("traces", *[CALL] * 5)
+    read(reader, 5)
+    admin, cut = broker.admin(), TopicPartition(topics.cluster.topic("inbound", "traces"), 0, 2)
+    [deletion] = admin.delete_records([cut]).values()
+    deletion.result()
+    counted = metrics.total(metrics.DROPPED, reason="retention")
+    for _ in range(2):
+        reader.rewind()
+        assert len(read(reader, 3)) == 3
+    assert metrics.total(metrics.DROPPED, reason="retention") == counted + 2
+
+
+def test_records_at_offsets_that_the_brokers_have_given_out_before_are_not_taken_for_done(broker, create_topics):
+    """As after a partition has lost its newest records, or has been restored from a backup."""
+    topics = create_topics()
+    group = f"{topics.cluster.settings.prefix}.export-apm.inbound.traces"
+    with contextlib.closing(Consumer({"bootstrap.servers": broker.address, "group.id": group})) as earlier:
+        done = TopicPartition(topics.cluster.topic("inbound", "traces"), 0, 100, "100")
+        wait_for(lambda: earlier.list_topics(done.topic, timeout=30).topics[done.topic].partitions)
+        earlier.commit(offsets=[done], asynchronous=False)
+    topics.write("traces", CALL)
+    reader = topics.join(EXPORT)
+    assert [record.concluded for record in read(reader, 1)] == [False]
+    reader.release()
+    reader.close()
+    assert read(topics.join(EXPORT), 0) == []
+
+
+def test_latest_begins_at_the_end_of_the_partitions_of_other_members_too(create_topics):
+    topics = create_topics(start="latest", partitions=4)
+    for partition in range(4):
+        topics.write("traces", CALL, partition=partition)
+    members, found = [topics.join(EXPORT), topics.join(EXPORT)], []
+    wait_for(lambda: found.extend(step(members[0]) + step(members[1])) or all(each.caught_up for each in members))
+    assert found == []

@@ -44,12 +44,12 @@ class Consumer(threading.Thread, ABC):
         while True:
             draining = self.draining.is_set()
             try:
+                if failed:  # also before a hand-over, which would release what the failed step had read
+                    self.recover()
+                    failed = False
                 if draining and self._others_go_on:
                     self.hand_over()
                     return
-                if failed:
-                    self.recover()
-                    failed = False
                 had_work = self.step(0 if draining else 0.25)
                 self.problem = ""
                 if draining and not had_work:

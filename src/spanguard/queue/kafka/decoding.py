@@ -45,9 +45,9 @@ class Decoder:
         self._to_pass_on: list[KafkaMessage] = []
 
     @property
-    def topics_with_a_past(self) -> set[str]:
-        """Those that can hold what others delivered or evaluated before this group began."""
-        if self._subscription.stream != "inbound":
+    def topics_to_start_at_end(self) -> set[str]:
+        """Those in which a new group skips what is there, as others have delivered or evaluated it."""
+        if self._subscription.stream != "inbound" or self._cluster.settings.start != "latest":
             return set()
         return self.topics.keys() - (self._keyed_topics if self._tidies else ())
 

@@ -10,14 +10,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from spanguard.model.telemetry import Signal
+
 PartitionId = tuple[str, int]
 Position = tuple[str, int, int]  # topic, partition and offset
 
 
 @dataclass
 class Partition:
+    signal: Signal
     done_to: int = -1
-    expected: int = -1  # the offset that should be fetched next, or -1 if any may be
+    expected: int = -1  # the offset that should be fetched next, or below 0 if any may be
+    expired_to: int = -1  # what retention has deleted before this offset is counted
     kept_from: int = -1  # -1 until it is known
     next: int = -1  # after the last message taken
     fetched: deque[tuple[int, Any]] = field(default_factory=deque)  # timestamps and messages
@@ -42,8 +46,8 @@ class Partition:
 
     def rewind(self) -> None:
         self.fetched.clear()
-        self.expected = -1
-        self.fetched_bytes, self.next, self.at_end = 0, self.kept_from, False
+        self.expected = self.next = self.kept_from
+        self.fetched_bytes, self.at_end = 0, False
 
 
 def oldest_first(partitions: Collection[Partition], strictly: bool) -> Iterator[tuple[int, Any]]:

@@ -11,9 +11,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from spanguard import metrics
 from spanguard.otlp.record import Record
 from spanguard.queue.base import Backlog, PositionsLostError, Subscription
+from spanguard.queue.checkpoints import Checkpoints
 from spanguard.queue.kafka.cluster import Cluster
 from spanguard.queue.kafka.decoding import Decoder
-from spanguard.queue.kafka.offsets import Commits, resume
+from spanguard.queue.kafka.offsets import advance, resume, skip_past
 from spanguard.queue.kafka.partitions import Partition, PartitionId, Position, oldest_first
 
 log = logging.getLogger(__name__)
@@ -36,8 +37,7 @@ class KafkaReader:
         self._decoder = decoder
         self._consumer: Consumer | None = None
         self._partitions: dict[PartitionId, Partition] = {}
-        self._log_topics = {topic for topic, signal in decoder.topics.items() if signal == "logs"}
-        self._commits = Commits(self._log_topics)
+        self._checkpoints = Checkpoints()
         self._lost = self._has_read = self._drained = False
         self._failure_to_resume: KafkaException | None = None
         self._polled_at = 0.0
@@ -78,10 +78,11 @@ class KafkaReader:
         return consumer
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        start_at_end = self._decoder.topics_with_a_past if self._cluster.settings.start == "latest" else ()
-        self._commits = Commits(self._log_topics)
+        self._checkpoints = Checkpoints()
         try:
-            self._partitions = resume(consumer, partitions, start_at_end)
+            for topic in self._decoder.topics_to_start_at_end & {each.topic for each in partitions}:
+                skip_past(consumer, topic)
+            self._partitions = resume(consumer, partitions, self._decoder.topics)
         except KafkaException as error:
             self._failure_to_resume = error
 
@@ -138,37 +139,42 @@ class KafkaReader:
         if failure := self._failure_to_resume:
             self.close()  # the next read joins the group again
             raise failure
+        if message is not None:
+            self._note(consumer, message)
         if self._lost:
             self._lost = self._has_read = False
-            self._note(consumer, message)
             raise PositionsLostError
-        return self._note(consumer, message)
+        return 0 if message is None else len(message) + 100
 
-    def _note(self, consumer: Consumer, message: Any) -> int:
-        if message is None:
-            return 0
-        error, partition = message.error(), self._partitions.get((message.topic(), message.partition()))
+    def _note(self, consumer: Consumer, message: Any) -> None:
+        error, key, offset = message.error(), (message.topic(), message.partition()), message.offset()
         if error is not None and error.code() != KafkaError._PARTITION_EOF:
             if error.fatal():
                 self.close()
             raise KafkaException(error)
-        if partition is not None and 0 <= partition.expected < message.offset():
-            self._count_expired(consumer, message, partition)
-        if partition is not None and error is not None:
-            partition.at_end, partition.end = True, message.offset()
-        elif partition is not None:
+        if (partition := self._partitions.get(key)) is None:
+            return
+        if offset < partition.expected:
+            # What is done no longer tells anything, as its offsets are given to new records.
+            log.warning("%s has lost its newest records, so %s reads it again", key[0], self._subscription.owner)
+            partition = self._partitions[key] = Partition(partition.signal, paused=partition.paused)
+            self._lost = True
+        elif offset > partition.expected >= 0:
+            self._count_expired(consumer, key, offset)
+        if error is not None:
+            partition.at_end, partition.end = True, offset
+        else:
             # A producer whose clock runs ahead must not end everyone's waits early.
             partition.add(min(message.timestamp()[1], time.time_ns() // 10**6), message)
-        return len(message) + 100
 
-    def _count_expired(self, consumer: Consumer, message: Any, partition: Partition) -> None:
+    def _count_expired(self, consumer: Consumer, key: PartitionId, offset: int) -> None:
         """Transactions leave gaps too, but only retention moves the start of a partition."""
-        start, _ = _known_marks(consumer, (message.topic(), message.partition()))
-        if (expired := min(start, message.offset()) - partition.expected) > 0:
-            owner = self._subscription.owner
-            log.error("the brokers deleted records of %s before %s had read them", message.topic(), owner)
-            metrics.DROPPED.labels(owner, self._decoder.topics[message.topic()], "retention").inc(expired)
-        partition.expected = message.offset()
+        partition, owner = self._partitions[key], self._subscription.owner
+        start = min(_known_marks(consumer, key)[0], offset)
+        if (expired := start - max(partition.expected, partition.done_to, partition.expired_to)) > 0:
+            log.error("the brokers deleted records of %s before %s had read them", key[0], owner)
+            metrics.DROPPED.labels(owner, partition.signal, "retention").inc(expired)
+        partition.expected, partition.expired_to = offset, start
 
     def _pause_those_ahead(self, consumer: Consumer) -> None:
         for key, partition in self._partitions.items():
@@ -207,8 +213,8 @@ class KafkaReader:
         return [Record("traces", b"", 0, 0, arrival_ns=self._last_arrival_ns)]
 
     def release(self, held: Collection[Hashable] = (), waiting: Collection[Hashable] = ()) -> None:
-        offsets = self._commits.advance(
-            self._partitions, cast(Collection[Position], held), cast(Collection[Position], waiting)
+        offsets = advance(
+            self._partitions, self._checkpoints, cast(Collection[Position], held), cast(Collection[Position], waiting)
         )
         self._oldest_open_ns = 0
         if offsets and self._consumer is not None:
@@ -217,7 +223,7 @@ class KafkaReader:
                 self._measure_backlog()
 
     def rewind(self) -> None:
-        self._last_arrival_ns, self._commits = 0, Commits(self._log_topics)
+        self._last_arrival_ns, self._checkpoints = 0, Checkpoints()
         try:
             for key, partition in self._partitions.items():
                 if partition.kept_from >= 0 and self._consumer is not None:
