@@ -143,3 +143,10 @@ def test_a_large_request_is_read_in_pieces_with_the_same_result(written, instead
 
     assert converted("z" * 600_000) == converted("zzz")
     assert converted("zzz").count("PAGE") == 6
+
+
+def test_a_byte_order_mark_hides_no_snake_case_from_a_large_request():
+    body = spans.traces(*[spans.span(values={"page": "z" * 600_000}) for _ in range(2)])
+    request = PUBLISHED["traces"].FromString(body)
+    printed = json_format.MessageToJson(request, preserving_proto_field_name=True).encode("utf-8-sig")
+    assert bool(PUBLISHED["traces"].FromString(request_from_json("traces", printed)) == request)

@@ -24,7 +24,7 @@ from spanguard.otlp.wire import delimited
 MAX_OBJECTS = 3_000_000
 
 _ID_KEYS = ("traceId", "spanId", "parentSpanId")
-_SNAKE_CASE_REQUEST = re.compile(rb'\s*\{\s*"resource_')
+_SNAKE_CASE_REQUEST = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"resource_')
 _PIECE_BYTES = 1 << 20
 # A lone surrogate, or a bare NaN or Infinity after a key. The first two branches step over what only looks like one.
 _NOT_STRICT_JSON = re.compile(
