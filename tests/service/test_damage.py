@@ -5,11 +5,16 @@ import json
 import os
 import signal
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from spanguard.otlp.record import Record
+from spanguard.queue.base import Subscription
+from spanguard.queue.embedded import EmbeddedQueue
+from spanguard.queue.side_store import SideStore
 from tests.support import spans
 from tests.support.disk import NoSmallDiskError, SmallDisk
 from tests.support.proxy import Proxy, run
@@ -175,3 +180,16 @@ def test_a_mask_worker_that_cannot_start_is_reported_and_nothing_goes_unmasked(s
     broken.unlink()
     sink.wait_for(Sink.spans)
     assert b"ines.varga" not in b"".join(sink.bodies("traces"))
+
+
+def test_a_removed_destinations_backlog_is_kept_though_the_clock_has_gone_back(tmp_path, monkeypatch):
+    proxy, span = Proxy(tmp_path), spans.span()
+    proxy.data_dir.mkdir()
+    with closing(EmbeddedQueue(proxy.data_dir, 1 << 20)) as queue, monkeypatch.context() as patch:
+        queue.subscribe(Subscription("export-old", "inbound", "traces"))
+        patch.setattr(time, "time_ns", lambda: int(time.time() + 3600) * 10**9)
+        queue.append([("inbound", Record.of("traces", spans.traces(span), 1))])
+        queue.start()
+    with proxy:
+        assert proxy.stop() == 0
+    assert [total.items for total in SideStore(proxy.data_dir).totals()] == [1]

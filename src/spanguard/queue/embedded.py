@@ -111,6 +111,10 @@ class EmbeddedQueue:
         self._tidy_step(self._save_progress)
         threading.Thread(target=self._keep_tidy, name="queue", daemon=True).start()
 
+    def head(self, stream: Stream) -> int:
+        """The position of the stream's next record."""
+        return self._streams[stream].head
+
     def size(self) -> int:
         return sum([stream.head - stream.needed_from() for stream in self._streams.values()])
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
+from typing import cast
 
 from spanguard.model.telemetry import SIGNALS
 from spanguard.queue.base import (
@@ -115,12 +116,12 @@ class RemovedExport(Consumer):
         super().__init__(queue, Subscription(left.consumer, left.stream, left.part, signals, linger=0))
         self._queue = queue
         self._store = store
-        self._started_ns = time.time_ns()
+        self._backlog_end = queue.head(left.stream)
         self.draining.set()
 
     def step(self, wait: float) -> bool:
         records = self.reader.read(1 << 20, 0)
-        backlog = [record for record in records if record.arrival_ns < self._started_ns]
+        backlog = [record for record in records if cast(int, record.position) < self._backlog_end]
         cause = "the destination was not in the config"
         if entries := [Entry(record, cause) for record in backlog if not record.concluded]:
             self._store.store(self.subscription.owner, entries)
