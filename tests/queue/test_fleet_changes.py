@@ -105,3 +105,37 @@ def test_a_worker_that_is_stopped_while_it_cannot_mask_leaves_the_data_to_the_ne
     assert broken.stop() == 0
     start_proxy(config)
     assert sink.wait_for(Sink.spans, 20) == [span]
+
+
+def test_a_failing_tenant_that_has_filled_a_workers_disk_holds_up_no_other(broker, sink, start_proxy):
+    def send(tenant, size):
+        receiver.send(spans.traces(span := spans.span(values={"noise": os.urandom(size)})), headers={"x-org": tenant})
+        return span.span_id
+
+    def arrivals(name):
+        bodies = [each.body for each in list(sink.requests) if each.headers["x-name"] == name]
+        return [span_id for span_id in (*failing, healthy) for body in bodies if span_id in body]
+
+    config = broker.fleet(partitions=1)
+    config["queue"]["max_size"] = "1MiB"
+    config["exporters"] = {
+        name: {
+            "endpoint": sink.http_url,
+            "forward_headers": ["x-org"],
+            "headers": {"x-name": name},
+            "signals": ["traces"],
+        }
+        for name in ("strict", "lenient")
+    }
+    sink.reply = lambda each: (
+        Reply(401) if (each.headers["x-name"], each.headers["x-org"]) == ("strict", "pear") else None
+    )
+    receiver, worker = start_proxy(config, "--role", "receiver"), start_proxy(config, "--role", "worker")
+    failing = [send("pear", 600_000) for _ in range(100)]  # more than the worker's disk and memory take
+    healthy = send("fine", 10)
+    wait_for(lambda: arrivals("strict") == [healthy])
+    assert worker.stop() == 0
+    sink.reply = lambda _: None
+    worker.start()
+    wait_for(lambda: set(arrivals("strict")) == set(arrivals("lenient")) == {*failing, healthy})
+    assert len(arrivals("lenient")) == 101

@@ -224,3 +224,12 @@ def test_latest_begins_at_the_end_of_the_partitions_of_other_members_too(create_
     members, found = [topics.join(EXPORT), topics.join(EXPORT)], []
     wait_for(lambda: found.extend(step(members[0]) + step(members[1])) or all(each.caught_up for each in members))
     assert found == []
+
+
+def test_latest_skips_nothing_that_comes_while_the_group_is_being_joined(create_topics):
+    topics = create_topics(start="latest")
+    topics.write("traces", spans.traces(spans.span("past")))
+    reader = topics.join(EXPORT)
+    time.sleep(0.01)
+    topics.write("traces", CALL)
+    assert [record.packed for record in read(reader, 1)] == [CALL]

@@ -1,16 +1,16 @@
 """What the rest of the proxy knows of a queue."""
 
 from collections.abc import Collection, Hashable, Sequence
-from typing import Literal, Protocol, get_args
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from spanguard.model.telemetry import SIGNALS, Signal
 from spanguard.otlp.record import Record
 
-# What senders sent; result spans and events; and rows for the findings store.
-Stream = Literal["inbound", "results", "findings"]
-STREAMS: tuple[Stream, ...] = get_args(Stream)
+# What senders sent; result spans and events; rows for the findings store; and see `Queue.overflow`.
+Stream = Literal["inbound", "results", "findings", "overflow"]
+STREAMS: tuple[Stream, ...] = ("inbound", "results", "findings")  # those that every queue has
 LANE_PREFIX = "guard-"
 EXPORT_PREFIX = "export-"
 
@@ -102,6 +102,12 @@ class Queue(Protocol):
 
     def append(self, records: Sequence[tuple[Stream, Record]]) -> None:
         """Returns once they are durable, or raises QueueUnavailableError. Only `inbound` is capped."""
+
+    def overflow(self, consumer: str, records: Sequence[Record]) -> None:
+        """Appends them to this consumer's own `overflow` stream, or raises QueueUnavailableError.
+
+        Only a shared queue has one, as its receivers cannot refuse a failing tenant for a worker.
+        """
 
     def subscribe(self, subscription: Subscription) -> Reader: ...
 

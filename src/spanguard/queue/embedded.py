@@ -138,6 +138,9 @@ class EmbeddedQueue:
                     for reader in stream.readers.values():
                         reader.notify(added)
 
+    def overflow(self, consumer: str, records: Sequence[Record]) -> None:
+        raise QueueUnavailableError("the embedded queue has no overflow stream")
+
     def _insert(self, stream: Stream, record: Record, position: int) -> int:
         # Arrival times never repeat or go back, even if the clock does.
         self._last_arrival_ns = max(time.time_ns(), self._last_arrival_ns + 1)

@@ -1,7 +1,7 @@
 """The brokers: how to reach them, and which topics the proxy uses there."""
 
-import logging
 import threading
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,6 @@ from spanguard.model.telemetry import SIGNALS, Signal
 from spanguard.otlp.tls import file_versions
 from spanguard.queue.base import QueueUnavailableError, Stream
 
-log = logging.getLogger(__name__)
-
 JOINED_SIGNALS: tuple[Signal, ...] = ("traces", "logs")
 _TIMEOUT_SECONDS = 4
 _DEFAULT_RECORD_LIMIT = 1_000_000
@@ -26,6 +24,7 @@ _DEFAULT_RECORD_LIMIT = 1_000_000
 class TopicLayout:
     partitions: int  # of each topic that the guards read
     record_limit: int
+    overflow_limit: int  # apart, so that a lower one refuses no sender
 
 
 def home_partition(key: bytes, partitions: int) -> int:
@@ -37,8 +36,9 @@ def home_partition(key: bytes, partitions: int) -> int:
 
 
 class Cluster:
-    def __init__(self, settings: KafkaSettings) -> None:
+    def __init__(self, settings: KafkaSettings, tenant_headers: Collection[str]) -> None:
         self.settings = settings
+        self.tenant_headers = sorted(tenant_headers)
         self.undecodable_topic = f"{settings.prefix}_undecodable"
         self._layout: TopicLayout | None = None
         self._lock = threading.Lock()
@@ -47,9 +47,7 @@ class Cluster:
     def topic(self, stream: Stream, signal: Signal) -> str:
         if stream == "inbound":
             return str(getattr(self.settings.topics, signal))
-        return (
-            f"{self.settings.prefix}_findings" if stream == "findings" else f"{self.settings.prefix}_results_{signal}"
-        )
+        return f"{self.settings.prefix}_{stream}" + ("" if stream == "findings" else f"_{signal}")
 
     def keyed_topic(self, signal: Signal) -> str:
         return f"{self.settings.prefix}_keyed_{signal}"
@@ -102,6 +100,7 @@ class Cluster:
         joined = [name for each in JOINED_SIGNALS for name in (self.topic("inbound", each), self.keyed_topic(each))]
         others = [self.topic("inbound", "metrics"), self.topic("findings", "traces"), self.undecodable_topic]
         others += [self.topic("results", signal) for signal in SIGNALS]
+        overflow = [self.topic("overflow", signal) for signal in SIGNALS if self.tenant_headers]
         try:
             admin = AdminClient(self.client_config())
         except KafkaException as error:
@@ -113,8 +112,10 @@ class Cluster:
                 listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
                 raise UsageError(f"Kafka topics need equal partition counts to join spans and logs: {listed}")
             partitions = next(iter(counts.values()), self.settings.partitions)
-            _create(admin, [NewTopic(name, partitions) for name in (*joined, *others) if name not in found])
-            return TopicLayout(partitions, _record_limit(admin, [*joined, *others]))
+            _create(admin, [NewTopic(name, partitions) for name in (*joined, *others, *overflow) if name not in found])
+            return TopicLayout(
+                partitions, _record_limit(admin, joined + others), _record_limit(admin, joined + others + overflow)
+            )
         except KafkaException as error:
             admin.poll(0)
             raise self.unavailable(error) from None

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from spanguard import metrics
@@ -14,7 +14,7 @@ from spanguard.otlp.record import Record
 from spanguard.otlp.validation import checked_count
 from spanguard.queue.base import LANE_PREFIX, Subscription
 from spanguard.queue.kafka.cluster import JOINED_SIGNALS, Cluster, home_partition
-from spanguard.queue.kafka.writer import KafkaMessage, Writer
+from spanguard.queue.kafka.writer import KafkaMessage, Writer, overflow_header
 
 log = logging.getLogger(__name__)
 
@@ -28,13 +28,11 @@ class Decoder:
         cluster: Cluster,
         writer: Writer,
         subscription: Subscription,
-        tenant_headers: Collection[str],
         may_hold_genai: Callable[[Signal, bytes], bool],
     ) -> None:
         self._cluster = cluster
         self._writer = writer
         self._subscription = subscription
-        self._tenant_headers = sorted(tenant_headers)
         self._may_hold_genai = may_hold_genai
         signals = ("traces",) if subscription.stream == "findings" else subscription.signals
         self.topics: dict[str, Signal] = {cluster.topic(subscription.stream, signal): signal for signal in signals}
@@ -45,7 +43,7 @@ class Decoder:
         self._to_pass_on: list[KafkaMessage] = []
 
     @property
-    def topics_to_start_at_end(self) -> set[str]:
+    def topics_with_a_past(self) -> set[str]:
         """Those in which a new group skips what is there, as others have delivered or evaluated it."""
         if self._subscription.stream != "inbound" or self._cluster.settings.start != "latest":
             return set()
@@ -54,11 +52,14 @@ class Decoder:
     def decode(self, message: Any, *, again: bool) -> Record | None:
         """If it is read `again`, what it left for other topics is there already."""
         signal, body = self.topics[message.topic()], message.value() or b""
-        if self._subscription.stream == "findings":
+        stream, consumer = self._subscription.stream, self._subscription.consumer
+        if stream == "findings":
             return Record(signal, body, len(body), 1)
+        if stream == "overflow" and overflow_header(consumer) not in (message.headers() or ()):
+            return None
         try:
             headers = {name.lower(): (value or b"").decode("latin-1") for name, value in message.headers() or ()}
-            sender = client_of(headers, self._tenant_headers)
+            sender = client_of(headers, self._cluster.tenant_headers)
             if body.startswith(b"{"):
                 body = request_from_json(signal, body)
             items = checked_count(signal, body, _ANY_COUNT)

@@ -21,9 +21,8 @@ class KafkaQueue:
         self, settings: KafkaSettings, tenant_headers: Collection[str], may_hold_genai: Callable[[Signal, bytes], bool]
     ) -> None:
         self.identity = hashlib.sha256(repr((sorted(settings.brokers), settings.topics)).encode()).hexdigest()[:16]
-        self.cluster = Cluster(settings)
+        self.cluster = Cluster(settings, tenant_headers)
         self._writer = Writer(self.cluster)
-        self._tenant_headers = tenant_headers
         self._may_hold_genai = may_hold_genai
 
     def append(self, records: Sequence[tuple[Stream, Record]]) -> None:
@@ -35,8 +34,11 @@ class KafkaQueue:
             topic = self.cluster.topic(stream, record.signal)
             yield from self._writer.messages(topic, record, opaque=stream == "findings", keyed=stream == "inbound")
 
+    def overflow(self, consumer: str, records: Sequence[Record]) -> None:
+        self._writer.write([message for record in records for message in self._writer.overflowing(consumer, record)])
+
     def subscribe(self, subscription: Subscription) -> KafkaReader:
-        decoder = Decoder(self.cluster, self._writer, subscription, self._tenant_headers, self._may_hold_genai)
+        decoder = Decoder(self.cluster, self._writer, subscription, self._may_hold_genai)
         return KafkaReader(self.cluster, subscription, decoder)
 
     def size(self) -> int:

@@ -48,8 +48,8 @@ def resume(
     return partitions
 
 
-def skip_past(consumer: Consumer, topic: str) -> None:
-    """Commits the end of each of the topic's partitions, if the group has no offset in any of them.
+def skip_past(consumer: Consumer, topic: str, until_ms: int) -> None:
+    """Commits where each of the topic's partitions stood at that time, if the group has no offset in any of them.
 
     Left to the client, each new owner would skip to the end again until something was delivered, and would
     skip the first records of a partition that is added later.
@@ -58,5 +58,9 @@ def skip_past(consumer: Consumer, topic: str) -> None:
     partitions = consumer.committed([TopicPartition(topic, number) for number in numbers], timeout=_TIMEOUT_SECONDS)
     if all(each.offset < 0 for each in partitions):
         for each in partitions:
-            _, each.offset = consumer.get_watermark_offsets(each, timeout=_TIMEOUT_SECONDS)
+            _, end = consumer.get_watermark_offsets(each, timeout=_TIMEOUT_SECONDS)
+            [later] = consumer.offsets_for_times(
+                [TopicPartition(topic, each.partition, until_ms + 1)], _TIMEOUT_SECONDS
+            )
+            each.offset = end if later.offset < 0 else later.offset
         consumer.commit(offsets=partitions, asynchronous=False)

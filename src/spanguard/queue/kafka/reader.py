@@ -41,6 +41,7 @@ class KafkaReader:
         self._lost = self._has_read = self._drained = False
         self._failure_to_resume: KafkaException | None = None
         self._polled_at = 0.0
+        self._created_ms = time.time_ns() // 10**6  # senders are acknowledged before the group has been joined
         self._last_arrival_ns = self._oldest_open_ns = 0
         self._messages_seen = self._bytes_seen = 0
         self._backlog = Backlog()
@@ -80,8 +81,8 @@ class KafkaReader:
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._checkpoints = Checkpoints()
         try:
-            for topic in self._decoder.topics_to_start_at_end & {each.topic for each in partitions}:
-                skip_past(consumer, topic)
+            for topic in self._decoder.topics_with_a_past & {each.topic for each in partitions}:
+                skip_past(consumer, topic, self._created_ms)
             self._partitions = resume(consumer, partitions, self._decoder.topics)
         except KafkaException as error:
             self._failure_to_resume = error

@@ -29,6 +29,23 @@ class KafkaMessage(NamedTuple):
     headers: Any
 
 
+def overflow_header(consumer: str) -> tuple[str, bytes]:
+    """Says whose a message of an overflow topic is."""
+    return "x-spanguard-for", consumer.encode()
+
+
+def _headers(record: Record) -> list[Any]:
+    return [*record.tenant, (VIA_HEADER, record.via)] if record.via else list(record.tenant)
+
+
+def _framing(headers: list[Any]) -> int:
+    return _FRAMING_BYTES + sum(len(name) + len(value) + 8 for name, value in headers)
+
+
+def _too_large(topic: str) -> str:
+    return f"an item is too large for the topic {topic}; raise its max.message.bytes"
+
+
 class Writer:
     """The producer. Thread-safe."""
 
@@ -42,8 +59,8 @@ class Writer:
         self, topic: str, record: Record, *, opaque: bool = False, keyed: bool = False
     ) -> Iterator[KafkaMessage]:
         """The record in parts that fit the broker. Items that cannot fit are counted in `record.too_large`."""
-        headers = [*record.tenant, (VIA_HEADER, record.via)] if record.via else list(record.tenant)
-        limit = self._cluster.layout().record_limit - _FRAMING_BYTES - sum(len(k) + len(v) + 8 for k, v in headers)
+        headers = _headers(record)
+        limit = self._cluster.layout().record_limit - _framing(headers)
         body = record.packed if opaque else unpack(record.packed)
         traces = by_trace(record.signal, body) if keyed and record.signal in JOINED_SIGNALS else [(b"", body)]
         for trace_id, whole in traces:
@@ -56,11 +73,16 @@ class Writer:
                 else:
                     record.too_large += items
                     metrics.DROPPED.labels("kafka", record.signal, "too_large").inc(items)
-                    log.warning(
-                        "%s items too large for the topic %s are refused; raise its max.message.bytes",
-                        record.signal,
-                        topic,
-                    )
+                    log.warning("some %s are refused: %s", record.signal, _too_large(topic))
+
+    def overflowing(self, consumer: str, record: Record) -> Iterator[KafkaMessage]:
+        """The same for acknowledged data, of which nothing may be left out."""
+        topic, headers = self._cluster.topic("overflow", record.signal), [*_headers(record), overflow_header(consumer)]
+        limit = self._cluster.layout().overflow_limit - _framing(headers)
+        for part, _ in split(record.signal, unpack(record.packed), limit):
+            if len(part) > limit:
+                raise QueueUnavailableError(_too_large(topic))
+            yield KafkaMessage(topic, part, None, headers)
 
     def write(self, messages: Iterable[KafkaMessage]) -> None:
         if time.monotonic() < self._failing_until:
@@ -96,7 +118,7 @@ class Writer:
                 raise KafkaException(error)
 
     def _connect(self) -> Producer:
-        limit = self._cluster.layout().record_limit
+        layout = self._cluster.layout()
         return Producer(
             self._cluster.client_config()
             | {
@@ -105,8 +127,8 @@ class Writer:
                 "partitioner": "fnv1a_random",  # the Collector's hash
                 "compression.type": self._cluster.settings.compression,
                 "message.timeout.ms": _DELIVERY_TIMEOUT_MS,
-                "message.max.bytes": min(limit, 10**9),
-                "batch.size": min(limit - _FRAMING_BYTES, 1_000_000),
+                "message.max.bytes": min(layout.record_limit, 10**9),
+                "batch.size": min(layout.overflow_limit - _FRAMING_BYTES, 1_000_000),
                 "linger.ms": 50,  # a flush does not wait for this
             }
         )

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 from spanguard.model.telemetry import SIGNALS
@@ -43,6 +43,8 @@ class Export(Consumer):
         self._allowance = allowance
         self._buffer = SendBuffer(destination)
         self._store_from = 0.0
+        self._queue = queue
+        self._may_overflow = _has_overflow(destination, queue) and subscription.stream != "overflow"
 
     def recover(self) -> None:
         self._buffer.close()
@@ -57,7 +59,7 @@ class Export(Consumer):
         read = self.reader.read(0 if was_full else _READ_BYTES, min(wait, pause))
         masked, unmaskable = self.destination.masked([record for record in read if not record.concluded])
         if unmaskable:
-            self._allowance.store(self.destination.name, unmaskable)
+            self._store(unmaskable)
         buffer.add([part for record in masked for part in fitted(record, self.destination.settings.max_batch_size)])
         self._move_aside()
         still_open = buffer.open_positions()
@@ -73,13 +75,21 @@ class Export(Consumer):
             return
         records = [entry.record for entry in entries]
         try:
-            self._allowance.store(self.destination.name, entries)
+            self._store(entries)
         except QueueUnavailableError as error:
             log.warning("data that '%s' does not take stays in line: %s", self.destination.name, error)
             self._buffer.line_up(records)
             self._store_from = time.monotonic() + _STORE_AGAIN_SECONDS
         else:
             self._buffer.let_go(records)
+
+    def _store(self, entries: Sequence[Entry]) -> None:
+        try:
+            self._allowance.store(self.destination.name, entries)
+        except QueueUnavailableError:
+            if not self._may_overflow:
+                raise
+            self._queue.overflow(self.subscription.consumer, [entry.record for entry in entries])
 
     def hand_over(self) -> None:
         """Waits for what is in flight, which the next owner would otherwise send again."""
@@ -98,10 +108,17 @@ class Export(Consumer):
         return Backlog(backlog.size, self._buffer.oldest_ns() or backlog.oldest_ns, backlog.items)
 
 
+def _has_overflow(destination: Destination, queue: Queue) -> bool:
+    """Whether one tenant can fail alone while nothing stops its senders."""
+    return queue.shared and bool(destination.settings.forward_headers)
+
+
 def exports_to(destination: Destination, queue: Queue, allowance: Allowance) -> Iterator[Export]:
     """One for each stream and signal, so that failing metrics hold up no traces."""
     settings, name = destination.settings, EXPORT_PREFIX + destination.name
-    streams: tuple[Stream, ...] = ("inbound", "results") if settings.send == "all" else ("results",)
+    streams: list[Stream] = ["inbound", "results"] if settings.send == "all" else ["results"]
+    if _has_overflow(destination, queue):
+        streams.append("overflow")
     for stream in streams:
         for signal in dict.fromkeys(settings.signals):
             subscription = Subscription(name, stream, signal, (signal,), best_effort=settings.best_effort)
