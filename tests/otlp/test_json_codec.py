@@ -150,3 +150,15 @@ def test_a_byte_order_mark_hides_no_snake_case_from_a_large_request():
     request = PUBLISHED["traces"].FromString(body)
     printed = json_format.MessageToJson(request, preserving_proto_field_name=True).encode("utf-8-sig")
     assert bool(PUBLISHED["traces"].FromString(request_from_json("traces", printed)) == request)
+
+
+@pytest.mark.parametrize("size", [1, 2_000_000])
+def test_bare_infinities_are_read_and_text_that_looks_like_them_is_kept(size):
+    point = {"explicitBounds": [-1e-9, 5, float("inf")], "sum": float("-inf")}
+    metric = {"name": ": NaN", "description": "x" * size, "histogram": {"dataPoints": [point]}}
+    body = request_from_json(
+        "metrics", json.dumps({"resourceMetrics": [{"scopeMetrics": [{"metrics": [metric]}]}]}).encode()
+    )
+    (found,) = PUBLISHED["metrics"].FromString(body).resource_metrics[0].scope_metrics[0].metrics
+    (read,) = found.histogram.data_points
+    assert (found.name, read.explicit_bounds, read.sum) == (": NaN", point["explicitBounds"], point["sum"])

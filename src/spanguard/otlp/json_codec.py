@@ -1,7 +1,6 @@
 """OTLP/JSON. It differs from protobuf's own JSON: ids are hex and enums are numbers."""
 
 import base64
-import codecs
 import functools
 import json
 import re
@@ -26,9 +25,12 @@ MAX_OBJECTS = 3_000_000
 _ID_KEYS = ("traceId", "spanId", "parentSpanId")
 _SNAKE_CASE_REQUEST = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"resource_')
 _PIECE_BYTES = 1 << 20
-# A lone surrogate, or a bare NaN or Infinity after a key. The first two branches step over what only looks like one.
+# A lone surrogate, or a key with a bare NaN or Infinity or a list of numbers that may have one.
+# The first two branches step over what only looks like these.
 _NOT_STRICT_JSON = re.compile(
-    rb'\\[\\"]|\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f]..)|(?P<key>":\s*)(?P<number>NaN|-?Infinity)', re.IGNORECASE
+    rb'\\[\\"]|\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f]..)'
+    rb'|(?P<numbers>"(?<=\w")\s*:\s*(?:NaN|-?Infinity|\[(?:[-+.,e\d\s]|NaN|Infinity)++\]))',
+    re.IGNORECASE,
 )
 
 
@@ -104,29 +106,11 @@ def _current_name(key: str) -> str:
     return _camel_case(key).replace("instrumentationLibrary", "scope")
 
 
-def _normalised(data: bytes) -> bytes:
-    """The same JSON with today's keys, and with U+FFFD for invalid UTF-8 and lone surrogates."""
-    value = json.loads(
-        data.decode("utf-8-sig", "replace"),
-        object_pairs_hook=lambda pairs: {_current_name(key): each for key, each in pairs},
-        parse_constant=str,
-    )
-    return re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(value, ensure_ascii=False)).encode()
-
-
-def _decode(message: Descriptor, data: bytes, has_other_keys: bool) -> Any:
-    if not has_other_keys:
-        try:
-            return _decoder(message).decode(data)
-        except msgspec.ValidationError:
-            raise
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            pass  # one broken string must not cost the whole batch
-    return _decoder(message).decode(_normalised(data))
-
-
 def _whole(message: Descriptor, data: bytes, has_other_keys: bool) -> bytes:
-    return bytes(_json_schema()[message.name](**_decode(message, data, has_other_keys)).SerializeToString())
+    if has_other_keys:
+        renamed = json.loads(data, object_pairs_hook=lambda pairs: {_current_name(key): each for key, each in pairs})
+        data = json.dumps(renamed).encode()
+    return bytes(_json_schema()[message.name](**_decoder(message).decode(data)).SerializeToString())
 
 
 def _in_pieces(message: Descriptor, data: bytes | msgspec.Raw, has_other_keys: bool) -> Iterator[bytes]:
@@ -165,19 +149,19 @@ def _runs(elements: list[msgspec.Raw]) -> Iterator[list[Any]]:
 
 def _convert(request: Descriptor, data: bytes) -> bytes:
     has_other_keys = bool(_SNAKE_CASE_REQUEST.match(data)) or contains(data, b'"instrumentationLibrary')
-    if len(data) > _PIECE_BYTES:
-        try:
-            return b"".join(_in_pieces(request, data, has_other_keys))
-        except msgspec.ValidationError:
-            raise
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            data = _NOT_STRICT_JSON.sub(_as_strict_json, data.removeprefix(codecs.BOM_UTF8))
-            return b"".join(_in_pieces(request, data.decode(errors="replace").encode(), has_other_keys))
-    return _whole(request, data, has_other_keys)
+    try:
+        return b"".join(_in_pieces(request, data, has_other_keys))
+    except msgspec.ValidationError:
+        raise
+    except (msgspec.DecodeError, UnicodeDecodeError):  # one broken string must not cost the whole batch
+        data = _NOT_STRICT_JSON.sub(_as_strict_json, data).decode("utf-8-sig", "replace").encode()
+    return b"".join(_in_pieces(request, data, has_other_keys))
 
 
 def _as_strict_json(found: re.Match[bytes]) -> bytes:
-    return rb"\ufffd" if found["lone"] else b'%s"%s"' % (found["key"], found["number"]) if found["key"] else found[0]
+    if found["numbers"]:
+        return re.sub(rb"NaN|-?Infinity", rb'"\g<0>"', found[0])
+    return rb"\ufffd" if found["lone"] else found[0]
 
 
 def request_from_json(signal: Signal, data: bytes) -> bytes:
