@@ -62,6 +62,21 @@ def test_an_attempt_ends_by_its_deadline_whatever_the_reply(reply, code):
         assert sender.send("traces", [b""], {}).code == code
 
 
+def test_a_late_answer_to_one_request_is_not_taken_for_that_of_the_next():
+    def serve():
+        with contextlib.suppress(OSError), listener.accept()[0] as connection:
+            connection.recv(65536)
+            connection.sendall(b"HTTP/1.1 102 Processing\r\n\r\n")
+            connection.recv(65536)
+            connection.sendall(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        endpoint = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        sender = open_sender(ExporterSettings(endpoint=endpoint, compression="none", timeout=1))
+        assert "OK" not in [sender.send("traces", [b""], {}).code for _ in range(2)]
+
+
 def test_a_urls_login_and_query_are_sent_also_through_the_environments_proxy(sink, monkeypatch):
     monkeypatch.setenv("http_proxy", sink.http_url.replace("//", "//relay:pass@"))
     sender = open_sender(ExporterSettings(endpoint="http://me:p%40ss@apm.invalid/otlp?team=1"))

@@ -47,7 +47,8 @@ class _HttpConnection:
             reply = response.read(MAX_REPLY_BYTES)
             if response.length and len(reply) < MAX_REPLY_BYTES:
                 raise ConnectionError("the answer was cut short")
-            self._is_clean = len(reply) < MAX_REPLY_BYTES and not response.will_close
+            # After an interim answer, the final one would be taken for that of the next request.
+            self._is_clean = len(reply) < MAX_REPLY_BYTES and not response.will_close and response.status >= 200
             return _answer(response, reply)
 
 
