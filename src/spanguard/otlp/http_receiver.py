@@ -37,7 +37,7 @@ async def _export(intake: Intake, signal: Signal, request: web.Request) -> web.R
 
 
 async def _accept(intake: Intake, signal: Signal, request: web.Request, is_json: bool) -> bytes:
-    sender = intake.admit(request.headers)
+    client = intake.admit(request.headers)
     if not is_json and request.content_type not in (_PROTOBUF, "application/protobuf"):
         raise RefusalError("content_type", f"Content-Type must be {_PROTOBUF} or {_JSON}")
     intake.check_size(request.content_length or 0)
@@ -53,7 +53,7 @@ async def _accept(intake: Intake, signal: Signal, request: web.Request, is_json:
         body = b"".join(chunks)
         chunks.clear()
         encoding = "" if encoding in ("identity", "none") else encoding
-        return await intake.accept(sender, signal, body, encoding=encoding, is_json=is_json)
+        return await intake.accept(client, signal, body, encoding=encoding, is_json=is_json)
     except (TimeoutError, ConnectionError, web.RequestPayloadError):
         raise RefusalError("busy", "the body did not arrive whole; try again") from None
     finally:

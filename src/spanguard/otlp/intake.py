@@ -78,10 +78,10 @@ class Intake:
     def admit(self, headers: Mapping[str, str]) -> Client:
         if self._tokens and not has_token(headers, self._tokens):
             raise RefusalError("unauthenticated", "send the header 'Authorization: Bearer TOKEN' with a valid token")
-        sender = client_of(headers, self._tenant_headers)
-        if self._identity in sender.via:
+        client = client_of(headers, self._tenant_headers)
+        if self._identity in client.via:
             raise RefusalError("loop", "forwarding loop: this data has already passed through this spanguard")
-        return sender
+        return client
 
     def check_size(self, size: int) -> None:
         if size > self.settings.max_request_size:
@@ -98,26 +98,26 @@ class Intake:
         self._spare_bytes += size
 
     async def accept(
-        self, sender: Client, signal: Signal, body: bytes, *, encoding: str = "", is_json: bool = False
+        self, client: Client, signal: Signal, body: bytes, *, encoding: str = "", is_json: bool = False
     ) -> bytes:
         small_below = _OFF_LOOP_FROM_JSON if is_json else _OFF_LOOP_FROM
         if encoding and len(body) < small_below and len(plain := decompress(body, encoding, small_below)) < small_below:
             body, encoding = plain, ""
         if encoding or len(body) >= small_below:
             record = await asyncio.get_running_loop().run_in_executor(
-                self._large_requests, self._record, sender, signal, body, encoding, is_json
+                self._large_requests, self._record, client, signal, body, encoding, is_json
             )
         elif len(body) >= small_below // _TAKE_TURNS_FROM_PART:
             async with self._turn:  # one a loop iteration, so that an inline check never waits behind several
                 await asyncio.sleep(0)
-                record = self._record(sender, signal, body, encoding, is_json)
+                record = self._record(client, signal, body, encoding, is_json)
         else:
-            record = self._record(sender, signal, body, encoding, is_json)
+            record = self._record(client, signal, body, encoding, is_json)
         if record.items:
             await self._keep(record)
         return _response(signal, record.too_large, is_json)
 
-    def _record(self, sender: Client, signal: Signal, body: bytes, encoding: str, is_json: bool) -> Record:
+    def _record(self, client: Client, signal: Signal, body: bytes, encoding: str, is_json: bool) -> Record:
         if encoding:
             body = decompress(body, encoding, self.settings.max_request_size)
         self.check_size(len(body))
@@ -125,7 +125,7 @@ class Intake:
             body = request_from_json(signal, body)
         items = checked_count(signal, body, self.settings.max_items)
         genai = self._may_hold_genai(signal, body)
-        return Record(signal, pack(body), len(body), items, sender.tenant, sender.via, genai)
+        return Record(signal, pack(body), len(body), items, client.tenant, client.via, genai)
 
     @staticmethod
     def count_refusal(refusal: RefusalError) -> None:

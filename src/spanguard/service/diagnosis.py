@@ -18,7 +18,7 @@ from spanguard.guards.policy_set import PolicySet
 from spanguard.masking.masker import mask_text
 from spanguard.otlp.senders import open_sender
 from spanguard.queue.base import QueueUnavailableError
-from spanguard.service.delivery.answers import NO_ROUTE, TAKEN, UNREACHABLE, handling_of
+from spanguard.service.delivery.answers import TAKEN, UNREACHABLE, handling_of, may_lack_signal
 from spanguard.service.delivery.destination import cause_of
 from spanguard.service.queues import open_queue
 from spanguard.service.startup import check_transport
@@ -77,7 +77,7 @@ def _destination(subject: str, exporter: ExporterSettings) -> Iterator[Diagnosis
         handling, cause = handling_of(answer), cause_of(answer, exporter)
         if handling == TAKEN:
             yield Diagnosis("ok", subject, f"takes {signal} ({(time.monotonic() - started) * 1000:.0f} ms)")
-        elif handling == NO_ROUTE and signal != "traces":
+        elif may_lack_signal(handling, signal):
             yield Diagnosis("note", subject, f"does not take {signal} ({cause}); leave them out of its `signals`")
         else:
             yield Diagnosis("FAILED", subject, f"{signal}: {cause}")

@@ -13,7 +13,7 @@ from spanguard.queue.base import EXPORT_PREFIX, Backlog, Queue, QueueUnavailable
 from spanguard.queue.side_store import SideStore, Total
 from spanguard.service.consumer import Consumer
 from spanguard.service.delivery.allowance import Allowance
-from spanguard.service.delivery.answers import NO_ROUTE
+from spanguard.service.delivery.answers import may_lack_signal
 from spanguard.service.delivery.destination import Destination
 from spanguard.service.delivery.exports import Export
 from spanguard.service.workers.lane import GuardLane
@@ -97,12 +97,8 @@ class HealthReporter:
         deferred_bytes, lag = sum(total.size for total in deferred), _age(backlog)
         with contextlib.suppress(QueueUnavailableError):
             lag = max([lag, *(time.time() - self._store.oldest(total.flow) for total in deferred)])
-        # One that only lacks a route for logs or metrics is not down.
-        causes = [
-            failure.cause
-            for signal, failure in destination.state.failures()
-            if signal == "traces" or failure.handling != NO_ROUTE
-        ]
+        failures = destination.state.failures()
+        causes = [failure.cause for signal, failure in failures if not may_lack_signal(failure.handling, signal)]
         causes += [each.message for each in problems if (each.part, each.reason) == (part, "stuck")]
         return DestinationHealth(
             name,

@@ -59,7 +59,7 @@ class Decoder:
             return None
         try:
             headers = {name.lower(): (value or b"").decode("latin-1") for name, value in message.headers() or ()}
-            sender = client_of(headers, self._cluster.tenant_headers)
+            client = client_of(headers, self._cluster.tenant_headers)
             if body.startswith(b"{"):
                 body = request_from_json(signal, body)
             items = checked_count(signal, body, _ANY_COUNT)
@@ -67,7 +67,7 @@ class Decoder:
             if not again and (self._tidies or signal not in JOINED_SIGNALS):
                 self._set_aside(message, signal, refusal)
             return None
-        record = Record(signal, body, len(body), items, sender.tenant, sender.via)
+        record = Record(signal, body, len(body), items, client.tenant, client.via)
         if self._subscription.is_lane:
             record.genai = self._may_hold_genai(signal, body)
             return record if record.genai and self._is_placed(message, record, again) else None

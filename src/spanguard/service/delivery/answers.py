@@ -8,6 +8,7 @@ import math
 import re
 from typing import NamedTuple
 
+from spanguard.model.telemetry import Signal
 from spanguard.otlp import sender
 from spanguard.otlp.sender import Answer
 
@@ -70,3 +71,8 @@ def handling_of(answer: Answer) -> Handling:
     if answer.code == "RESOURCE_EXHAUSTED" and not answer.delay and _ABOUT_SIZE.search(answer.detail):
         return TOO_LARGE
     return _BY_CODE.get(answer.code, ERROR)
+
+
+def may_lack_signal(handling: Handling, signal: Signal) -> bool:
+    """Many destinations take only traces, so having no route for another signal does not mean that one is down."""
+    return handling == NO_ROUTE and signal != "traces"

@@ -14,7 +14,7 @@ from spanguard.otlp.sender import BROKEN_REPLY, Answer
 from spanguard.otlp.senders import open_sender
 from spanguard.queue.base import QueueUnavailableError
 from spanguard.queue.side_store import Entry, SideStore, State
-from spanguard.service.delivery.answers import NO_ROUTE, TAKEN, Handling, handling_of
+from spanguard.service.delivery.answers import TAKEN, Handling, handling_of, may_lack_signal
 from spanguard.service.delivery.mask_pool import MaskPool
 from spanguard.service.delivery.state import MAX_SERVER_DELAY_SECONDS, AttemptResult, DestinationState, FlowState
 
@@ -99,8 +99,7 @@ class Destination:
         self.state.failing(flow, result)
         signal, grace_ends = flow.signal, flow.failing_since + self.settings.unsupported_after
         # An ingress with nothing behind it answers 404 too, but it takes nothing else meanwhile.
-        is_lasting = result.handling == NO_ROUTE and self.state.taken_at > grace_ends
-        if is_lasting and signal != "traces" and signal not in self._traits:
+        if may_lack_signal(result.handling, signal) and self.state.taken_at > grace_ends and signal not in self._traits:
             self._remember(f"no {signal}")
             advice = f"they give way once they fill their share of the queue; leave {signal} out of its `signals`"
             self.state.report(signal, "unsupported", f"does not take {signal} ({result.cause}), so {advice}")

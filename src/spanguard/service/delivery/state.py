@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from spanguard.model.telemetry import Signal, Tenant
-from spanguard.service.delivery.answers import NO_ROUTE, Handling
+from spanguard.service.delivery.answers import Handling, may_lack_signal
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class DestinationState:
 
     def describe(self, signal: Signal, failure: AttemptResult) -> str:
         message = f"destination '{self._name}' is failing ({failure.cause}); its {signal} stay queued"
-        if failure.handling == NO_ROUTE and signal != "traces":
+        if may_lack_signal(failure.handling, signal):
             return f"{message}; if it takes no {signal}, leave them out of its `signals`"
         return message
 
