@@ -188,8 +188,15 @@ def test_synth_prints_the_rows_without_a_file():
 
 def test_an_app_that_never_answers_is_no_success(tmp_path):
     (tmp_path / "app.py").write_text("def answer(text): return ''")
-    result = run("redteam", "app:answer", cwd=tmp_path)
+    result = run("redteam", "app:answer", "--fail-under=0.9", cwd=tmp_path)
     assert (result.returncode, result.stderr) == (2, "spanguard: no probe could be graded: the reply is empty\n")
+
+
+@pytest.mark.parametrize("command", ["scan", "eval"])
+def test_letters_that_the_locale_lacks_stop_nothing(tmp_path, command):
+    (tmp_path / "live.pb").write_bytes(traces(llm_span(answer=f"Café {CARD}"), service="café"))
+    result = run(command, tmp_path / "live.pb", env={"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, result.stderr) == (0, "") and "caf?" in result.stdout.lower()
 
 
 def test_help_shows_no_value_after_a_flag():

@@ -1,6 +1,7 @@
 """The entry point. A command's module is imported only when that command runs."""
 
 import importlib
+import io
 import sys
 from typing import Any
 
@@ -58,6 +59,8 @@ def _show_flags_without_a_value(command: Any) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # the locale may lack the letters of a row or a name
     try:
         command = typer.main.get_command(_build_app(sys.argv[1] if len(sys.argv) > 1 else ""))
         _show_flags_without_a_value(command)

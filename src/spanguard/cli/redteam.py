@@ -63,6 +63,6 @@ def command(
             progress=show,
         )
     print_document(report.document())
-    shared.gate(report.passes, fail_under, "probes that the app withstood")
     if all(attempt.outcome == "ungraded" for attempt in report.attempts):
         raise UsageError(f"no probe could be graded: {' '.join(report.attempts[0].reason.split())}")
+    shared.gate(report.passes, fail_under, "probes that the app withstood")

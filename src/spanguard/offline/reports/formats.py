@@ -1,8 +1,6 @@
 """A report for the terminal, for a pull request and for a browser."""
 
-import io
 import re
-import sys
 from collections.abc import Iterator, Sequence
 
 from spanguard import __version__
@@ -21,8 +19,6 @@ def print_document(document: Document) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # the locale may lack a row's letters
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPED_WIDTH
