@@ -341,6 +341,18 @@ def test_a_choice_in_a_later_batch_of_logs_is_read(declared, expected):
     assert results(traces(chat(None, None, declared, number=1)), first, second, second) == expected
 
 
+@pytest.mark.parametrize("in_time", [True, False])
+def test_a_late_choice_has_the_attributes_that_policies_match_on(in_time):
+    window = assembler()
+    workflow = span({"traceloop.span.kind": "workflow"}, number=9, start=1, end=15)
+    window.add(*traces(chat(None, None, {"feature": "support"}, number=1, parent=9), workflow), arrival_ns=0)
+    if in_time:
+        window.add(*logs(log("gen_ai.choice", says("ai", "a"), number=1)), arrival_ns=SECOND)
+    late = logs(log("gen_ai.choice", {"index": 1, "message": {"content": TOKEN}}, number=1))
+    supplement = window.add(*late, arrival_ns=30 * SECOND)[-1]
+    assert (supplement.is_supplement, supplement.attributes["feature"]) == (True, "support")
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_tools_that_only_the_calls_event_lists_are_read(order):
     said = {"gen_ai.input.messages": messages("user", "hello"), "gen_ai.output.messages": messages("assistant", "hi")}

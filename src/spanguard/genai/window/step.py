@@ -31,7 +31,7 @@ class Step(Struct, eq=False, gc=False):
     span: SpanRef
     kind: SpanKind | Literal["span"]  # the last is no GenAI span, but names the user or the conversation
     is_copy: bool
-    raw: bytes  # dropped once it has its verdict
+    raw: bytes  # dropped once nothing more of it can be judged
     origin: Origin
     size: int = 0  # an estimate of the bytes that it keeps alive
     position: Hashable = None

@@ -97,7 +97,9 @@ class Trace:
     def slim(self, step: Step, *, keeps_raw: bool) -> None:
         """Frees what a step no longer needs after its verdict, so that a long run takes the room of its new texts."""
         if len(self.steps) > 1:  # the first shares nothing
-            if not keeps_raw and step.kind not in ("tool", "retriever", "agent"):
+            # Policies match what is judged later, such as a late log record, on the span's attributes.
+            may_get_logs = step.kind == "llm" and (step.joins or not step.call.input)
+            if not (keeps_raw or may_get_logs or step.kind in ("tool", "retriever", "agent")):
                 step.raw = b""
             self.size -= step.size
             step.slim(self._latest_call)
