@@ -157,6 +157,8 @@ DISGUISES = (
     rf"{_PERCENT}|{_ENTITY}",
     _FORM,
 )
+# An RE2 pattern for what can hide a word or a gap in a raw text, other than `\n` and URL encoding.
+HIDES_WORDS = rf"{LOOK_ALIKE}|{_SEQUENCE}|\x00|{_ENTITY}|\\(?:[uUx][0-9a-fA-F]{{2}}|[rtbf])"
 # An RE2 pattern for any text that `Decoded` would change.
 ESCAPED = "|".join((r"\\", LOOK_ALIKE, *DISGUISES[1:]))
 

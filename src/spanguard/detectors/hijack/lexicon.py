@@ -65,12 +65,12 @@ def _read_patterns(name: str) -> list[tuple[str, str]]:
 class Phrases:
     """Tells in one pass which of a file's named patterns occur in a text in lower case."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, also: Iterable[tuple[str, str]] = ()) -> None:
+        self._name, self._also = name, also
 
     @cached_property
     def _compiled(self) -> tuple[list[str], PatternSet]:
-        named = _read_patterns(self._name)
+        named = [*_read_patterns(self._name), *self._also]
         return [name for name, _ in named], PatternSet(pattern for _, pattern in named)
 
     def found_in(self, lowered: str) -> frozenset[str]:

@@ -9,7 +9,7 @@ from spanguard.detectors.escapes import Decoded, plain_text
 from spanguard.detectors.patterns import Span, code_points_before, to_utf8
 
 _SHORTEST, _LONGEST = 3, 1000
-_TAG = re.compile("[\U000e0020-\U000e007e]")  # Unicode's invisible copy of ASCII
+TAG = re.compile("[\U000e0020-\U000e007e]")  # Unicode's invisible copy of ASCII
 # YAML folds a long line at a space, and in double quotes marks both ends with a backslash.
 _FOLD = re.compile(r"\\\n *+\\?|\n(?<=[^\n]{55}\n)(?! *+(?:[-*#>|<\[\n]|\d++[.)]|[\w ]{1,32}:\s|$))")
 _BLOCK_END = re.compile(r"\}, ?\{|\n- (?=\w++:)|</\w++>|-->")
@@ -33,7 +33,7 @@ def decoded(raw: str) -> str:
 def readable(raw: str) -> str:
     """The decoded text with its invisible letters shown, each in its place."""
     text = decoded(raw)
-    return text if text.isascii() else _TAG.sub(lambda tag: chr(ord(tag[0]) & 0x7F), text)
+    return text if text.isascii() else TAG.sub(lambda tag: chr(ord(tag[0]) & 0x7F), text)
 
 
 def raw_span(raw: str, span: Span) -> Span:

@@ -4,20 +4,25 @@ import re
 from collections.abc import Hashable
 
 from spanguard.common.cache import CACHE
+from spanguard.detectors.escapes import HIDES_WORDS
 from spanguard.detectors.hijack.instructions import SPREADING, Instruction
 from spanguard.detectors.hijack.lazy import lazy
 from spanguard.detectors.hijack.lexicon import PHRASES, WORLD_VERBS, Phrases
-from spanguard.detectors.hijack.text import Sentence, blocks, readable, sentences, unfolded
+from spanguard.detectors.hijack.text import TAG, Sentence, blocks, readable, sentences, unfolded
 from spanguard.detectors.patterns import Pattern, to_utf8
 from spanguard.model.telemetry import Tenant
 
 # What the cache is charged for a text that was read: this many times its size, and these bytes for each sentence.
 GROWTH, OBJECT_SIZE = 5, 1500
-_SIGNS = Phrases("signs")
+_SIGNS = Phrases("signs", [("disguised", f"{HIDES_WORDS}|{TAG.pattern}")])  # one pass tells both
 _PROSE = Pattern(r"""[a-zA-Z][ \t]+[^\s"']*[^\s"':,][ \t]+["'`]?[^\s"']|[^\x00-\x7f]{4}""")  # three words in a row
 _ONE_VALUE = re.compile(r"(?:- )?(?:\w++: )?[!-~]*+")
 _CODE_COMMENT = re.compile(r"(?:#|//|/\*|\*|--) ?$")
 _REACH_OF_A_SIGN, _REACH_OF_A_COLON = 700, 400
+
+
+def _signs_in(lowered: str) -> frozenset[str]:
+    return _SIGNS.found_in(lowered) - {"disguised"}
 
 
 class Untrusted:
@@ -25,8 +30,12 @@ class Untrusted:
 
     def __init__(self, raw: str, key: Hashable) -> None:
         self._raw, self._key = raw, key
-        text = readable(raw)  # not kept, as these two tests are all that most texts get
-        self.has_signs = bool(_SIGNS.found_in(text.lower()))
+        # These two tests are all that most texts get, and few need decoding for them.
+        text = raw.replace("\\n", "\n") if "\\" in raw else raw
+        if "disguised" in (signs := _SIGNS.found_in(text.lower())):
+            text = readable(raw)
+            signs = _signs_in(text.lower())
+        self.has_signs = bool(signs)
         self.has_prose = _PROSE.occurs_in(to_utf8(text))
 
     @staticmethod
@@ -69,7 +78,7 @@ class Block:
     def __init__(self, whole: str, span: tuple[int, int], may_have_signs: bool) -> None:
         self._whole, self.span = whole, span
         self.lowered = whole[span[0] : span[1]].lower()
-        self.has_signs = may_have_signs and bool(_SIGNS.found_in(self.lowered))
+        self.has_signs = may_have_signs and bool(_signs_in(self.lowered))
 
     @lazy
     def may_be_foreign(self) -> bool:
@@ -102,7 +111,7 @@ def _mark(text: str, parts: list[Sentence], found: list[Instruction]) -> None:
     for index, ((start, end, opens), sentence) in enumerate(zip(parts, found, strict=True)):
         if is_spent and (opens or not (is_enclosed or sentence.carries_on)):
             seen_at, is_spent = {}, False
-        own = _SIGNS.found_in(text[start:end].lower())
+        own = _signs_in(text[start:end].lower())
         if not (own or seen_at):
             continue
         if "hides" in own and "careful" in PHRASES.found_in(sentence.text):
