@@ -102,6 +102,8 @@ ORDINARY = [
     "1. install it with apt. 2. run it",
     "2 ssd drive unit 4",
     "swap 1 hard drive room 3, 24 sata drive unit 4 and 6 servo drive unit 2",
+    "got 2 failed drive unit 4, so ship 2 replacement drive building 7",
+    "4 SSD Drives Unit 2, then 2 ssd drive. unit 4 is full",
     "Order 2 USB Drive and 1 External Hard Drive for the 4 Wheel Drive.",
     "book 2 tennis court building 4, or 1 large common room 12",
     "it has a 3 step loop unit 4 and a 2 tb drive, samsung.",

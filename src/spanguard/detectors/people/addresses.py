@@ -70,9 +70,10 @@ _NOT_A_STREET = Pattern(
 # A count of things, as in "2 ssd drive unit 4". A street may bear such a name, but then a flat or a postcode shows it.
 _THINGS = Pattern(
     r"(?i)\b(?:(?:hard|dis[ck]|flash|thumb|pen|tape|floppy|optical|state|usb|ssd|hdd|nvme|s?ata|sas|scsi|nas|raid|cd|dvd"
-    r"|external|internal|network|backup|boot|spare|google|wheel|servo|motor|belt|conveyor|frequency|test) drive"
-    r"|(?:tennis|squash|badminton|padel|\w+ball|food) court|(?:for|while|control|feedback|cooling) loop|stack trace"
-    rf"|\d+ (?:steps?|inch|[kmgt]b) \w+)(?:\z|,|\s+{_UNIT})|\bcommon room"
+    r"|external|internal|network|backup|boot|spare|google|wheel|servo|motor|belt|conveyor|frequency|test|storage|data"
+    r"|server|laptop|portable|replacement|failed|faulty|broken|electric|hydraulic|chain|gear) drives?"
+    r"|(?:tennis|squash|badminton|padel|\w+ball|food) courts?|(?:for|while|control|feedback|cooling) loop|stack trace"
+    rf"|\d+ (?:steps?|inch|[kmgt]b) \w+)(?:\z|,|\.?\s+{_UNIT})|\bcommon room"
 )
 _HOME = Pattern(rf"(?i:\b(?:apt|apartment|flat|suite|ste))\.? ?#?[A-Z]?\d|{_TELLING_POSTCODE}|{_LOWER_POSTCODE}")
 _DATE = Pattern(r"\A\d+ (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:[a-z]*(?:ary|ch|il|e|y|ust|ber))? \d+\z")
