@@ -78,7 +78,8 @@ class Pattern:
         return span if span[0] >= 0 else None
 
     def occurs_in(self, utf8: bytes) -> bool:
-        return bool(self._match(_UNANCHORED, utf8, 0, len(utf8))[0][0] >= 0)
+        start: int = self._match(_UNANCHORED, utf8, 0, len(utf8))[0][0]
+        return start >= 0
 
     def spans(self, utf8: bytes) -> Iterator[Span]:
         """Every result of `search`. The pattern, or its group, must not match the empty text."""

@@ -161,7 +161,8 @@ def _follow(masks: _Masks, stops: int, passable: int, steps: Iterable[tuple[str,
         if kind == "other":
             at = (at & ~mask) << 1
         else:
-            at |= _run_on(at, passable) << 1
+            if at & passable:
+                at |= _run_on(at, passable) << 1
             if kind == "gap":
                 free = ~(mask | stops)
                 for _ in range(length):

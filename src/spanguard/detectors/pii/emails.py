@@ -23,7 +23,7 @@ _NOT_MAILBOX = Pattern(
     r"|(?:\d{1,7}|root|ubuntu|ec2-user)@[a-z-]+-?\d[\w-]*\."
     r"|[^@]*@(?:self|np|torch)\.|[^@]*@(?:openssh\.com|libssh\.org)\z)"
 )
-_MAIL_ENDING = Pattern(r"\A(?:[a-z]{2}|[A-Z]{2}|(?i:com|org|net|edu|gov|mil|int|info|biz|test|example|invalid))\z")
+_MAIL_ENDINGS = frozenset(b"com org net edu gov mil int info biz test example invalid".split())
 _VERSIONED = Pattern(
     r"@(?:v?\d+[.-]|npm\b)|\.(?:latest|next|final|stable|beta|alpha|canary|values|weights?|data|shape|real|grad)\z"
 )
@@ -48,7 +48,8 @@ def _address(text: bytes, start: int, end: int) -> Found:
         if not starts_sentence and len(ending) > 1 and (ending.isalpha() or ending.startswith(b"xn--")):
             if _NOT_MAILBOX.occurs_in(address) or _LOGIN.occurs_in(before(text, start)):
                 return None
-            if not _MAIL_ENDING.occurs_in(ending) and _is_code(text, start, end):
+            is_country = len(ending) == 2 and (ending.islower() or ending.isupper())
+            if not (is_country or ending.lower() in _MAIL_ENDINGS) and _is_code(text, start, end):
                 return None
             if text.startswith((b":~", b":/"), end):  # a shell's prompt, or a remote path
                 return None
