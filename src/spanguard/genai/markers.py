@@ -19,13 +19,11 @@ _MARKERS: dict[Signal, list[bytes]] = {
     "metrics": [],
 }
 
-# The ends of `user.id`, `enduser.id` and `session.id`, which an app may set only on the root of a trace.
-_ID_MARKERS = (b"user.id\x12", b"ssion.id\x12")
-
 
 def names_user(data: bytes) -> bool:
     """Whether a request or a span may have a user's or a conversation's id."""
-    return any(map(partial(contains, data), _ID_MARKERS))
+    # The ends of `user.id`, `enduser.id` and `session.id`, which an app may set only on the root of a trace.
+    return bool(contains(data, b"user.id\x12") or contains(data, b"ssion.id\x12"))
 
 
 def may_hold_genai(signal: Signal, body: bytes) -> bool:
