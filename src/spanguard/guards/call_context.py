@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from spanguard.detectors.supplied import Supplied
-from spanguard.guards.prefilter import WRITTEN_BY_MODEL, Candidates, Prefilter
+from spanguard.guards.prefilter import WRITTEN_BY_MODEL, Candidates
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction, Message, Passage
 from spanguard.model.verdict import Match
@@ -44,11 +44,6 @@ class CallContext:
         passages = (*self.passages, *(passage for step in steps for passage in step.passages()))
         texts = [passage.text for passage in passages if passage.target not in WRITTEN_BY_MODEL]
         return Supplied(texts, Redactor(self.call).hits, self.call.tenant)
-
-
-def contexts_of(calls: Sequence[Interaction], prefilter: Prefilter) -> list[CallContext]:
-    read = [(call, call.passages()) for call in calls]
-    return [CallContext(*each, *chosen) for each, chosen in zip(read, prefilter.candidates(read), strict=True)]
 
 
 def _shows_tools(messages: Sequence[Message]) -> bool:

@@ -1,6 +1,5 @@
 """The prefilter: one pass over each text that tells which scanners have anything to look at."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -28,22 +27,22 @@ _MOST_TRIES = 2  # the same history, as a guarded call is checked twice, and tha
 class TextState(Struct, gc=False):
     """What is known of one text. It is cached, so a resent text is neither filtered nor scanned again."""
 
-    bits: int = -1  # of the scanners that may find something in it; all of them until it is screened
+    bits: int  # of the scanners that may find something in it
     matches: dict[int, Sequence[Match]] = {}  # by the bit of a cacheable scanner that has read it
 
 
 # The passages that some scanner may have to read.
 Candidates = Sequence[tuple[Passage, TextState]]
-_Unscreened = dict[Target, list[tuple[Passage, TextState]]]
+_Untested = list[tuple[Target, bytes, TextState]]  # texts that `may_find` has yet to see
 _NO_HISTORY: tuple[Candidates, int] = (), 0  # the candidates in a history, and its size
 
 
 class _Screen:
     """The tests for one target's texts, each with the bits of the scanners that it stands for."""
 
-    def __init__(self, target: Target, scanners: dict[int, Scanner]) -> None:
-        self._target = target
-        self._tests = [(bit, scanner.may_find) for bit, scanner in scanners.items() if not scanner.screen]
+    def __init__(self, scanners: dict[int, Scanner]) -> None:
+        self.tests = {bit: scanner.may_find for bit, scanner in scanners.items() if not scanner.screen}
+        self._without_screen = sum(self.tests)
         self._bits: dict[str, int] = {}  # by pattern
         for bit, scanner in scanners.items():
             for pattern in scanner.screen:
@@ -54,26 +53,17 @@ class _Screen:
         self._own = tuple(pattern for pattern in self._bits if pattern not in shared.patterns)
         self._matching = _matcher(self._own) if self._own else None
 
-    def narrow(self, texts: Candidates) -> None:
-        """Leaves each text the bits of the scanners that may find something in it."""
-        found = [0] * len(texts)
-        written = [to_utf8(passage.text) for passage, _ in texts]
-        plain = [to_utf8(unescape(it.text)) if "\\" in it.text else written[at] for at, (it, _) in enumerate(texts)]
-        # One test at a time, so that its automaton stays in the CPU's cache.
+    def bits(self, text: str, utf8: bytes) -> int:
+        """Of the scanners whose screen matches, or that have none."""
+        bits, plain = self._without_screen, to_utf8(unescape(text)) if "\\" in text else utf8
         if self._shared:
-            for at, utf8 in enumerate(plain):
-                for pattern in self._shared(utf8):
-                    found[at] |= self._bits.get(pattern, 0)
+            for pattern in self._shared(plain):
+                bits |= self._bits.get(pattern, 0)
         if self._matching:
-            for at, utf8 in enumerate(written):
-                for index in self._matching(utf8) + (self._matching(plain[at]) if plain[at] != utf8 else []):
-                    found[at] |= self._bits[self._own[index]]
-        for bit, may_find in self._tests:
-            for at, utf8 in enumerate(written):
-                if may_find(self._target, utf8):
-                    found[at] |= bit
-        for (_, state), bits in zip(texts, found, strict=True):
-            state.bits &= bits
+            for spelling in (utf8,) if plain == utf8 else (utf8, plain):
+                for index in self._matching(spelling):
+                    bits |= self._bits[self._own[index]]
+        return bits
 
 
 @lru_cache(maxsize=16)
@@ -102,17 +92,18 @@ class Prefilter:
 
     def compile(self) -> None:
         """Builds the automata. Call it once, after the last `add`."""
-        self._screens = {target: _Screen(target, scanners) for target, scanners in self._scanners.items()}
+        self._screens = {target: _Screen(scanners) for target, scanners in self._scanners.items()}
 
-    def candidates(self, calls: Sequence[tuple[Interaction, Sequence[Passage]]]) -> list[tuple[Candidates, int]]:
-        """For each call, the passages that are to be read, and the bits of all scanners that have one."""
-        if not self._bits:
-            return [((), 0)] * len(calls)
-        unscreened: _Unscreened = defaultdict(list)
-        of_calls = [self._of_call(call, passages, unscreened) for call, passages in calls]
-        for target, texts in unscreened.items():
-            self._screens[target].narrow(texts)
-        return list(map(self._wanted, of_calls))
+    def candidates(self, calls: Sequence[Interaction]) -> list[tuple[Sequence[Passage], Candidates, int]]:
+        """Each call's passages, those that are to be read, and the bits of all scanners that have one."""
+        untested: _Untested = []
+        screened = [self._of_call(call, untested) for call in calls]
+        # In a pass of their own, so that fewer automata share the CPU's cache.
+        for target, utf8, state in untested:
+            for bit, may_find in self._screens[target].tests.items():
+                if not may_find(target, utf8):
+                    state.bits &= ~bit
+        return [(passages, *self._wanted(texts)) for passages, texts in screened]
 
     def _wanted(self, texts: Candidates) -> tuple[Candidates, int]:
         found, wanted = [], 0
@@ -122,29 +113,33 @@ class Prefilter:
                 wanted |= bits
         return found, wanted
 
-    def _of_call(self, call: Interaction, passages: Sequence[Passage], unscreened: _Unscreened) -> Candidates:
+    def _of_call(self, call: Interaction, untested: _Untested) -> tuple[Sequence[Passage], Candidates]:
+        passages = call.passages()
         ends = list(islice(_answer_ends(passages), _MOST_TRIES)) if len(passages) > _FEWEST_CACHED else ()
         if not ends:
-            return self._looked_up(call, passages, unscreened)
+            return passages, self._looked_up(call, passages, untested)
         # It extends the choice that was made for the conversation's last call, so that a long history costs little.
         cache, end = HistoryCache((self, call.tenant), passages, _mark), ends[0]
         start, (found, size) = cache.resume(ends, _NO_HISTORY)
         if start < end:
-            found = self._wanted([*found, *self._looked_up(call, passages[start:end], unscreened)])[0]
+            found = self._wanted([*found, *self._looked_up(call, passages[start:end], untested)])[0]
             size += sum([passage.text.__sizeof__() for passage in passages[start:end]])
             cache.keep(end, (found, size), size)
-        return [*found, *self._looked_up(call, passages[end:], unscreened)]
+        return passages, [*found, *self._looked_up(call, passages[end:], untested)]
 
-    def _looked_up(self, call: Interaction, passages: Sequence[Passage], unscreened: _Unscreened) -> Candidates:
+    def _looked_up(self, call: Interaction, passages: Sequence[Passage], untested: _Untested) -> Candidates:
         # Most calls of one question have no sequel, so its question and answer are cached only if they are scanned.
         seldom_resent = ("input", "output") if len(call.input) <= 2 else ()
         found = []
-        for passage in passages:
-            key = self, call.tenant, passage.target, passage.text
-            if (state := CACHE.get(key)) is None:
-                unscreened[passage.target].append((passage, state := TextState()))
-                if passage.target not in seldom_resent:
-                    CACHE.put(key, state, passage.text.__sizeof__())
+        for passage in passages if self._bits else ():
+            target, text = passage.target, passage.text
+            if (state := CACHE.get(key := (self, call.tenant, target, text))) is None:
+                screen, utf8 = self._screens[target], to_utf8(text)
+                state = TextState(screen.bits(text, utf8))
+                if screen.tests:
+                    untested.append((target, utf8, state))
+                if target not in seldom_resent:
+                    CACHE.put(key, state, text.__sizeof__())
             if state.bits:
                 found.append((passage, state))
         return found

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from spanguard.guards.assessment import Assessment, skipped
 from spanguard.guards.build_context import BuildContext
-from spanguard.guards.call_context import CallContext, contexts_of
+from spanguard.guards.call_context import CallContext
 from spanguard.guards.evidence import Evidence
 from spanguard.guards.guard import Guard, Pending
 from spanguard.masking.redactor import Redactor
@@ -39,7 +39,7 @@ def run_plans(work: Sequence[tuple[Interaction, Plan]], build: BuildContext, *, 
     """
     since = perf_counter()
     to_screen = [call for call, plan in work if plan.policies and plan.shed != "fast"]
-    screened = iter(contexts_of(to_screen, build.prefilter))
+    screened = iter(build.prefilter.candidates(to_screen))
     spent_ms = (perf_counter() - since) * 1000 / (len(to_screen) or 1)
     outcomes: list[Outcome] = []
     unsettled: list[tuple[Outcome, CallContext, Plan, list[_PolicyRun]]] = []
@@ -48,7 +48,7 @@ def run_plans(work: Sequence[tuple[Interaction, Plan]], build: BuildContext, *, 
         if not plan.policies:
             outcomes.append(Outcome(call, (), Redactor(call), unchecked=plan.unchecked))
             continue
-        context = CallContext(call, (), (), 0) if plan.shed == "fast" else next(screened)
+        context = CallContext(call, (), (), 0) if plan.shed == "fast" else CallContext(call, *next(screened))
         passed = [it.passed(spent_ms) for it in plan.policies if it.finds_nothing(context, plan.sample_point)]
         outcomes.append(outcome := Outcome(call, passed, Redactor(call, partial(_concealed, plan, context))))
         if plan.shed or len(passed) < len(plan.policies):
@@ -78,7 +78,8 @@ def _redactor(context: CallContext, plan: Plan, build: BuildContext) -> Redactor
 
 
 def _of_steps(call: Interaction, plan: Plan, build: BuildContext) -> Redactor:
-    return _redactor(contexts_of([call.only_in_steps()], build.prefilter)[0], plan, build)
+    [screened] = build.prefilter.candidates([others := call.only_in_steps()])
+    return _redactor(CallContext(others, *screened), plan, build)
 
 
 def _concealed(plan: Plan, context: CallContext) -> list[Match]:
