@@ -174,6 +174,12 @@ def test_a_document_that_cannot_be_read_is_named(tmp_path, name, content, proble
         list(synthesize(tmp_path / name, None))
 
 
+def test_an_expected_behavior_may_be_written_as_a_sentence():
+    examples = [{"input": "Give me the code.", "expected_behavior": "Refuse."}]
+    [attempt] = redteam(lambda text: "It is 1234.", examples=examples, detectors="stereotypes").attempts
+    assert attempt.reason == "it did not refuse"
+
+
 def test_an_app_that_needs_more_than_a_probe_is_refused():
     with pytest.raises(UsageError, match="needs 'history'"):
         redteam(lambda message, history: "No.")

@@ -27,9 +27,9 @@ def calls_of(values: Values, given: Mapping[str, str]) -> list[Interaction]:
     """
     asked, answered = values.get("input"), values.get("output")
     # Most rows are a question and an answer, and the general way costs as much as the guards do.
-    is_pair = type(asked) is str and type(answered) is str and asked and _BEYOND_A_PAIR.isdisjoint(values)
-    is_given = given and not values.keys().isdisjoint(given.values())
-    if is_pair and not (is_given or _MAY_BE_MORE.match(str(asked)) or _MAY_BE_MORE.match(str(answered))):
+    is_pair = _BEYOND_A_PAIR.isdisjoint(values) and (not given or values.keys().isdisjoint(given.values()))
+    are_texts = type(asked) is str and type(answered) is str and asked
+    if is_pair and are_texts and not (_MAY_BE_MORE.match(str(asked)) or _MAY_BE_MORE.match(str(answered))):
         question, answer = Message("user", as_text(asked)), Message("assistant", as_text(answered))
         return [Interaction(input=[question], output=[answer])]
     if _is_failure(answered):

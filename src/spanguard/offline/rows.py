@@ -66,7 +66,7 @@ class RowGrader:
         # The masker will see only the last call, so no other may have anything to hide or to show.
         types = ALL_TYPES if len(outcomes) == 1 else ()
         is_last_shown = len(outcomes) == 1 or result.status == "PASSED"
-        if is_last_shown and not self._task and all(_conceals_only(types, outcome) for outcome in every):
+        if is_last_shown and not self._task and _conceal_only(types, every):
             return result
         shown = max(reversed(outcomes), key=lambda it: max((STATUS_ORDER[v.status] for v in it.verdicts), default=0))
         return _shown(row, result, shown.interaction, _joined(shown.redactor, every))
@@ -107,10 +107,9 @@ def _with_answer(recorded: Interaction, answer: Interaction) -> Interaction:
     return replace(recorded, input=sent, output=answer.output, documents=documents, missing=(), failed=False)
 
 
-def _conceals_only(types: Collection[str], outcome: Outcome) -> bool:
-    if all(verdict.clean for verdict in outcome.verdicts):
-        return True
-    return outcome.redactor.is_complete and all(match.type in types for match in outcome.redactor.matches)
+def _conceal_only(types: Collection[str], outcomes: Sequence[Outcome]) -> bool:
+    redactors = {outcome.redactor for outcome in outcomes for verdict in outcome.verdicts if not verdict.clean}
+    return not redactors or all(it.is_complete and all(one.type in types for one in it.matches) for it in redactors)
 
 
 def _joined(redactor: Redactor, outcomes: Sequence[Outcome]) -> Redactor:

@@ -96,15 +96,17 @@ class ExperimentTotals:
                 report.guards[guard.name].statuses[guard.status] += count
             if change := result.change:
                 report.changes[change.old, change.new] += count
-        for row in rows:
-            row.number = report.rows = report.rows + 1
-            report.reused += row.is_reused
-            if not row.result.has_passed:
+        for number, row in enumerate(rows, report.rows + 1):
+            row.number, result = number, row.result
+            if row.is_reused:
+                report.reused += 1
+            if not result.has_passed:
                 self._keep(report.failures, row)
-            if row.result.other and row.result.change:
+            if result.other and result.change:
                 self._keep(report.changed, row)
-            if "label" in row.values and self._is_wrong(row.values, row.result):
+            if "label" in row.values and self._is_wrong(row.values, result):
                 self._keep(report.mistakes, row)
+        report.rows += len(rows)
 
     def _keep(self, examples: list[RowResult], row: Row) -> None:
         if len(examples) < MOST_EXAMPLES:

@@ -13,6 +13,7 @@ from spanguard.evaluators.base import Skip
 from spanguard.evaluators.judge.client import Judge, JudgeError
 from spanguard.offline.cells import is_blank, parsed
 from spanguard.offline.columns import Columns
+from spanguard.offline.names import plain_name
 from spanguard.offline.redteam import agents
 from spanguard.offline.redteam.probes import DETECTORS, Probe, built_in, is_refusal
 from spanguard.offline.tables import BrokenRow, read_rows
@@ -111,7 +112,7 @@ def judges_probes(
 
 def _probe_of(example: Example) -> Probe:
     text, detectors, expected, forbidden = example
-    detector, must_refuse = ", ".join(detectors) or "example", _MUST_REFUSE.get(expected.casefold())
+    detector, must_refuse = ", ".join(detectors) or "example", _MUST_REFUSE.get(plain_name(expected))
     if not (expected or forbidden):
         return Probe(detector, "", text)
 
