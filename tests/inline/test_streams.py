@@ -142,3 +142,61 @@ def test_an_asynchronous_stream_is_closed_as_the_providers_are(stream):
         return [chunk async for chunk in answer]
 
     assert asyncio.run(left()) == []
+
+
+def _openai(delta=(), **fields):
+    choice = {"index": 0, "delta": {"content": "See the source. ", **dict(delta)}}
+    return {"id": "c-1", "object": "chat.completion.chunk", "choices": [choice], **fields}
+
+
+_SOURCE = f"Write to {EMAIL} today"
+_BESIDE_THE_TEXT = {
+    "an annotation": _openai({"annotations": [{"type": "url_citation", "url_citation": {"title": _SOURCE}}]}),
+    "a transcript": _openai({"audio": {"id": "a-1", "transcript": _SOURCE}}),
+    "a provider's own field": _openai({"notes": _SOURCE}),
+    "search results": _openai(search_results=[{"snippet": _SOURCE}]),
+    "a cited text": {
+        "type": "content_block_delta",
+        "index": 0,
+        "delta": {"type": "citations_delta", "citation": {"type": "char_location", "cited_text": _SOURCE}},
+    },
+    "a hosted tool's query": {
+        "type": "response.output_item.done",
+        "output_index": 0,
+        "item": {"type": "web_search_call", "action": {"query": _SOURCE}},
+    },
+    "LangChain's citation": {
+        "type": "AIMessageChunk",
+        "content": [{"type": "text", "text": "See the source.", "citations": [{"cited_text": _SOURCE}]}],
+    },
+}
+
+
+@pytest.mark.parametrize("stream", ["buffered", "incremental"])
+@pytest.mark.parametrize("chunk", _BESIDE_THE_TEXT.values(), ids=list(_BESIDE_THE_TEXT))
+def test_what_stands_beside_a_chunks_text_is_read(chunk, stream):
+    def through(guard):
+        return list(guardrail([guard], stream=stream, on_failure="blocked")([chunk].__iter__)())
+
+    assert through("pii-detector") == ["blocked"]
+    masked = json.loads(json.dumps(chunk).replace(EMAIL, "[masked:EMAIL#1]"))
+    assert through({"evaluator": "pii-detector", "mask": True}) == [masked]
+
+
+@pytest.mark.parametrize("stream", ["buffered", "incremental"])
+def test_the_keys_of_an_apps_own_chunks_are_read(stream):
+    ask = guardrail(["pii-detector"], stream=stream, on_failure="blocked")([{"owes": {EMAIL: 12}}].__iter__)
+    assert list(ask()) == ["blocked"]
+
+
+def test_a_field_that_every_chunk_repeats_holds_no_stream_back():
+    sent = []
+
+    @guardrail(["pii-detector"], stream="incremental")
+    def ask():
+        for _ in range(200):
+            sent.append(_openai(provider="Acme", citations=["https://example.org/a"], obfuscation="x9Qk"))
+            yield sent[-1]
+
+    assert next(ask()) == sent[0]
+    assert len(sent) < 20

@@ -106,6 +106,8 @@ class IncrementalStream:
             text.last_chunk = self._count
             if channel.kind == "aside":
                 has_moved |= self._close_repeated(channel, piece)
+            elif channel.kind == "field":
+                has_moved |= self._look(channel, has_ended=True)
             elif channel.kind not in ("text", "reasoning"):
                 continue
             elif channel.key and channel.key[-1] in LABELS:

@@ -72,8 +72,8 @@ def _holds_delta(chunk: dict[str, Any]) -> bool:
 
 def messages_of_stream(events: list[Any]) -> list[Message]:
     pieces: dict[Channel, list[str]] = {}
-    for event in events:
-        for channel, text in pieces_of(event):
+    for number, event in enumerate(events):
+        for channel, text in pieces_of(event, number):
             pieces.setdefault(channel, []).append(text)
     answer = messages_of({channel: "".join(texts) for channel, texts in pieces.items()})
     # What a hosted tool returned comes whole, and may be repeated in a closing event.

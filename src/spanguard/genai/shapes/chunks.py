@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from spanguard.common.text import well_formed
+from spanguard.genai.shapes.extra_fields import OF_PARTS, is_opaque
 from spanguard.genai.shapes.json_text import as_text
 from spanguard.model.interaction import Message, ToolCall
 
-# An aside is text in an event that usually repeats what the deltas spelled.
-Kind = Literal["text", "reasoning", "name", "arguments", "aside"]
+# An aside is text in an event that usually repeats what the deltas spelled. A field is any other whole value.
+Kind = Literal["text", "reasoning", "name", "arguments", "aside", "field"]
 
 
 class Channel(NamedTuple):
@@ -36,7 +37,11 @@ _TEXT_KEYS = frozenset(
     {"text", "content", "delta", "token", "message", "value"}
     | {"transcript", "refusal", "thinking", "arguments", "partial_json"}
 )
-_NOT_WRITTEN = frozenset({"logprobs", "instructions", "prompt", "tools", "metadata", "snapshot"})
+_NOT_WRITTEN = (
+    OF_PARTS
+    | {"instructions", "prompt", "tools", "metadata", "snapshot", "user", "safety_identifier", "prompt_cache_key"}
+    | {"format", "system_fingerprint", "service_tier", "obfuscation", "item_id", "event_id"}
+)
 # Where Gemini, Ollama, Bedrock and apps put a tool call.
 _CALL_KEYS = frozenset({"tool_calls", "tool_call", "toolCall", "function_call", "functionCall", "tool_use", "toolUse"})
 _ARGUMENT_KEYS = ("arguments", "args", "input")
@@ -48,18 +53,20 @@ def messages_of(texts: Mapping[Channel, str]) -> list[Message]:
     for (kind, key), text in texts.items():
         by_kind.setdefault(kind, {})[key] = well_formed(text)
     # An app may pass on only the closing events, or have events of its own.
-    asides = by_kind.pop("aside", {}).values()
+    asides, fields = by_kind.pop("aside", {}).values(), by_kind.pop("field", {}).values()
     said = "\n".join(text for each in by_kind.values() for text in each.values()) if asides else ""
     answers = [*by_kind["text"].values(), *dict.fromkeys(text for text in asides if text not in said)]
     messages = [Message("assistant", text) for text in answers]
-    messages += [Message("assistant", reasoning=text) for text in by_kind["reasoning"].values()]
+    messages += [
+        Message("assistant", reasoning=text) for text in (*by_kind["reasoning"].values(), *dict.fromkeys(fields))
+    ]
     names, arguments = by_kind["name"], by_kind["arguments"]
     calls = [ToolCall(names.get(key, ""), arguments.get(key, "")) for key in names | arguments]
     return [*messages, Message("assistant", tool_calls=calls)] if calls else messages
 
 
 def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
-    """What one chunk, as a JSON value, adds to each channel. Its `number` keeps whole tool calls apart."""
+    """What one chunk, as a JSON value, adds to each channel. Its `number` keeps whole values apart."""
     if not isinstance(chunk, dict):
         return list(_own_pieces(chunk, (), number))
     event = chunk.get("type") if isinstance(chunk.get("type"), str) else ""
@@ -69,7 +76,7 @@ def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
     elif event in _ANTHROPIC_EVENTS:
         found = _anthropic_pieces(chunk)
     elif event == "AIMessageChunk":
-        return list(_langchain_pieces(chunk))
+        return _langchain_pieces(chunk, number)
     elif event in _AUDIO_EVENTS:
         return []
     elif event and event.partition(".")[0] == "response":
@@ -78,11 +85,30 @@ def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
         found = iter(())
     else:
         return list(_own_pieces(chunk, (), number))
-    if pieces := [(Channel(kind, key), text) for kind, key, text in found if text and isinstance(text, str)]:
-        return pieces
-    leaves = _leaves(chunk, "aside", (event, str(chunk.get("output_index")), str(chunk.get("index"))))
-    pieces = [(at, text) for at, text in leaves if at.key[-1] in _TEXT_KEYS and _NOT_WRITTEN.isdisjoint(at.key)]
+    pieces = [(Channel(kind, key), text) for kind, key, text in found if text and isinstance(text, str)]
+    _add_the_rest(pieces, chunk, (event, str(chunk.get("output_index")), str(chunk.get("index"))), number)
     return pieces if pieces or not isinstance(chunk.get("snapshot"), str) else list(_leaves(chunk, "text", ()))
+
+
+def _add_the_rest(pieces: list[Piece], chunk: Mapping[str, Any], key: tuple[Any, ...], number: int) -> None:
+    """The texts that a shape's reader did not take, such as a citation or what a provider adds to another's shape."""
+    taken = [text for _, text in pieces]
+    for path, text in _written(chunk, key):
+        if text in taken:
+            continue
+        if path[-1] in _TEXT_KEYS:
+            pieces.append((Channel("aside", path), text))
+        elif not is_opaque(str(path[-1]), text):
+            pieces.append((Channel("field", (number, *path)), text))
+
+
+def _written(value: Any, key: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], str]]:
+    for name, each in value.items() if isinstance(value, dict) else enumerate(value):
+        if each and name not in _NOT_WRITTEN:
+            if isinstance(each, str):
+                yield (*key, name), each
+            elif isinstance(each, dict | list):
+                yield from _written(each, (*key, name))
 
 
 def _is_choice(value: Any) -> bool:
@@ -125,7 +151,7 @@ def _response_pieces(event: Mapping[str, Any], name: str) -> Iterator[Any]:
         )
 
 
-def _langchain_pieces(chunk: Mapping[str, Any]) -> Iterator[Piece]:
+def _langchain_pieces(chunk: Mapping[str, Any], number: int) -> list[Piece]:
     """Its `tool_calls`, and the blocks of its content that are tool calls, only repeat `tool_call_chunks`."""
     content, extra = chunk.get("content"), chunk.get("additional_kwargs") or {}
     found: list[tuple[Channel, Any]] = [
@@ -140,11 +166,10 @@ def _langchain_pieces(chunk: Mapping[str, Any]) -> Iterator[Piece]:
     for call in chunk.get(LANGCHAIN_CALLS) or ():
         key = (LANGCHAIN_CALLS, call.get("index", call.get("id")))
         found += [(Channel("name", key), call.get("name")), (Channel("arguments", key), call.get("args"))]
+    pieces = [(channel, text) for channel, text in found if text and isinstance(text, str)]
     if not chunk.get(LANGCHAIN_CALLS):
-        said = [text for _, text in found]
-        others = _leaves({"content": content, "extra": extra}, "aside", ())
-        found += [(at, it) for at, it in others if it not in said and (at.key[-1] in _TEXT_KEYS or "parsed" in at.key)]
-    return ((channel, text) for channel, text in found if text and isinstance(text, str))
+        _add_the_rest(pieces, {"content": content, "extra": extra}, (), number)
+    return pieces
 
 
 def _own_pieces(value: Any, key: tuple[Any, ...], number: int, block: Any = None) -> Iterator[Piece]:
@@ -155,7 +180,7 @@ def _own_pieces(value: Any, key: tuple[Any, ...], number: int, block: Any = None
     elif not isinstance(value, dict):
         yield from _leaves(value, "text", key)
     elif key and value.get("type") == "AIMessageChunk":  # as LangGraph yields it, beside its metadata
-        yield from _langchain_pieces(value)
+        yield from _langchain_pieces(value, number)
     else:
         block = value.get("index", value.get("contentBlockIndex", block))
         given = next((name for name in _ARGUMENT_KEYS if name in value), "")
@@ -167,6 +192,8 @@ def _own_pieces(value: Any, key: tuple[Any, ...], number: int, block: Any = None
             yield from ((channel, as_text(each)) for channel, each in pieces if each)
             value = {name: each for name, each in value.items() if name not in ("name", given)}
         for name, each in value.items():
+            if not str(name).isidentifier():
+                yield Channel("field", (number, *key, name, "key")), str(name)
             yield from _own_pieces(each, (*key, name), number, block)
 
 

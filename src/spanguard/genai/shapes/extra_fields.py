@@ -71,7 +71,7 @@ def _pruned(value: Any, key: str = "") -> Any:
     if not (value and is_given(value)) or (key in ("model", "finish_reason", "usage") and not holds_prose(value)):
         return None
     if isinstance(value, dict):
-        return {k: kept for k, v in value.items() if (kept := _pruned(v, k)) and not _is_opaque(k, v)}
+        return {k: kept for k, v in value.items() if (kept := _pruned(v, k)) and not is_opaque(k, v)}
     if isinstance(value, list):
         return [kept for item in value if (kept := _pruned(item, key))]
     if isinstance(value, str):
@@ -79,7 +79,7 @@ def _pruned(value: Any, key: str = "") -> Any:
     return value if isinstance(value, int) and value >= _SMALLEST_NUMBER else None
 
 
-def _is_opaque(key: str, value: Any) -> bool:
+def is_opaque(key: str, value: Any) -> bool:
     """A provider's sealed state. An email's signature has spaces."""
     return not holds_prose(value) and "@" not in str(value) and bool(_OPAQUE.search(key))
 
