@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from grpc import StatusCode
 
 from tests.support import spans
@@ -96,6 +97,33 @@ def test_only_data_that_is_refused_while_other_data_is_taken_may_expire(sink, st
     assert run("queue", "retry", "--data-dir", proxy.data_dir).returncode == 0
     assert ids(innocent) <= ids(sink.spans())
     assert proxy.metric("dropped_items_total") == proxy.metric("dropped_items_total", reason="rejected_expired") == 1
+
+
+@pytest.mark.parametrize("status", [400, 413])
+def test_a_spell_in_which_all_is_refused_deletes_nothing_that_was_throttled_before(sink, start_proxy, status):
+    def attempts():
+        return sum(b"throttled" in each.body for each in list(sink.attempts))
+
+    def send_other():
+        proxy.send(spans.traces(spans.span()))
+        time.sleep(0.1)
+
+    sink.reply = lambda received: Reply(429) if b"throttled" in received.body else None
+    proxy = start_proxy({"queue": NO_ROOM_FOR_REJECTED}, "--forward", sink.http_url)
+    proxy.send(spans.traces(span := spans.span("throttled")))
+    wait_for(lambda: send_other() or proxy.metric("deferred_bytes"))
+    deferred_after = attempts()
+    wait_for(lambda: send_other() or attempts() >= deferred_after + 2)
+    for _ in range(4):
+        send_other()
+    sink.reply = lambda _: Reply(status)
+    before_spell = attempts()
+    wait_for(lambda: attempts() > before_spell)
+    time.sleep(2)  # the caps are applied once a second
+    assert proxy.metric("dropped_items_total") == 0
+    sink.reply = lambda _: None
+    assert run("queue", "retry", "--data-dir", proxy.data_dir).returncode == 0
+    assert span in sink.spans()
 
 
 def test_a_span_that_keeps_failing_costs_no_other_whatever_the_answer(sink, start_proxy, on_engine):

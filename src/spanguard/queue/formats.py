@@ -77,8 +77,9 @@ CREATE TRIGGER count_out AFTER DELETE ON rejected BEGIN
     WHERE (destination, signal, tenant, state) = (old.destination, old.signal, old.tenant, old.state) AND items <= 0;
 END
 """
+_SIDE_STORE_3 = "ALTER TABLE rejected ADD COLUMN reason TEXT DEFAULT ''"
 SIDE_STORE = FileSchema(
-    (_SIDE_STORE_1, _SIDE_STORE_2),
+    (_SIDE_STORE_1, _SIDE_STORE_2, _SIDE_STORE_3),
     f"SELECT 1 FROM ({_SUMS} EXCEPT SELECT * FROM totals)",
     # No checksum covers these, and at worst the data is tried again.
     f"UPDATE rejected SET due = 0, tried_at = 0, strikes = 0;DELETE FROM totals; INSERT INTO totals {_SUMS}",

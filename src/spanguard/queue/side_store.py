@@ -47,6 +47,7 @@ class Entry(Struct):
     tried_at: float = 0.0  # when it last failed alone
     strikes: int = 0  # times that it failed alone while others were taken
     since: float = 0.0
+    reason: str = ""  # the kind of answer with which it last failed alone
     key: int = 0
 
 
@@ -102,28 +103,28 @@ class SideStore:
         with self._opened() as file:
             file.connection.executemany("DELETE FROM rejected WHERE id = ?", [(entry.key,) for entry in replacing])
             file.connection.executemany(
-                "INSERT INTO rejected VALUES (NULL, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO rejected VALUES (NULL, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (_row(destination, entry) for entry in entries),
             )
 
     def due(self, flow: Flow, max_bytes: int, max_count: int) -> list[Entry]:
         """The flow's entries whose time has come, those that have been due the longest first."""
         query = (
-            "SELECT id, rejected_at, cause, state, due, tried_at, strikes, signal, packed, size, items, tenant, via, "
-            f"checksum FROM rejected WHERE {_OF_FLOW} AND due <= ? ORDER BY due, rejected_at LIMIT ?"
+            "SELECT id, rejected_at, cause, state, due, tried_at, strikes, reason, signal, packed, size, items, "
+            f"tenant, via, checksum FROM rejected WHERE {_OF_FLOW} AND due <= ? ORDER BY due, rejected_at LIMIT ?"
         )
         entries: list[Entry] = []
         damaged, values = [], (*flow.stored(), time.time(), max_count)
         with self._opened() as file:
             with contextlib.closing(file.connection.execute(query, values)) as rows:
-                for key, since, cause, state, due, tried_at, strikes, *columns in rows:
+                for key, since, cause, state, due, tried_at, strikes, reason, *columns in rows:
                     if (record := sound_record(*columns)) is None:
                         damaged.append((key, columns[1], columns[3]))
                         continue
                     max_bytes -= record.size
                     if entries and (max_bytes < 0 or record.via != entries[0].record.via):
                         break
-                    entries.append(Entry(record, cause, state, due, tried_at, strikes, since, key))
+                    entries.append(Entry(record, cause, state, due, tried_at, strikes, since, reason, key))
             for key, packed, items in damaged:
                 set_aside(self._path, f"rejected-{key}", packed, items, flow.destination, flow.signal)
                 file.connection.execute("DELETE FROM rejected WHERE id = ?", (key,))
@@ -219,5 +220,5 @@ def _row(destination: str, entry: Entry) -> tuple[object, ...]:
     return (
         *(destination, entry.cause, entry.since or time.time(), len(record.packed), record.signal, record.size),
         *(record.items, encode_tenant(record.tenant), record.via, record.packed),
-        *(entry.state, entry.due, entry.tried_at, entry.strikes, checksum(record)),
+        *(entry.state, entry.due, entry.tried_at, entry.strikes, checksum(record), entry.reason),
     )

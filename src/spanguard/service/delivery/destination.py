@@ -120,6 +120,8 @@ class Destination:
         handling, flow = result.handling, self.state.flow(record.signal, record.tenant)
         is_strike = self.is_strike(before, result)
         strikes = before.strikes + 1 if is_strike else before.strikes
+        if before.reason != handling.reason:  # this may be the start of a spell in which everything is refused
+            strikes = int(min(strikes, max(0, handling.strikes_to_refuse - 2)))
         state: State = "suspect"
         if is_strike and strikes >= handling.strikes_to_refuse and (handling.blames_data or not flow.is_erratic):
             state = "refused"
@@ -130,7 +132,7 @@ class Destination:
             self.state.last_refusal = result.cause
             advice = "they are kept aside; see `spanguard queue`"
             self.state.report(record.signal, handling.reason, f"refused {record.signal} ({result.cause}); {advice}")
-        after = Entry(record, result.cause, state, None, time.time(), strikes, before.since)
+        after = Entry(record, result.cause, state, None, time.time(), strikes, before.since, handling.reason)
         if not (handling.blames_data and state == "refused"):
             after.due = after.tried_at + max(result.delay, _pause_after(after, handling, flow, is_strike))
         return after

@@ -160,7 +160,7 @@ class Line:
     def _blame(self, batch: ExportBatch, result: AttemptResult) -> None:
         (record,) = batch.records
         if result.handling.blames_data and record.items > 1:  # its other items may yet pass
-            self._blamed.append(Entry(record, result.cause, tried_at=time.time()))
+            self._blamed.append(Entry(record, result.cause, tried_at=time.time(), reason=result.handling.reason))
         else:
             before = Entry(record, result.cause, tried_at=batch.failing_since)
             self._blamed.append(self._destination.after_failing_alone(before, record, result))
