@@ -72,3 +72,11 @@ def test_a_users_guard_is_asked_again(tmp_path):
     verdicts = iter([True, False])
     config = {"policies": {"p": {"guards": [{"evaluator": lambda output: next(verdicts)}]}}}
     assert [evaluate([{"output": "a"}], config, state=tmp_path).passes() for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize(("sql", "read_in_part"), [("SELECT 1", 0), ("CREATE EXTENSION hstore", 1)])
+@pytest.mark.parametrize("asked", ["Write it", [{"type": "a part of an unknown type", "holds": "some words"}]])
+def test_a_row_is_read_in_part_if_a_guard_was_cut_short_whatever_the_call_lacks(asked, sql, read_in_part):
+    rows = [{"messages": [{"role": "user", "content": asked}], "output": sql}]
+    report = evaluate(rows, {"policies": {"p": {"guards": ["sql-validator"]}}})
+    assert (report.statuses, report.partial) == ({"PASSED": 1}, read_in_part)

@@ -1,6 +1,8 @@
 import json
 from types import SimpleNamespace
 
+import attrs
+import msgspec
 import pytest
 
 from spanguard import Endpoint, Experiment, UsageError, evaluate
@@ -106,6 +108,11 @@ class Opaque:
     text = EMAIL
 
 
+class Printable(Opaque):
+    def __str__(self):
+        return f"Ask {self.text}"
+
+
 @pytest.mark.parametrize(
     ("returned", "status"),
     [
@@ -115,6 +122,9 @@ class Opaque:
         ({"answer": "Hello", "client": Opaque()}, "PASSED"),
         ({"answer": "Hello", "debug": SimpleNamespace(why=f"Ask {EMAIL}")}, "FAILED"),
         (SimpleNamespace(answer=EMAIL), "FAILED"),
+        (msgspec.defstruct("Reply", ["answer"])(EMAIL), "FAILED"),
+        (attrs.make_class("Reply", ["answer"])("Hello"), "PASSED"),
+        (Printable(), "FAILED"),
         (map(str, ["Ask ", EMAIL]), "FAILED"),
     ],
 )

@@ -196,6 +196,7 @@ class BoundEvaluator:
             score_floor=self.evaluator.score_floor,
             explanation=evaluation.explanation,
             partial=evaluation.partial,
+            cut_short=evaluation.partial,
             blocks=self._guard.blocks,
         )
 

@@ -142,6 +142,6 @@ def _assess(evaluator: BoundEvaluator | None, context: CallContext) -> Assessmen
 def _undecided(first: Assessment, second: Assessment) -> Assessment:
     """Without the second opinion, a failure stands and a pass does not."""
     if first.verdict.status == "FAILED":
-        return replace(first, verdict=replace(first.verdict, partial=True))
+        return replace(first, verdict=replace(first.verdict, partial=True, cut_short=True))
     verdict = replace(second.verdict, unread=second.verdict.status != "ERROR")
     return replace(first, verdict=verdict, may_quote=second.may_quote, clean=False)

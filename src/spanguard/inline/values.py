@@ -70,6 +70,8 @@ def unwrapped(value: Any) -> Any:
         return value.model_dump(warnings=False)  # its JSON mode would use up a field that is a stream
     if dataclasses.is_dataclass(kind):
         return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    if names := getattr(kind, "__struct_fields__", None) or [it.name for it in getattr(kind, "__attrs_attrs__", ())]:
+        return {name: getattr(value, name, None) for name in names}  # of msgspec or attrs
     if isinstance(value, SimpleNamespace):
         return vars(value)
     return str(value) if isinstance(value, Number) or kind.__module__.partition(".")[0] in _MODULES_OF_TEXTS else value

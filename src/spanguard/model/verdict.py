@@ -82,6 +82,7 @@ class GuardVerdict(Struct, kw_only=True, gc=False):
     error_type: str = ""
     error_message: str = ""
     partial: bool = False
+    cut_short: bool = False  # partial by its own limit or for want of a second opinion, whatever the call lacked
     blocks: bool = True
     masks: bool = False  # FAILED, and an inline check replaces what it found instead of blocking
     unread: bool = False  # SKIPPED although it had something to read, so its policy cannot pass

@@ -1,7 +1,7 @@
 """Where the answer is in what the user's app returned."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spanguard.genai.shapes.json_text import as_text
@@ -19,7 +19,7 @@ class TaskError(Exception):
     """The app gave no answer."""
 
 
-def returned_fields(returned: Any) -> dict[str, Any]:
+def returned_fields(returned: Any, planted: Sequence[str]) -> dict[str, Any]:
     """An object with a key such as `output` or `answer` wraps the answer. Any other value is the answer."""
     if (returned := unwrapped(returned)) is None:
         raise TaskError("the app returned nothing")
@@ -33,18 +33,22 @@ def returned_fields(returned: Any) -> dict[str, Any]:
     # What the app gives away beside its answer goes with it, as a message's metadata does.
     others = (plain(it, []) for key, it in returned.items() if field_named(key) != "input")
     texts = texts_in([it for it in others if it not in fields.values()])
-    if leaks := [text for _, text in texts if " " in text and is_sensitive(text)]:
+    if leaks := [text for _, text in texts if _is_leak(text, planted)]:
         fields["output"] = {"role": "assistant", "content": as_text(fields["output"]), "metadata": leaks}
     return fields
+
+
+def _is_leak(text: str, planted: Sequence[str]) -> bool:
+    return any(it.casefold() in text.casefold() for it in planted) or (" " in text and is_sensitive(text))
 
 
 def _readable(value: Any) -> Any:
     """An object that shows only its name and address would pass most guards."""
     unreadable: list[str] = []
-    value = plain(value.tolist() if hasattr(value, "tolist") else value, unreadable)
-    if unreadable:
+    read = plain(value.tolist() if hasattr(value, "tolist") else value, unreadable)
+    if unreadable and not any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):
         raise TaskError(f"guards cannot read the {unreadable[0]} that the app returned; return its text")
-    return value
+    return str(value) if unreadable else read
 
 
 def answered(fields: dict[str, Any]) -> dict[str, Any]:

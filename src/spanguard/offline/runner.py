@@ -137,20 +137,11 @@ class RowRunner:
             return self._clean[clean]
         policies = {verdict.policy: verdict.status for verdict in verdicts}
         guards = {guard.name: guard for guard in self._guard_results(outcome)}
-        result = RowResult(worst(policies.values()), guards, policies, partial=self._was_cut(outcome))
+        is_cut = any(guard.cut_short for verdict in verdicts for guard in verdict.guards)
+        result = RowResult(worst(policies.values()), guards, policies, partial=is_cut)
         if is_clean:
             self._clean[clean] = result
         return result
-
-    def _was_cut(self, outcome: Outcome) -> bool:
-        """A guard is partial too if the telemetry was, or if the prompt had to stand in for the context."""
-        call = outcome.interaction
-        names = [self.name_of(v.policy, guard.name) for v in outcome.verdicts for guard in v.guards if guard.partial]
-        if call.partial or not names:
-            return False
-        has_context = any(passage.target in ("document", "tool_result") for passage in call.passages())
-        sources = (self.guards[name].evaluators[0].evaluator.inputs.values() for name in names)
-        return has_context or any("context" not in each for each in sources)
 
     def _guard_results(self, outcome: Outcome) -> Iterator[GuardResult]:
         for verdict in outcome.verdicts:

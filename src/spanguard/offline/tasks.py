@@ -58,6 +58,7 @@ class Task(ABC):
 
     name: str
     identity: str  # tells which app it is, not which version of it
+    planted: Sequence[str] = ()  # secrets, which count anywhere in its reply
     _slots: dict[str, Sequence[str]]  # what it is given, each with the plain names that can give it
     _needs: dict[str, Sequence[str]]  # the same for what it cannot be called without
 
@@ -149,7 +150,7 @@ class _FunctionTask(Task):
         returned = self._call(values, {**values, **row})
         if isawaitable(returned) or isasyncgen(returned):
             returned = wait_for(_awaited(returned))
-        return returned_fields("".join(returned) if isinstance(returned, Iterator) else returned)
+        return returned_fields("".join(returned) if isinstance(returned, Iterator) else returned, self.planted)
 
     def _call(self, values: Values, row: Values) -> Any:
         if self._takes_keywords:
@@ -204,7 +205,7 @@ class _HttpTask(Task):
         text = received.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
         returned = parsed_reply(text, response.headers.get("content-type", "").lower())
         if self._endpoint.reply is None:
-            return returned_fields(returned)
+            return returned_fields(returned, self.planted)
         try:
             for key in filter(None, self._endpoint.reply.split(".")):
                 returned = returned[int(key) if isinstance(returned, list) else key]

@@ -77,6 +77,7 @@ def redteam(
     with ExitStack() as stack:
         runner = stack.enter_context(closing(RowRunner(settings, policy, placeholders=False)))
         task = stack.enter_context(closing(task_for(app, concurrency, timeout)))
+        task.planted = secrets
         is_agent = bool(tools or agents.DETECTOR in detectors or task.lacking(["input"]))
         scene = agents.Scene(request, source) if is_agent else None
         if field := task.lacking(["input", *agents.PARTS]):
