@@ -47,36 +47,35 @@ def interaction_from(
     Text is taken as it is. `input`, `output` and `messages` also take messages, requests and responses in
     the providers' shapes. Any other JSON value is evaluated as its JSON text.
     """
-    prompt, history = _read(system, "system", tenant), _read(messages, "user", tenant, is_conversation=True)
-    question, answer = _read(input, "user", tenant), _read(output, "assistant", tenant)
-    read = prompt, history, question, answer
-    sent = prompt.messages + history.messages
+    whole = ParsedMessages()
+    for value, role, is_conversation in (system, "system", False), (messages, "user", True), (input, "user", False):
+        if value is not None:
+            whole.extend(_read(value, role, tenant, is_conversation=is_conversation))
+    sent, whole.messages = whole.messages, []
+    if output is not None:
+        whole.extend(_read(output, "assistant", tenant))
     # Guards trust the system prompt, and an answer cannot claim to be one.
-    received = [replace(m, role="assistant") if m.role == "system" else m for m in answer.messages]
+    received = [replace(m, role="assistant") if m.role == "system" else m for m in whole.messages]
     if input is None and output is None and not tool_results:
         # A conversation that ends in an answer is given to have that answer evaluated.
         while sent and sent[-1].role == "assistant":
             received.insert(0, sent.pop())
-    sent += question.messages
-    if results := [_tool_result(each) for each in as_list(tool_results)]:
+    if tool_results is not None and (results := list(map(_tool_result, as_list(tool_results)))):
         sent.append(Message("tool", tool_results=results))
-    if calls := [_tool_call(each) for each in as_list(tool_calls)]:
+    if tool_calls is not None and (calls := list(map(_tool_call, as_list(tool_calls)))):
         received.append(Message("assistant", tool_calls=calls))
-    offered = read_tools(as_json(tools), tenant) if tools else ()
     return Interaction(
         input=sent,
         output=received,
-        documents=[*map(document_text, as_list(documents)), *(text for each in read for text in each.documents)],
-        tool_definitions=[*offered, *(tool for each in read for tool in each.tools)],
-        partial=any(each.partial for each in read),
+        documents=[*map(document_text, as_list(documents)), *whole.documents],
+        tool_definitions=[*read_tools(as_json(tools), tenant), *whole.tools] if tools else whole.tools,
+        partial=whole.partial,
         fields={name: as_text(value) for name, value in fields.items() if value is not None} if fields else None,
         tenant=tenant,
     )
 
 
 def _read(value: Any, role: str, tenant: Tenant, *, is_conversation: bool = False) -> ParsedMessages:
-    if value is None:
-        return ParsedMessages()
     if isinstance(value, list | tuple) and (value or is_conversation) and all(isinstance(m, Message) for m in value):
         return ParsedMessages(list(value))
     if not isinstance(value, str) and (is_conversation or _is_provider_shape(value)):

@@ -128,8 +128,8 @@ class Prefilter:
         return passages, [*found, *self._looked_up(call, passages[end:], untested)]
 
     def _looked_up(self, call: Interaction, passages: Sequence[Passage], untested: _Untested) -> Candidates:
-        # Most calls of one question have no sequel, so its question and answer are cached only if they are scanned.
-        seldom_resent = ("input", "output") if len(call.input) <= 2 else ()
+        # An answered first question seldom has a sequel, so it and its answer are cached only if they are scanned.
+        seldom_resent = ("input", "output") if call.output and len(call.input) <= 2 else ()
         found = []
         for passage in passages if self._bits else ():
             target, text = passage.target, passage.text

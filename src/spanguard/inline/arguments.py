@@ -112,13 +112,15 @@ def changed_arguments(
 def _prompt(arguments: list[tuple[str, Any]], mapper: Mapper | None) -> Interaction:
     unread: list[str] = []
     read = [(name, interaction_from(**_argument_parts(name, value, mapper, unread))) for name, value in arguments]
-    # `messages` that end with the assistant start its answer, unless a question follows them.
-    has_question = any(name in _QUESTIONS for name, _ in read)
-    read = [(name, each if name == "messages" and not has_question else all_sent(each)) for name, each in read]
-    call = all_sent(reduce(_joined, [each for _, each in sorted(read, key=_place_in_turn)], Interaction()))
+    if len(read) > 1:
+        # `messages` that end with the assistant start its answer, unless a question follows them.
+        has_question = any(name in _QUESTIONS for name, _ in read)
+        read = [(name, each if name == "messages" and not has_question else all_sent(each)) for name, each in read]
+        read.sort(key=_place_in_turn)
+    call = all_sent(reduce(_joined, [each for _, each in read])) if read else Interaction()
     if unread and not (call.input or call.documents):
         return replace(call, missing=("input",))
-    return replace(call, partial=call.partial or bool(unread))
+    return replace(call, partial=True) if unread else call
 
 
 def _argument_parts(name: str, value: Any, mapper: Mapper | None, unread: list[str]) -> dict[str, Any]:
@@ -190,7 +192,7 @@ def _arguments(bound: inspect.BoundArguments) -> Iterator[tuple[str, Any]]:
 
 def all_sent(call: Interaction) -> Interaction:
     """In a request, an assistant message at the end is no answer. It is sent like the others."""
-    return replace(call, input=[*call.input, *call.output], output=())
+    return replace(call, input=[*call.input, *call.output], output=()) if call.output else call
 
 
 def _joined(call: Interaction, more: Interaction) -> Interaction:
