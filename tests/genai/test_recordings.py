@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from spanguard.masking.content import ContentDropper
 from spanguard.otlp.files import read_requests
 from tests.support.assembling import ALL_KINDS, assemble
 
@@ -68,3 +69,20 @@ def test_llama_index_records_only_the_input_of_a_streamed_call():
     calls = [call for call in interactions_of("streamed/llama_index") if call.kind == "llm"]
     assert [(text_in(call, "input"), call.missing) for call in calls] == [(QUESTION, ("output",))] * 2
     assert text_in(calls[-1], "tool_result") == RESULT
+
+
+def test_llama_index_gives_a_call_its_retrieved_documents():
+    retrieval, call = (each for each in interactions_of("llama_index/query") if each.kind in ("retriever", "llm"))
+    assert text_in(retrieval, "input") == "What's the plan of ines.varga@mailbox.test?"
+    assert sorted(call.documents) == ["Gold plan's owner:\nowner@mailbox.test", "The silver plan is free."]
+
+
+def test_llama_index_keeps_the_input_of_a_call_with_a_large_schema_only_in_its_end_event():
+    [call] = (each for each in interactions_of("llama_index/schema") if each.kind == "llm")
+    assert (text_in(call, "input"), call.missing) == ("What's the plan of ines.varga@mailbox.test?", ())
+
+
+def test_content_is_dropped_from_each_step_of_a_llama_index_query():
+    [(signal, body)] = read_requests(FOLDER / "llama_index" / "query.traces.pb")
+    left = ContentDropper().drop(signal, body)
+    assert [text for text in (b"mailbox.test", b"silver plan") if text in left] == []

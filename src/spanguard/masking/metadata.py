@@ -10,6 +10,7 @@ import re2
 
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.secrets.names import LONGEST_NAME, words_of
+from spanguard.genai.dialects.llama_index import EVENT_ID
 from spanguard.genai.dialects.registry import DIALECTS
 from spanguard.genai.markers import item_marks, may_hold_genai
 from spanguard.masking.attributes import KeyValue, key_of
@@ -84,7 +85,8 @@ def _is_genai(signal: Signal, item: Any) -> bool:
     if any(_is_marked(key_of(attribute)[:LONGEST_NAME]) for holder in holders for attribute in holder.attributes):
         return True
     if signal == "traces":
-        return any(_is_marked(holder.name[:LONGEST_NAME]) for holder in holders)
+        is_named = any(_is_marked(holder.name[:LONGEST_NAME]) for holder in holders)
+        return is_named or any(EVENT_ID in attribute for event in item.events for attribute in event.attributes)
     keys = {pair.key for pair in AnyValue.FromString(item.body).kvlist_value.values}
     is_message = b"content" in keys and keys <= {b"content", b"role"}
     return is_message or any(_is_marked(name[:LONGEST_NAME]) for name in (*keys, *event_names(item)))
