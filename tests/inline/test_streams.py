@@ -165,6 +165,9 @@ _BESIDE_THE_TEXT = {
         "output_index": 0,
         "item": {"type": "web_search_call", "action": {"query": _SOURCE}},
     },
+    "a parsed answer": {"type": "AIMessageChunk", "content": "", "additional_kwargs": {"parsed": {"id": EMAIL}}},
+    "a hosted tool's input": {"type": "content_block_stop", "content_block": {"input": {"user": EMAIL}}},
+    "a result that is no image": {"type": "response.output_item.done", "item": {"result": "A" * 200 + " " + EMAIL}},
     "LangChain's citation": {
         "type": "AIMessageChunk",
         "content": [{"type": "text", "text": "See the source.", "citations": [{"cited_text": _SOURCE}]}],
@@ -189,14 +192,62 @@ def test_the_keys_of_an_apps_own_chunks_are_read(stream):
     assert list(ask()) == ["blocked"]
 
 
-def test_a_field_that_every_chunk_repeats_holds_no_stream_back():
+_BINARY = "iVBORw0KGgo" * 10 + "/Acme+" + "AAAA" * 10
+_NOT_SAID = {
+    "the provider's name": _openai(provider="Acme"),
+    "a filter's grade": {"choices": [{"delta": {}, "content_filter_results": {"hate": {"severity": "safe"}}}]},
+    "settings": {"type": "response.created", "response": {"tool_choice": "auto", "reasoning": {"summary": "auto"}}},
+    "a stream helper's padding": {"type": "chunk", "chunk": _openai(obfuscation="Acme"), "snapshot": {}},
+    "sound": _openai({"audio": {"data": _BINARY}}),
+    "an image": _openai({"images": [{"image_url": {"url": f"data:image/png;base64,{_BINARY}"}}]}),
+    "a part of an image": {"type": "response.image_generation_call.partial_image", "partial_image_b64": _BINARY},
+    "a drawn image": {"type": "response.output_item.done", "item": {"result": _BINARY}},
+    "sealed reasoning": {
+        "type": "content_block_start",
+        "content_block": {"type": "redacted_thinking", "data": _BINARY},
+    },
+}
+
+
+@pytest.mark.parametrize("stream", ["buffered", "incremental"])
+@pytest.mark.parametrize("chunk", _NOT_SAID.values(), ids=list(_NOT_SAID))
+def test_a_providers_settings_and_binary_data_fail_no_stream(chunk, stream):
+    guard = {"evaluator": "ban-list", "options": {"terms": ["Acme", "safe", "auto"]}}
+    assert list(guardrail([guard], stream=stream)([chunk].__iter__)()) == [chunk]
+
+
+_FLOWING = {
+    "repeated fields": lambda _: _openai(citations=["https://example.org/a"], obfuscation="x9Qk"),
+    "a transcript": lambda _: _openai({"content": None, "audio": {"transcript": "See the source. "}}),
+    "a quoted page": lambda at: _openai({} if at else {"annotations": [{"url_citation": {"content": "A page"}}]}),
+    "the answer so far": lambda at: {
+        "choices": [{"delta": {"content": "And so on. "}, "message": {"content": "And so on. " * (at + 1)}}]
+    },
+    "Gemini's ids": lambda _: {
+        "candidates": [{"content": {"parts": [{"text": "See the source. "}]}}],
+        "model_version": "gemini-2.5-flash",
+        "response_id": "x9Qk",
+    },
+}
+
+
+@pytest.mark.parametrize("chunk_at", _FLOWING.values(), ids=list(_FLOWING))
+def test_what_stands_beside_the_text_holds_no_stream_back(chunk_at):
     sent = []
 
     @guardrail(["pii-detector"], stream="incremental")
     def ask():
-        for _ in range(200):
-            sent.append(_openai(provider="Acme", citations=["https://example.org/a"], obfuscation="x9Qk"))
+        for at in range(200):
+            sent.append(chunk_at(at))
             yield sent[-1]
 
     assert next(ask()) == sent[0]
-    assert len(sent) < 20
+    assert len(sent) < 40
+
+
+def test_a_value_that_a_transcript_spells_in_pieces_is_masked_as_it_flows():
+    words = f"{'Well then. ' * 20}Write to {EMAIL} today. {'That is all. ' * 20}"
+    chunks = [_openai({"content": None, "audio": {"transcript": words[at : at + 3]}}) for at in range(0, len(words), 3)]
+    ask = guardrail([{"evaluator": "pii-detector", "mask": True}], stream="incremental")(chunks.__iter__)
+    heard = "".join(chunk["choices"][0]["delta"]["audio"]["transcript"] for chunk in ask())
+    assert heard == words.replace(EMAIL, "[masked:EMAIL#1]")

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from spanguard.detectors.rules import Hit
-from spanguard.genai.shapes.chunks import LABELS, Channel, messages_of
+from spanguard.genai.shapes.chunks import LABELS, NO_EVENT, Channel, messages_of
 from spanguard.guards.partial_text import PartialText
 from spanguard.inline.guarded_call import GuardedCall
 from spanguard.inline.masks import Splice, UnmaskableError, spliced
@@ -104,11 +104,11 @@ class IncrementalStream:
             text.parts.append(piece)
             text.length += len(piece)
             text.last_chunk = self._count
-            if channel.kind == "aside":
+            if channel.kind == "aside" and channel.key[0] != NO_EVENT:
                 has_moved |= self._close_repeated(channel, piece)
             elif channel.kind == "field":
                 has_moved |= self._look(channel, has_ended=True)
-            elif channel.kind not in ("text", "reasoning"):
+            elif channel.kind in ("name", "arguments"):
                 continue
             elif channel.key and channel.key[-1] in LABELS:
                 if text.decided == text.length - len(piece) and not self._guards.matches(piece, self._guarded.call):
@@ -210,6 +210,6 @@ class IncrementalStream:
 
 
 def _may_end_unsaid(channel: Channel) -> bool:
-    """Reasoning and the fields of an app's own chunks end with no event that says so."""
+    """Reasoning, a chat's asides and the fields of an app's own chunks end with no event that says so."""
     is_field = channel.kind == "text" and bool(channel.key) and isinstance(channel.key[0], str)
-    return is_field or channel.kind == "reasoning"
+    return is_field or channel.kind == "reasoning" or (channel.kind == "aside" and channel.key[0] == NO_EVENT)

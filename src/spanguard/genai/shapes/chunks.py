@@ -1,11 +1,12 @@
 """Reads the chunks of a streamed answer: providers' events, LangChain's chunks and an app's own."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, Literal, NamedTuple
 
 from spanguard.common.text import well_formed
-from spanguard.genai.shapes.extra_fields import OF_PARTS, is_opaque
+from spanguard.genai.shapes.extra_fields import OF_BODIES, OF_PARTS, is_opaque
 from spanguard.genai.shapes.json_text import as_text
 from spanguard.model.interaction import Message, ToolCall
 
@@ -27,6 +28,7 @@ TEXT = Channel("text")
 LABELS = frozenset({"id", "type", "object", "role", "model", "event", "index", "created", "created_at", "framing"})
 
 LANGCHAIN_CALLS = "tool_call_chunks"
+NO_EVENT = ""  # an aside's key starts with the type of its event, which the chunks of a chat lack
 
 _ANTHROPIC_EVENTS = frozenset(
     f"{part}_{step}" for part in ("message", "content_block") for step in ("start", "delta", "stop")
@@ -37,11 +39,24 @@ _TEXT_KEYS = frozenset(
     {"text", "content", "delta", "token", "message", "value"}
     | {"transcript", "refusal", "thinking", "arguments", "partial_json"}
 )
-_NOT_WRITTEN = (
-    OF_PARTS
-    | {"instructions", "prompt", "tools", "metadata", "snapshot", "user", "safety_identifier", "prompt_cache_key"}
-    | {"format", "system_fingerprint", "service_tier", "obfuscation", "item_id", "event_id"}
+_LABELS_OF_CONTENT = OF_PARTS | {"tools", "metadata", "snapshot", "format", "channel"}
+_LABELS_OF_EVENT = (
+    _LABELS_OF_CONTENT
+    | OF_BODIES - {"thinking"}
+    | {"instructions", "prompt", "user", "safety_identifier", "obfuscation", "item_id", "event_id"}
 )
+# The labels inside a field. The model chose the keys of its own JSON, so that has none.
+_LABELS_IN: dict[str, Set[str]] = {
+    **dict.fromkeys(("response", "chunk", "choices", "text"), _LABELS_OF_EVENT),
+    **dict.fromkeys(("parsed", "parsed_output", "arguments", "args", "input"), frozenset()),
+}
+_LABELS_OF_GEMINI = frozenset(
+    {"model_version", "response_id", "create_time", "usage_metadata", "sdk_http_response"}
+    | {"modelVersion", "responseId", "createTime", "usageMetadata"}
+)
+# Images, sound and sealed reasoning, in which any short word turns up by chance.
+_BINARY_KEYS = frozenset({"data", "base64", "url", "result", "partial_image_b64"})
+_BASE64 = re.compile(r"(?:data:[\w/.+-]+;base64,)?[\w+/=-]{100,}", re.ASCII)
 # Where Gemini, Ollama, Bedrock and apps put a tool call.
 _CALL_KEYS = frozenset({"tool_calls", "tool_call", "toolCall", "function_call", "functionCall", "tool_use", "toolUse"})
 _ARGUMENT_KEYS = ("arguments", "args", "input")
@@ -69,10 +84,10 @@ def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
     """What one chunk, as a JSON value, adds to each channel. Its `number` keeps whole values apart."""
     if not isinstance(chunk, dict):
         return list(_own_pieces(chunk, (), number))
-    event = chunk.get("type") if isinstance(chunk.get("type"), str) else ""
+    event = chunk.get("type") if isinstance(chunk.get("type"), str) else NO_EVENT
     found: Iterator[tuple[Kind, tuple[Any, ...], Any]]
     if isinstance(choices := chunk.get("choices"), list) and all(map(_is_choice, choices)):
-        found = _choice_pieces(choices)
+        found, event = _choice_pieces(choices), NO_EVENT
     elif event in _ANTHROPIC_EVENTS:
         found = _anthropic_pieces(chunk)
     elif event == "AIMessageChunk":
@@ -83,6 +98,8 @@ def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
         found = _response_pieces(chunk, event)
     elif event and "snapshot" in chunk:  # the providers' stream helpers add these to the plain events
         found = iter(())
+    elif "candidates" in chunk:
+        return list(_own_pieces({name: chunk[name] for name in chunk if name not in _LABELS_OF_GEMINI}, (), number))
     else:
         return list(_own_pieces(chunk, (), number))
     pieces = [(Channel(kind, key), text) for kind, key, text in found if text and isinstance(text, str)]
@@ -93,22 +110,23 @@ def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
 def _add_the_rest(pieces: list[Piece], chunk: Mapping[str, Any], key: tuple[Any, ...], number: int) -> None:
     """The texts that a shape's reader did not take, such as a citation or what a provider adds to another's shape."""
     taken = [text for _, text in pieces]
-    for path, text in _written(chunk, key):
+    for path, text in _written(chunk, key, _LABELS_OF_EVENT):
         if text in taken:
             continue
         if path[-1] in _TEXT_KEYS:
             pieces.append((Channel("aside", path), text))
-        elif not is_opaque(str(path[-1]), text):
+        elif not (is_opaque(str(path[-1]), text) or (path[-1] in _BINARY_KEYS and _BASE64.fullmatch(text))):
             pieces.append((Channel("field", (number, *path)), text))
 
 
-def _written(value: Any, key: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], str]]:
+def _written(value: Any, key: tuple[Any, ...], labels: Set[str]) -> Iterator[tuple[tuple[Any, ...], str]]:
     for name, each in value.items() if isinstance(value, dict) else enumerate(value):
-        if each and name not in _NOT_WRITTEN:
+        if each and name not in labels:
             if isinstance(each, str):
                 yield (*key, name), each
             elif isinstance(each, dict | list):
-                yield from _written(each, (*key, name))
+                inner = _LABELS_IN.get(name, _LABELS_OF_CONTENT) if labels and isinstance(name, str) else labels
+                yield from _written(each, (*key, name), inner)
 
 
 def _is_choice(value: Any) -> bool:
@@ -168,7 +186,7 @@ def _langchain_pieces(chunk: Mapping[str, Any], number: int) -> list[Piece]:
         found += [(Channel("name", key), call.get("name")), (Channel("arguments", key), call.get("args"))]
     pieces = [(channel, text) for channel, text in found if text and isinstance(text, str)]
     if not chunk.get(LANGCHAIN_CALLS):
-        _add_the_rest(pieces, {"content": content, "extra": extra}, (), number)
+        _add_the_rest(pieces, {"content": content, "extra": extra}, (NO_EVENT,), number)
     return pieces
 
 

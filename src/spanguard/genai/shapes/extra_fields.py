@@ -33,7 +33,7 @@ OF_BODIES = _LABELS | frozenset(
     | {"incomplete_details", "billing", "output_text", "native_finish_reason", "content_filter_results"}
     | {"safety_ratings", "safetyRatings", "avg_logprobs", "avgLogprobs", "generation_info", "llm_output", "run"}
     | {"ResponseMetadata", "api_key", "api_base", "base_url", "headers", "extra_headers", "automatic_function_calling"}
-    | {"last_message", "exit_reason", "prompt_args", "model_request_parameters", "model_settings"}
+    | {"last_message", "exit_reason", "prompt_args", "model_request_parameters", "model_settings", "provider"}
 )
 _FREE_LABELS = frozenset({"id", "status", "state"})  # an app may put words of its own there
 # These are known to stand beside the text. Prose in any other field may be content that the reader has misplaced.
