@@ -70,6 +70,8 @@ MARKED = {
         '{"address1": "«Obere Au 3»", "status": "open"}',
         "try «8 sunset drive unit 4» or «12 wheel drive apt 2» or «12 Tennis Court Road»",
         "«4 Wheel Drive, Springfield, IL 62704»",
+        "It says «18 Kimball Court, Burlington» or «77 Golden State Drive, Fresno» or «3 Green Belt Drive, Tulsa»",
+        "It says «410 Wagon Wheel Drive, Reno, Nevada» or «40 Network Drive, Burlington, MA»",
         "«12B Via Roma»",
         "«Obere Au 3\r\n10969 Berlin»",
         "«北海道函館市末広町4丁目19番1号»",

@@ -54,11 +54,11 @@ _COMPASS = r"(?:(?:north|south)(?:east|west)?|east|west|[ns][ew])"
 _LOWER_NAME = rf"(?:{_COMPASS} |[nsew] )?(?:(?:[a-z]+ ){{1,2}}|\d+(?:st|nd|rd|th) )"
 
 _TELLING_POSTCODE = r"(?:[A-Z]{2} \d{5}|(?:NSW|VIC|QLD) \d{4}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2})\b"
-# After a US state other than "id", "in" and "or", or a British one.
-_LOWER_POSTCODE = (
-    r"\b(?:(?:a[klrz]|c[aot]|d[ce]|fl|ga|hi|i[al]|k[sy]|la|m[adeinost]|n[cdehjmvy]|o[hk]|pa|ri|s[cd]|t[nx]|ut|v[at]"
-    r"|w[aivy]) \d{5}|[a-z]{1,2}\d[a-z\d]? \d[a-z]{2})\b"
+# Other than "id", "in" and "or".
+_US_STATE = (
+    r"(?:a[klrz]|c[aot]|d[ce]|fl|ga|hi|i[al]|k[sy]|la|m[adeinost]|n[cdehjmvy]|o[hk]|pa|ri|s[cd]|t[nx]|ut|v[at]|w[aivy])"
 )
+_LOWER_POSTCODE = rf"\b(?:{_US_STATE} \d{{5}}|[a-z]{{1,2}}\d[a-z\d]? \d[a-z]{{2}})\b"
 
 _NOT_A_STREET = Pattern(
     r"(?i)\A(?:\d+ (?:the|an?|on|in|of|to|and|or|for|per|by|at|miles?|km|minutes?|hours?|years?|days?|people"
@@ -67,15 +67,20 @@ _NOT_A_STREET = Pattern(
     r"|\S*(?:nova|cookie|katie|tootie|activei?|cutie|auntie|sortie|garantie"
     r"|partie|hinweg) \d+\z)"
 )
-# A count of things, as in "2 ssd drive unit 4". A street may bear such a name, but then a flat or a postcode shows it.
+# A count of things, as in "2 ssd drive unit 4". A street may bear such a name, which a flat, state or postcode shows.
 _THINGS = Pattern(
-    r"(?i)\b(?:(?:hard|dis[ck]|flash|thumb|pen|tape|floppy|optical|state|usb|ssd|hdd|nvme|s?ata|sas|scsi|nas|raid|cd|dvd"
-    r"|external|internal|network|backup|boot|spare|google|wheel|servo|motor|belt|conveyor|frequency|test|storage|data"
-    r"|server|laptop|portable|replacement|failed|faulty|broken|electric|hydraulic|chain|gear) drives?"
-    r"|(?:tennis|squash|badminton|padel|\w+ball|food) courts?|(?:for|while|control|feedback|cooling) loop|stack trace"
+    r"(?i)\b(?:(?:hard|dis[ck]|flash|thumb|pen|tape|floppy|optical|solid.state|usb|ssd|hdd|nvme|s?ata|sas|scsi|nas|raid"
+    r"|cd|dvd|external|internal|network|backup|boot|spare|google|servo|conveyor|frequency|test|storage|data|server"
+    r"|laptop|portable|replacement|failed|faulty|broken|electric|hydraulic"
+    r"|(?:\d+|all|two|four|front|rear|conveyor).(?:wheel|motor|belt|chain|gear)) drives?"
+    r"|(?:tennis|squash|badminton|padel|(?:basket|volley|pickle|racquet|hand|net|foot)ball|food) courts?"
+    r"|(?:for|while|control|feedback|cooling) loop|stack trace"
     rf"|\d+ (?:steps?|inch|[kmgt]b) \w+)(?:\z|,|\.?\s+{_UNIT})|\bcommon room"
 )
-_HOME = Pattern(rf"(?i:\b(?:apt|apartment|flat|suite|ste))\.? ?#?[A-Z]?\d|{_TELLING_POSTCODE}|{_LOWER_POSTCODE}")
+_HOME = Pattern(
+    rf"(?i:\b(?:apt|apartment|flat|suite|ste))\.? ?#?[A-Z]?\d|{_TELLING_POSTCODE}|{_LOWER_POSTCODE}"
+    rf"|, {_US_STATE.upper()}\b"
+)
 _DATE = Pattern(r"\A\d+ (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:[a-z]*(?:ary|ch|il|e|y|ust|ber))? \d+\z")
 _HAS_DIGIT_FIRST = Pattern(rf"(?s)\d.*{_UNIT}|\n[\s>?]*(?i:apt|suite)")
 
