@@ -342,10 +342,13 @@ def test_a_choice_in_a_later_batch_of_logs_is_read(declared, expected):
 
 
 @pytest.mark.parametrize("in_time", [True, False])
-def test_a_late_choice_has_the_attributes_that_policies_match_on(in_time):
+@pytest.mark.parametrize(
+    "content", [(None, None), ("Hi", "Hello"), ("Hi " * 5000, "Hello")], ids=["none", "short", "long"]
+)
+def test_a_late_choice_has_the_attributes_that_policies_match_on(in_time, content):
     window = assembler()
     workflow = span({"traceloop.span.kind": "workflow"}, number=9, start=1, end=15)
-    window.add(*traces(chat(None, None, {"feature": "support"}, number=1, parent=9), workflow), arrival_ns=0)
+    window.add(*traces(chat(*content, {"feature": "support"}, number=1, parent=9), workflow), arrival_ns=0)
     if in_time:
         window.add(*logs(log("gen_ai.choice", says("ai", "a"), number=1)), arrival_ns=SECOND)
     late = logs(log("gen_ai.choice", {"index": 1, "message": {"content": TOKEN}}, number=1))

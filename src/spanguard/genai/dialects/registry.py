@@ -67,6 +67,16 @@ def parse_whole(raw: bytes, origin: Origin) -> ParsedSpan:
     return ParsedSpan(raw, origin, message, attributes, layout)
 
 
+def without_content(raw: bytes) -> bytes:
+    """A serialized model call without its events, and without the attributes that hold its messages and tools."""
+    span, attributes = parse_span(raw)
+    span.ClearField("events")
+    if not isinstance(attributes, dict):  # the rare span whose attributes are no map keeps them all
+        for key in _CONTENT_KEYS.intersection(attributes):
+            del span.attributes[key]
+    return bytes(span.SerializeToString())
+
+
 def _keys_of(place: Place) -> tuple[str, ...]:
     return (place,) if isinstance(place, str) else place.keys or (place.prefix,)
 
@@ -82,6 +92,12 @@ def _declared_keys(dialect: Dialect) -> Iterator[str]:
 
 
 _KNOWN_KEYS = frozenset(key for dialect in DIALECTS for key in _declared_keys(dialect))
+_CONTENT_KEYS = frozenset(
+    key
+    for each in DIALECTS
+    for place in each.system + each.input + each.output + each.tools + each.any_input + each.any_output
+    for key in _keys_of(place)
+)
 _KNOWN_EVENTS = frozenset(key.partition("/")[0].encode() for key in _KNOWN_KEYS if "/" in key)
 _PREFIXES = tuple(key for key in _KNOWN_KEYS if key.endswith("."))
 

@@ -10,6 +10,7 @@ from isal.isal_zlib import crc32
 from msgspec.structs import replace
 
 from spanguard.genai.dialects import spring_ai
+from spanguard.genai.dialects.registry import without_content
 from spanguard.genai.window.offered_tools import OfferedTools
 from spanguard.genai.window.retrievals import Retrievals
 from spanguard.genai.window.step import Step
@@ -24,6 +25,8 @@ TraceKey = tuple[Tenant, bytes]
 # Each call gets only so much of what came before it, or a trace with thousands of calls would cost their square.
 MAX_STEPS = 256
 _MOST_ANCESTORS = _MOST_SIBLINGS = 16
+# Their libraries put no content in log records as well, and their hundreds of attributes are slow to go through.
+_WITHOUT_LOGS = ("openinference", "openllmetry")
 start_of = attrgetter("span.start_ns")
 
 
@@ -98,9 +101,10 @@ class Trace:
         """Frees what a step no longer needs after its verdict, so that a long run takes the room of its new texts."""
         if len(self.steps) > 1:  # the first shares nothing
             # Policies match what is judged later, such as a late log record, on the span's attributes.
-            may_get_logs = step.kind == "llm" and (step.joins or not step.call.input)
-            if not (keeps_raw or may_get_logs or step.kind in ("tool", "retriever", "agent")):
-                step.raw = b""
+            lacks_input = step.kind == "llm" and (step.joins or not step.call.input)
+            if not (keeps_raw or lacks_input or step.kind in ("tool", "retriever", "agent")):
+                may_get_logs = step.kind == "llm" and step.call.dialect not in _WITHOUT_LOGS
+                step.raw = without_content(step.raw) if may_get_logs else b""
             self.size -= step.size
             step.slim(self._latest_call)
             self.size += step.size
