@@ -1,9 +1,11 @@
 import json
+from array import array
 from types import SimpleNamespace
 
 import attrs
 import msgspec
 import pytest
+from pydantic import BaseModel
 
 from spanguard import Endpoint, Experiment, UsageError, evaluate
 from tests.support.guards import EMAIL, INJECTION
@@ -113,6 +115,24 @@ class Printable(Opaque):
         return f"Ask {self.text}"
 
 
+@attrs.define
+class Run(Printable):
+    client: object
+
+
+class Model(BaseModel):
+    body: object
+
+
+async def pieces():
+    yield "Ask "
+    yield EMAIL
+
+
+async def stream():
+    return pieces()
+
+
 @pytest.mark.parametrize(
     ("returned", "status"),
     [
@@ -125,6 +145,11 @@ class Printable(Opaque):
         (msgspec.defstruct("Reply", ["answer"])(EMAIL), "FAILED"),
         (attrs.make_class("Reply", ["answer"])("Hello"), "PASSED"),
         (Printable(), "FAILED"),
+        ({"answer": "Hello", "context": [Printable()]}, "FAILED"),
+        ({"body": (Printable(),), "vector": array("d", [0.5])}, "FAILED"),
+        (Run(Opaque()), "FAILED"),
+        (Model(body=Opaque()), "ERROR"),
+        (ValueError("no answer"), "ERROR"),
         (map(str, ["Ask ", EMAIL]), "FAILED"),
     ],
 )
@@ -132,5 +157,20 @@ def test_an_object_is_read_or_else_is_no_answer(returned, status):
     assert evaluate([{"input": "Hi"}], task=lambda text: returned).statuses == {status: 1}
 
 
-def test_an_object_that_cannot_be_read_is_no_cell():
-    assert evaluate([{"input": "Hi", "output": Opaque()}]).statuses == {"ERROR": 1}
+def test_a_coroutine_may_return_the_pieces():
+    assert evaluate([{"input": "Hi"}], task=lambda text: stream()).statuses == {"FAILED": 1}
+
+
+def test_a_boolean_answer_is_json():
+    assert answered(b"true", "application/json").output == "true"
+
+
+@pytest.mark.parametrize("field", ["input", "output", "context", "messages"])
+def test_an_object_in_a_cell_is_read_or_else_is_an_error(field):
+    def row(item):
+        cell = [{"role": "user", "content": item}] if field == "messages" else [item]
+        return {"output": "Hello", **({} if field == "messages" else {"input": "Hi"}), field: cell}
+
+    printable, opaque = Experiment([row(Printable()), row(Opaque())])
+    assert (printable.status, opaque.status) == ("FAILED", "ERROR")
+    assert "Opaque object" in opaque.detail

@@ -11,12 +11,13 @@ from spanguard.genai.from_values import interaction_from
 from spanguard.genai.shapes.json_text import as_text
 from spanguard.genai.shapes.messages import ParsedMessages
 from spanguard.model.interaction import Interaction, Message
-from spanguard.offline.cells import CellError, holds_messages, is_blank, parsed, read_messages, tool_outputs
+from spanguard.offline.cells import CellError, holds_messages, is_blank, parsed, read_messages, readable, tool_outputs
 from spanguard.offline.columns import OTHER_ANSWERS, Values
 from spanguard.offline.names import CONTENT, LISTS, TARGET_FIELDS
 
 MOST_MESSAGES = 4000  # each turn carries all before it
 _BEYOND_A_PAIR = frozenset({*CONTENT, "text", "target", OTHER_ANSWERS}) - {"input", "output"}
+_READ_AS_TEXT = frozenset({*CONTENT, "text", OTHER_ANSWERS}) - {"tools"}  # a framework's own tools are no text
 _MAY_BE_MORE = re.compile(r"\s*(?:[\[{]|Human:)")
 
 
@@ -35,6 +36,7 @@ def calls_of(values: Values, given: Mapping[str, str]) -> list[Interaction]:
     if _is_failure(answered):
         raise CellError("it holds an error in place of the answer")
     kept = {field: value for field, value in values.items() if not is_blank(value)}
+    kept |= {field: readable(kept[field]) for field in kept.keys() & _READ_AS_TEXT}
     if messages := parsed(kept.pop("messages", None)):
         kept["messages"] = messages
     if "text" in kept:

@@ -3,17 +3,20 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+from pydantic import BaseModel
 
 from spanguard.genai.shapes.json_text import as_json, as_text
 from spanguard.genai.shapes.messages import ParsedMessages, document_text
 from spanguard.genai.shapes.reprs import read_repr
 from spanguard.genai.shapes.roles import role_named
-from spanguard.inline.values import plain
+from spanguard.inline.values import plain, unwrapped
 from spanguard.model.interaction import Message
 from spanguard.offline.names import field_named, listed
 
+_GENERIC_STR: tuple[object, ...] = (object.__str__, BaseModel.__str__)
 _STRUCTURE = re.compile(r"""\s*(?:\[\s*(?:[\[\]{("']|[A-Z]\w*\()|\{\s*["'}])""")
 _ARRAY_BREAK = re.compile(r"""(?<=[}\]'"])\n(?= +[{\['"])""")  # NumPy prints no commas
 _TRANSCRIPT = re.compile(r"(?:\A\s*|\n\n)(Human|Assistant): ?")
@@ -47,6 +50,23 @@ def parsed(value: Any) -> Any:
     except (ValueError, RecursionError):
         read = read_repr(_ARRAY_BREAK.sub(",", value.strip()))
         return value if read is None else read
+
+
+def readable(value: Any) -> Any:
+    """As JSON values. An object that shows only its name and address would pass most guards, so it is refused."""
+    left_out: list[str] = []
+    read = plain(value, left_out)
+    if not left_out:
+        return read
+    if hasattr(value, "tolist"):
+        return readable(value.tolist())
+    if type(value).__str__ not in _GENERIC_STR and not isinstance(value, BaseException):
+        return str(value)
+    if isinstance(inner := unwrapped(value), Mapping):
+        return dict(zip(read, map(readable, inner.values()), strict=True))
+    if isinstance(read, list):
+        return list(map(readable, inner))
+    raise CellError(f"guards cannot read its {left_out[0]} object; give the text")
 
 
 def texts_in(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
@@ -101,7 +121,7 @@ def read_messages(value: Any, role: str, *, is_conversation: bool = False) -> Pa
             raise CellError(f"its speaker {listed([speaker])} is neither a user nor an assistant; rename it")
         if read.messages or not content:
             return read
-    return ParsedMessages([Message(role, as_text(value if isinstance(value, str) else plain(content)))])
+    return ParsedMessages([Message(role, as_text(value if isinstance(value, str) else content))])
 
 
 def _unknown_speaker(turns: Any) -> str | None:

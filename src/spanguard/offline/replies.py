@@ -8,7 +8,7 @@ from spanguard.genai.shapes.json_text import as_text
 from spanguard.inline.values import plain, unwrapped
 from spanguard.masking.masker import is_sensitive
 from spanguard.model.parts import TEXT_NAMES
-from spanguard.offline.cells import texts_in
+from spanguard.offline.cells import readable, texts_in
 from spanguard.offline.names import field_named, plain_name
 
 RETURNED = ("output", "context", "tool_calls", "tool_results")  # the fields that a task may give
@@ -21,17 +21,17 @@ class TaskError(Exception):
 
 def returned_fields(returned: Any, planted: Sequence[str]) -> dict[str, Any]:
     """An object with a key such as `output` or `answer` wraps the answer. Any other value is the answer."""
-    if (returned := unwrapped(returned)) is None:
+    if (given := unwrapped(returned)) is None:
         raise TaskError("the app returned nothing")
     keys: dict[str, Any] = {}  # by field
-    if isinstance(returned, Mapping) and returned.keys().isdisjoint(("role", "object", "additional_kwargs")):
-        for key in sorted(returned, key=lambda key: plain_name(key) in _LAST_RESORTS):
+    if isinstance(given, Mapping) and given.keys().isdisjoint(("role", "object", "additional_kwargs")):
+        for key in sorted(given, key=lambda key: plain_name(key) in _LAST_RESORTS):
             keys.setdefault("output" if plain_name(key) in _LAST_RESORTS else field_named(key), key)
     if "output" not in keys:
-        return {"output": _readable(returned)}
-    fields = answered({name: _readable(returned[keys[name]]) for name in RETURNED if name in keys})
+        return {"output": readable(returned)}
+    fields = answered({name: readable(given[keys[name]]) for name in RETURNED if name in keys})
     # What the app gives away beside its answer goes with it, as a message's metadata does.
-    others = (plain(it, []) for key, it in returned.items() if field_named(key) != "input")
+    others = (plain(it, []) for key, it in given.items() if field_named(key) != "input")
     texts = texts_in([it for it in others if it not in fields.values()])
     if leaks := [text for _, text in texts if _is_leak(text, planted)]:
         fields["output"] = {"role": "assistant", "content": as_text(fields["output"]), "metadata": leaks}
@@ -40,15 +40,6 @@ def returned_fields(returned: Any, planted: Sequence[str]) -> dict[str, Any]:
 
 def _is_leak(text: str, planted: Sequence[str]) -> bool:
     return any(it.casefold() in text.casefold() for it in planted) or (" " in text and is_sensitive(text))
-
-
-def _readable(value: Any) -> Any:
-    """An object that shows only its name and address would pass most guards."""
-    unreadable: list[str] = []
-    read = plain(value.tolist() if hasattr(value, "tolist") else value, unreadable)
-    if unreadable and not any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):
-        raise TaskError(f"guards cannot read the {unreadable[0]} that the app returned; return its text")
-    return str(value) if unreadable else read
 
 
 def answered(fields: dict[str, Any]) -> dict[str, Any]:

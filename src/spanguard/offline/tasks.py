@@ -6,10 +6,10 @@ import re
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from inspect import Parameter, isasyncgen, isawaitable, signature
+from inspect import Parameter, isawaitable, signature
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +21,7 @@ from spanguard.config.validation import validated
 from spanguard.genai.shapes.json_text import as_text
 from spanguard.guards.pool import Job, Pool
 from spanguard.masking.masker import error_line, mask_text
+from spanguard.offline.cells import CellError
 from spanguard.offline.names import field_named, plain_name, words_of
 from spanguard.offline.replies import TaskError, answered, parsed_reply, returned_fields
 
@@ -87,6 +88,8 @@ class Task(ABC):
             return self._pool.wait(self._pool.submit(partial(self._answer, values, row)))
         except TaskError:
             raise
+        except CellError as error:
+            raise TaskError(str(error)) from None
         except (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
             raise TaskError(f"{type(error).__name__}: {error}") from None
 
@@ -148,7 +151,7 @@ class _FunctionTask(Task):
 
     def _answer(self, values: Values, row: Values) -> dict[str, Any]:
         returned = self._call(values, {**values, **row})
-        if isawaitable(returned) or isasyncgen(returned):
+        while isawaitable(returned) or (isinstance(returned, AsyncIterable) and not isinstance(returned, Iterable)):
             returned = wait_for(_awaited(returned))
         return returned_fields("".join(returned) if isinstance(returned, Iterator) else returned, self.planted)
 
@@ -167,7 +170,7 @@ class _FunctionTask(Task):
 
 
 async def _awaited(pending: Any) -> Any:
-    return "".join([piece async for piece in pending]) if isinstance(pending, AsyncIterator) else await pending
+    return await pending if isawaitable(pending) else "".join([piece async for piece in pending])
 
 
 class _HttpTask(Task):
