@@ -143,3 +143,8 @@ def test_entry_points(tmp_path):
     done = run("evaluators", env={"PYTHONPATH": str(tmp_path)})
     assert re.search(r"polite +slow +Looks for please\.", done.stdout)
     assert "cannot load the evaluator 'broken'" in done.stderr
+
+
+def test_a_class_keeps_its_own_slug(guard_of):
+    source = TYPED.replace('"])))', '"])), None, f"says {self.slug}")') + '    slug = "size"\n'
+    assert guard_of(source)("long").explanation == "says size"

@@ -115,12 +115,12 @@ def _tells_value(match: Match) -> bool:
 
 
 def _from_evaluator(slug: str, own: type[Evaluator]) -> type[Evaluator]:
-    defaults = {"Result": OpenResult, "pass_when": Condition(field="pass", is_true=True)}
+    defaults = {"slug": slug, "Result": OpenResult, "pass_when": Condition(field="pass", is_true=True)}
     lacking = {name: value for name, value in defaults.items() if not hasattr(own, name)}
     if inspect.isabstract(own):
         raise TypeError(f"{own.__name__} does not define {', '.join(sorted(own.__abstractmethods__))}")
     container = _ContainedScanner if issubclass(own, Scanner) else _Contained
-    return type(own.__name__, (container, own), {**lacking, "slug": slug, "__doc__": own.__doc__})
+    return type(own.__name__, (container, own), {**lacking, "__doc__": own.__doc__})
 
 
 def _from_callable(slug: str, target: Callable[..., Any]) -> type[Evaluator]:
