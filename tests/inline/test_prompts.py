@@ -74,6 +74,13 @@ def test_a_copy_that_keeps_the_files_time_is_noticed(file):
     assert rendered() == "Two"
 
 
+def test_version_takes_a_name_and_no_other_pin_stands_in_for_it(file):
+    file.write_text(prompt_file("One", "Two"))
+    assert rendered(version="v1") == "One"
+    with pytest.raises(UsageError, match="no version '9'"):
+        rendered(version=9, version_name="v1")
+
+
 def test_a_name_is_not_taken_for_a_number(file):
     file.write_text(prompt_file("One", "Two").replace("name: v1", "name: 2").replace("name: v2", "name: 1"))
     assert [rendered(version=2), rendered("hello@2"), rendered(version_name="1")] == ["Two"] * 3

@@ -19,7 +19,7 @@ from spanguard.config.app_config import AppConfig, config_path
 from spanguard.model import attributes as names
 from spanguard.prompts.files import Prompt, PromptFolder, PromptVersion, compiled
 
-# The keywords that pin a version, with the attribute that each names. `@` tries them in this order.
+# The keywords that pin a version, with the attribute that each tries before the others.
 _PINS = {"version": "version", "version_name": "name", "version_hash": "hash"}
 
 
@@ -40,7 +40,7 @@ def get_prompt(key: str = "", /, **variables: Any) -> dict[str, Any]:
     spare = {name: value for name, value in variables.items() if name not in used and value is not None}
     if isinstance(spare.get("variables"), Mapping):
         variables |= spare["variables"]
-    version = _version(prompts[key], dict.fromkeys(_PINS, pinned) if pinned else spare)
+    version = _version(prompts[key], {"version": pinned} if pinned else spare)
     templates = [compiled(message.template) for message in version.messages]
     if missing := sorted({name for _, needed in templates for name in needed} - variables.keys()):
         raise UsageError(f"the prompt '{key}' needs the variables {', '.join(missing)}")
@@ -65,14 +65,15 @@ def _folder(named: str, config_file: str) -> PromptFolder:
 
 
 def _version(prompt: Prompt, keywords: Mapping[str, Any]) -> PromptVersion:
-    pins = {attribute: str(keywords[name]) for name, attribute in _PINS.items() if keywords.get(name, "") != ""}
-    if not pins:
+    keyword = next((name for name in _PINS if keywords.get(name, "") != ""), None)
+    if keyword is None:
         return prompt.file.current
-    for attribute, pin in pins.items():
+    pin = str(keywords[keyword])
+    for attribute in (_PINS[keyword], *_PINS.values()):
         for version in prompt.file.versions:
             if str(getattr(version, attribute) or "") == pin:
                 return version
-    raise UsageError(f"the prompt '{prompt.key}' has no version '{next(iter(pins.values()))}'")
+    raise UsageError(f"the prompt '{prompt.key}' has no version '{pin}'")
 
 
 @dataclass
