@@ -151,7 +151,10 @@ def _variable(reference: re.Match[str]) -> str:
         return "$"
     name, fallback = reference.groups()
     if name is None:  # left as it is, it would become a token that anyone can read in the file
-        raise UsageError("write ${env:NAME} or ${env:NAME:-default}, with only letters, digits and '_' in the name")
+        raise UsageError(
+            "write ${env:NAME} or ${env:NAME:-default}, with only letters, digits and '_' in the name; "
+            "for the text itself, write $${env:"
+        )
     value = os.environ.get(name, fallback)
     if value is None:
         raise UsageError(f"the environment variable {name} is not set; set it, or write ${{env:{name}:-default}}")
