@@ -160,7 +160,8 @@ class Experiment:
     def _is_matched(self, row: Row) -> bool:
         assert row.call
         is_matched = any(runner.matching(row.call) for runner in self._runners)
-        self.report.unmatched += not is_matched and row.call.kind == "llm" and not row.call.is_supplement
+        if not is_matched and row.call.kind == "llm" and not row.call.is_supplement:
+            self.report.unmatched += 1
         return is_matched
 
 

@@ -115,7 +115,8 @@ class ExperimentTotals:
     def _is_wrong(self, values: Mapping[str, Any], result: RowResult) -> bool:
         """Counts the row's label. It is about the guard that the row names, or else about all."""
         if (label := read_label(values["label"], self._positive)) is None:
-            self._unclear += not is_blank(values["label"])
+            if not is_blank(values["label"]):
+                self._unclear += 1
             return False
         names, flagged = list(self.report.guards), result.status == "FAILED"
         if is_blank(named := values.get("guard")):
@@ -125,7 +126,8 @@ class ExperimentTotals:
             names = [name for name, guard in self._runner.guards.items() if guard.name == named]
             own = self._runner.name_of(str(values.get("policy")), str(named))
             names = [own] if own in names else names
-            self._foreign += not names
+            if not names:
+                self._foreign += 1
             flagged = any(result.guards[name].status == "FAILED" for name in names if name in result.guards)
         for name in names:
             totals, guard = self.report.guards[name], result.guards.get(name)

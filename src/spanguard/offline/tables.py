@@ -28,12 +28,8 @@ _LINES_SEARCHED = 50  # for the header
 _ROWS_AT_ONCE = 1000
 _LONGEST_CELL = 64 << 20
 _LARGEST_JSON = 256 << 20
-_OWN_COLUMNS = {
-    "guard",
-    "generated_by",
-    "caught_by",
-    "policy_hash",
-}  # of the files that we write, whose cells are defused
+# These mark the files that we write, whose cells are defused.
+_OWN_COLUMNS = {"guard", "generated_by", "caught_by", "policy_hash"}
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OTHER_SUFFIXES = (".numbers", ".arrow", ".feather", ".pkl", ".pdf", ".docx", ".yaml", ".yml", ".xml", ".html")
 _PACKED_SUFFIXES = (".zip", ".bz2", ".xz", ".zst", ".tar", ".eval")

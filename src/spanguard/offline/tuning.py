@@ -51,10 +51,14 @@ class Confusion:
     true_negatives: int = 0
 
     def add(self, flagged: bool, label: bool) -> None:
-        self.true_positives += flagged and label
-        self.false_positives += flagged and not label
-        self.false_negatives += not flagged and label
-        self.true_negatives += not flagged and not label
+        if flagged and label:
+            self.true_positives += 1
+        elif flagged:
+            self.false_positives += 1
+        elif label:
+            self.false_negatives += 1
+        else:
+            self.true_negatives += 1
 
     @property
     def precision(self) -> float | None:
