@@ -323,3 +323,11 @@ def test_a_step_shows_no_value_that_was_matched_earlier_in_its_trace(kind, later
     outcomes = policies.evaluate(assembling.assemble(request, kinds=[kind]))
     [shown] = [written(each.verdicts) for each in outcomes if each.interaction.span.span_id == later.span_id]
     assert "[masked:EMAIL] with [masked:password] and [masked:regex_match]" in shown
+
+
+def test_an_answer_that_the_next_step_is_given_as_its_question_shows_no_value_that_was_matched_in_it():
+    said = f"Tell {EMAIL} about {ACCOUNT}"
+    request = assembling.traces(assembling.chat("Who?", said), assembling.chat(said, start=30, end=40))
+    policies = policy_set({"p": {"guards": ["pii-detector", PATTERN | {"targets": ["output"]}]}})
+    _, later = policies.evaluate(assembling.assemble(request, kinds=["llm"]))
+    assert "Tell [masked:EMAIL] about [masked:regex_match]" in written(later.verdicts)

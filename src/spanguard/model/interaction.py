@@ -165,8 +165,8 @@ class Interaction(Struct, kw_only=True):
         return with_tool_names(messages)
 
     def only_in_steps(self) -> "Interaction":
-        """What its steps hold and it does not repeat, as one call without history."""
-        own = {passage.text for passage in self.passages()}
+        """What its steps hold and it does not repeat in the same role, as one call without history."""
+        own = {(message.role, text) for message in (*self.input, *self.output) for text in texts_of(message)}
         messages: list[Message] = []
         later = self.input
         for step in reversed(self.steps):
@@ -174,11 +174,13 @@ class Interaction(Struct, kw_only=True):
             if step.input != self.input[: len(step.input)] and step.input != later[: len(step.input)]:
                 messages += (later := step.input)
             messages += step.output
-        lacking = [message for message in messages if not own.issuperset(texts_of(message))]
+        lacking = [
+            message for message in messages if any((message.role, text) not in own for text in texts_of(message))
+        ]
         return Interaction(
             input=[message for message in lacking if message.role != "assistant"],
             output=[message for message in lacking if message.role == "assistant"],
-            documents=[document for step in self.steps for document in step.documents if document not in own],
+            documents=list(dict.fromkeys(document for step in self.steps for document in step.documents)),
             tenant=self.tenant,
         )
 
