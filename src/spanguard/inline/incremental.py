@@ -60,6 +60,7 @@ class IncrementalStream:
         self._texts: dict[Channel, _Text] = defaultdict(_Text)
         self._held: deque[Chunk] = deque()
         self._count = 0
+        self._passed_fields: set[str] = set()
         self.passed: list[Any] = []
         self.is_blocked = False
         self._is_unmaskable = False
@@ -107,7 +108,7 @@ class IncrementalStream:
             if channel.kind == "aside" and channel.key[0] != NO_EVENT:
                 has_moved |= self._close_repeated(channel, piece)
             elif channel.kind == "field":
-                has_moved |= self._look(channel, has_ended=True)
+                has_moved |= self._look_at_field(channel, piece)
             elif channel.kind in ("name", "arguments"):
                 continue
             elif channel.key and channel.key[-1] in LABELS:
@@ -116,6 +117,14 @@ class IncrementalStream:
             elif text.length >= text.next_look:
                 has_moved |= self._look(channel, has_ended=False)
         return has_moved
+
+    def _look_at_field(self, channel: Channel, piece: str) -> bool:
+        """Some providers repeat their sources in every chunk."""
+        if piece in self._passed_fields and not self._guarded.masks:
+            self._texts[channel].decided = len(piece)
+        elif self._look(channel, has_ended=True):
+            self._passed_fields.add(piece)
+        return piece in self._passed_fields
 
     def _close_repeated(self, aside: Channel, piece: str) -> bool:
         """An event that repeats a whole text says that it has ended."""
