@@ -251,3 +251,18 @@ def test_a_value_that_a_transcript_spells_in_pieces_is_masked_as_it_flows():
     ask = guardrail([{"evaluator": "pii-detector", "mask": True}], stream="incremental")(chunks.__iter__)
     heard = "".join(chunk["choices"][0]["delta"]["audio"]["transcript"] for chunk in ask())
     assert heard == words.replace(EMAIL, "[masked:EMAIL#1]")
+
+
+@pytest.mark.parametrize("stream", ["buffered", "incremental"])
+def test_no_part_of_a_value_is_left_in_a_chunks_copy_of_the_answer_so_far(stream):
+    words = f"Write to {EMAIL} today. {'That is all. ' * 9}"
+    choices = [
+        {"delta": {"content": words[at : at + 3]}, "message": {"content": words[: at + 3]}}
+        for at in range(0, len(words), 3)
+    ]
+    choices[-1]["finish_reason"] = "stop"
+    chunks = [{"choices": [choice]} for choice in choices]
+    ask = guardrail([{"evaluator": "pii-detector", "mask": True}], stream=stream)(chunks.__iter__)
+    got, masked = [chunk["choices"][0] for chunk in ask()], words.replace(EMAIL, "[masked:EMAIL#1]")
+    assert "".join(choice["delta"]["content"] for choice in got) == got[-1]["message"]["content"] == masked
+    assert all(masked.startswith(choice["message"]["content"]) for choice in got)

@@ -8,7 +8,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from spanguard.genai.shapes.chunks import LABELS, LANGCHAIN_CALLS, TEXT, Channel, Piece, messages_of, pieces_of
+from spanguard.genai.shapes.chunks import (
+    LABELS,
+    LANGCHAIN_CALLS,
+    REPEATS_ANSWER,
+    TEXT,
+    Channel,
+    Piece,
+    messages_of,
+    pieces_of,
+)
 from spanguard.genai.shapes.framing import Framing, framing_of, reframed, unframed
 from spanguard.inline.masks import TOKEN_FIELDS, Splice, UnmaskableError
 from spanguard.inline.rewriting import rewritten
@@ -81,6 +90,8 @@ class ChunkReader:
         fields: dict[str, Any] = {**TOKEN_FIELDS, "snapshot": so_far} if "snapshot" not in names else {}
         if LANGCHAIN_CALLS in names:
             fields |= {"tool_calls": [], "invalid_tool_calls": []}  # the sum of the chunks has them again
+        if REPEATS_ANSWER in chunk.pieces:
+            fields["message"] = {"role": "assistant", "content": ""}
         if chunk.framing == "none":
             value = rewritten(chunk.value, edit, fields=fields, any_object=self._mapper is not None)
             mapped = mapped_value(value, self._mapper)
@@ -147,7 +158,7 @@ def edited(chunk: Chunk, reader: ChunkReader, editors: Mapping[Channel, ChannelE
     if not any(editors[channel].is_changed for channel, _ in chunk.pieces):
         return chunk.value
     snapshot = getattr(chunk.value, "snapshot", None) or (isinstance(chunk.value, dict) and chunk.value.get("snapshot"))
-    if not snapshot and texts == [text for _, text in chunk.pieces]:
+    if not (snapshot or REPEATS_ANSWER in chunk.pieces) and texts == [text for _, text in chunk.pieces]:
         return chunk.value
     so_far = "".join(editors[chunk.pieces[0][0]].written) if isinstance(snapshot, str) else None
     return reader.rewritten(chunk, texts, so_far)

@@ -29,6 +29,8 @@ LABELS = frozenset({"id", "type", "object", "role", "model", "event", "index", "
 
 LANGCHAIN_CALLS = "tool_call_chunks"
 NO_EVENT = ""  # an aside's key starts with the type of its event, which the chunks of a chat lack
+# Says that a chunk's `message` repeats the answer so far. That often ends inside a value, so it is not read.
+REPEATS_ANSWER: Piece = Channel("aside", (NO_EVENT, "message")), ""
 
 _ANTHROPIC_EVENTS = frozenset(
     f"{part}_{step}" for part in ("message", "content_block") for step in ("start", "delta", "stop")
@@ -87,6 +89,8 @@ def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
     event = chunk.get("type") if isinstance(chunk.get("type"), str) else NO_EVENT
     found: Iterator[tuple[Kind, tuple[Any, ...], Any]]
     if isinstance(choices := chunk.get("choices"), list) and all(map(_is_choice, choices)):
+        if len(choices) == 1 and _repeats_answer(choices[0]):
+            return [*pieces_of(chunk | {"choices": [choices[0] | {"message": None}]}, number), REPEATS_ANSWER]
         found, event = _choice_pieces(choices), NO_EVENT
     elif event in _ANTHROPIC_EVENTS:
         found = _anthropic_pieces(chunk)
@@ -131,6 +135,15 @@ def _written(value: Any, key: tuple[Any, ...], labels: Set[str]) -> Iterator[tup
 
 def _is_choice(value: Any) -> bool:
     return isinstance(value, dict) and (isinstance(value.get("delta"), dict) or "finish_reason" in value)
+
+
+def _repeats_answer(choice: Mapping[str, Any]) -> bool:
+    """As Perplexity's chunks do. The last has the whole answer, which is read."""
+    message, delta = choice.get("message"), choice.get("delta")
+    if not (isinstance(message, dict) and isinstance(delta, dict)) or choice.get("finish_reason"):
+        return False
+    so_far, new = message.get("content"), delta.get("content")
+    return isinstance(so_far, str) and isinstance(new, str) and bool(new) and so_far.endswith(new)
 
 
 def _choice_pieces(choices: Sequence[Mapping[str, Any]]) -> Iterator[Any]:
