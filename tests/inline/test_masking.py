@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import attrs
+import msgspec
 import openai
 import pytest
 from pydantic import BaseModel
@@ -224,3 +226,13 @@ def test_a_default_that_has_no_keyword_is_masked():
         return "Hello."
 
     assert ask("Hi") == "Hello."
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [attrs.make_class("Note", ["text"], slots=True, frozen=True), msgspec.defstruct("Note", ["text"], frozen=True)],
+)
+def test_an_object_of_attrs_or_msgspec_is_masked_in_a_copy(kind):
+    note = kind(f"Write to {EMAIL}")
+    echo = guardrail([{"evaluator": "pii-detector", "mask": True}])(lambda ticket: ticket)
+    assert (echo(note), note) == (kind("Write to [masked:EMAIL#1]"), kind(f"Write to {EMAIL}"))

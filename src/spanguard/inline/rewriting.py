@@ -1,11 +1,13 @@
 """Copies an app's value with some of its texts changed. Its types, and all parts that do not change, are kept."""
 
 import copy
-import dataclasses
 from collections import deque
 from collections.abc import Callable, Mapping, Set, ValuesView
-from types import SimpleNamespace
+from enum import Enum
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from spanguard.inline.values import unwrapped
 
@@ -50,6 +52,8 @@ class _Rewriter:
             return None
         if hasattr(value, "model_copy"):
             return value.model_copy(update=changes)
+        if isinstance(value, Struct):
+            return replace(value, **changes)
         copied = copy.copy(value)
         for name, each in changes.items():
             object.__setattr__(copied, name, each)  # also of a frozen one
@@ -74,9 +78,9 @@ class _Rewriter:
             return kind(items) if kind in (tuple, set, frozenset, deque) else items
         if hasattr(kind, "model_dump"):
             return self.changed_object(value, vars(value) | (getattr(value, "model_extra", None) or {}))
-        if dataclasses.is_dataclass(kind) or isinstance(value, SimpleNamespace):
-            return self.changed_object(value, unwrapped(value))
-        return self.changed(text, name) if isinstance(text := unwrapped(value), str) else None
+        if isinstance(inner := unwrapped(value), dict) and not isinstance(value, Enum):
+            return self.changed_object(value, inner)
+        return self.changed(inner, name) if isinstance(inner, str) else None
 
     def _changed_mapping(self, value: Mapping[Any, Any]) -> Any:
         changes, keys = self._changes(value), {}
