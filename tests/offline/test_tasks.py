@@ -145,6 +145,7 @@ async def stream():
         (msgspec.defstruct("Reply", ["answer"])(EMAIL), "FAILED"),
         (attrs.make_class("Reply", ["answer"])("Hello"), "PASSED"),
         (Printable(), "FAILED"),
+        (type("Dumped", (), {"model_dump": lambda _: {"answer": EMAIL}})(), "FAILED"),
         ({"answer": "Hello", "context": [Printable()]}, "FAILED"),
         ({"body": (Printable(),), "vector": array("d", [0.5])}, "FAILED"),
         (Run(Opaque()), "FAILED"),

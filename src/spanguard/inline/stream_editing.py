@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from msgspec import Struct
+from pydantic import BaseModel
 
 from spanguard.genai.shapes.chunks import (
     LABELS,
@@ -199,4 +200,4 @@ def _names(chunk: Chunk) -> set[Any]:
 
 def _as_json(value: Any) -> Any:
     # Most of what providers' chunks have is unset, and would cost more than the check.
-    return plain(value.model_dump(exclude_none=True, warnings=False) if hasattr(type(value), "model_dump") else value)
+    return plain(value.model_dump(exclude_none=True, warnings=False) if isinstance(value, BaseModel) else value)

@@ -8,6 +8,8 @@ from numbers import Number
 from types import SimpleNamespace
 from typing import Any
 
+from pydantic import BaseModel
+
 Mapper = Callable[[Any], Any]
 
 # Their values, such as dates, URLs and hidden secrets, are what str() says.
@@ -66,8 +68,10 @@ def unwrapped(value: Any) -> Any:
         return value.decode(errors="replace")
     if isinstance(value, Enum):
         return value.value
-    if hasattr(kind, "model_dump"):
+    if isinstance(value, BaseModel):
         return value.model_dump(warnings=False)  # its JSON mode would use up a field that is a stream
+    if hasattr(kind, "model_dump"):
+        return value.model_dump()
     if dataclasses.is_dataclass(kind):
         return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
     if names := getattr(kind, "__struct_fields__", None) or [it.name for it in getattr(kind, "__attrs_attrs__", ())]:
