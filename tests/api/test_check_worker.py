@@ -13,7 +13,7 @@ from tests.support.spans import llm_span, traces
 from tests.support.waiting import wait_for
 
 CHECKS = """
-import enum, os, pathlib, re, time
+import asyncio, enum, os, pathlib, re, time
 from spanguard.evaluators.base import Evaluation, Match, OpenResult, Scanner
 
 HERE = pathlib.Path(__file__).parent
@@ -30,6 +30,10 @@ def mine(text):
     return True
 
 async def blocking(text):
+    if text == "bystander" and not (HERE / "began-wait-for-ever").exists():
+        (HERE / "began-bystander").touch()
+        while not (HERE / "began-wait-for-ever").exists():
+            await asyncio.sleep(0.01)
     return mine(text)
 
 class Kind(enum.StrEnum):
@@ -123,11 +127,13 @@ def test_several_crashes_at_once_leave_no_check_unanswered(proxy):
     wait_for(lambda: len(check_workers(proxy)) <= 1)
 
 
-def test_an_async_guard_that_blocks_its_event_loop_holds_up_no_later_check(proxy, folder):
-    with ThreadPoolExecutor(1) as threads:
+def test_an_async_guard_that_blocks_its_event_loop_costs_only_its_own_check(proxy, folder):
+    with ThreadPoolExecutor(2) as threads:
+        bystander = threads.submit(check, proxy, "bystander", "async")
+        wait_for((folder / "began-bystander").exists)
         culprit = threads.submit(check, proxy, "wait-for-ever", "async-limited")
         wait_for((folder / "began-wait-for-ever").exists)
-        assert check(proxy, "fine", "async")[0] == "PASSED"
+        assert check(proxy, "fine", "async")[0] == bystander.result()[0] == "PASSED"
         assert culprit.result() == ("ERROR", "TimeoutError: no result within 1 s")
     assert check(proxy, "fine", "async-limited")[0] == "PASSED"
 

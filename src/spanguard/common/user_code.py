@@ -111,6 +111,12 @@ def wait_for(pending: Awaitable[Result]) -> Result:
     raise TimeoutError(f"not run, because {_MOST_LOOPS} earlier calls still block their event loops")
 
 
+def is_loop_blocked() -> bool:
+    """Whether async code holds the lasting loop. What had begun there cannot move to a spare one."""
+    (thread := _loop_thread(0)).probe()
+    return thread.is_blocked()
+
+
 class _LoopThread:
     """An event loop that runs in a thread of its own."""
 

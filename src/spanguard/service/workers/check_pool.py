@@ -70,6 +70,7 @@ class _Worker:
         self.started: Future[None] = Future()
         self.heard = time.monotonic()
         self.timeouts = 0
+        self.is_blocked = False
 
     def take(self, check: _Check) -> None:
         check.started = None
@@ -82,6 +83,7 @@ class _Worker:
             self.started.set_result(None)
         if isinstance(message.value, bytes):
             report = pickle.loads(message.value)
+            self.is_blocked |= report.is_blocked
             if check := self.checks.pop(report.id, None):
                 self.timeouts += 1 if report.timed_out else 0
                 check.finish(report)
@@ -196,7 +198,7 @@ class CheckPool:
             checks = list(worker.checks.values())
             # A lone check may hold the interpreter for as long as its time limit allows.
             is_lone = len(checks) == 1 and checks[0].started is not None
-            if worker.is_stalled and (not is_lone or checks[0].is_overdue):
+            if worker.is_blocked or (worker.is_stalled and (not is_lone or checks[0].is_overdue)):
                 log.warning("the checks worker stopped answering, and is replaced")
                 metrics.WORKER_RESTARTS.labels("checks").inc()
                 self._replace(worker, "TimeoutError", "a guard held the interpreter beyond its time limit")

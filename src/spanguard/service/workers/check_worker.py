@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from spanguard.api.lone_guards import LoneGuard, policy_builder
 from spanguard.common.errors import NotFoundError, UsageError
+from spanguard.common.user_code import is_loop_blocked
 from spanguard.config.settings import Settings
 from spanguard.evaluators.registry import is_user_code
 from spanguard.guards.policy import Policy
@@ -38,6 +39,7 @@ class CheckReport(Struct):
     concealed: Sequence[Match] = ()
     to_mask: Sequence[Match] = ()
     problem: UsageError | None = None
+    is_blocked: bool = False  # an async guard holds the event loop, and the checks that had begun on it
 
     @property
     def timed_out(self) -> bool:
@@ -96,6 +98,7 @@ class CheckWorker:
             report = CheckReport(job.id, problem=error)
         else:
             report = CheckReport(job.id, outcome.verdicts[0], outcome.redactor.matches, outcome.to_mask)
+            report.is_blocked = report.timed_out and is_loop_blocked()
         _PlainPickler(pickled := io.BytesIO()).dump(report)
         self.report(pickled.getvalue())
 
