@@ -17,7 +17,7 @@ USER, PASSWORD = "proxy", "broker-secret"
 class Broker:
     """`address` is plain text. `secure_address` needs TLS, with `ca_file` as the root, and SASL PLAIN."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, extra_settings=None):
         self._folder = folder
         self.address, self.secure_address, controller = (f"127.0.0.1:{free_port()}" for _ in range(3))
         authority, self.ca_file = trustme.CA(), folder / "ca.pem"
@@ -41,6 +41,7 @@ class Broker:
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
+            **(extra_settings or {}),
         }
         self._properties = folder / "server.properties"
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
