@@ -9,9 +9,11 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka.admin import AclBinding
 
 from benchmarks.harness.processes import ROOT
 from tests.support import spans
+from tests.support.broker import PASSWORD, USER, Broker
 from tests.support.sink import Reply, Sink
 from tests.support.waiting import wait_for
 
@@ -107,11 +109,20 @@ def test_a_worker_that_is_stopped_while_it_cannot_mask_leaves_the_data_to_the_ne
     assert sink.wait_for(Sink.spans, 20) == [span]
 
 
-def test_a_failing_tenant_that_has_filled_a_workers_disk_holds_up_no_other(broker, sink, start_proxy):
-    def send(tenant, size):
-        receiver.send(spans.traces(span := spans.span(values={"noise": os.urandom(size)})), headers={"x-org": tenant})
-        return span.span_id
+def send_as(tenant, receiver, size=10):
+    receiver.send(spans.traces(span := spans.span(values={"noise": os.urandom(size)})), headers={"x-org": tenant})
+    return span.span_id
 
+
+def fill_a_worker(tenant, receiver):
+    """Sends more than its memory and a `max_size` of 1MiB take."""
+    return [send_as(tenant, receiver, 600_000) for _ in range(100)]
+
+
+@pytest.mark.parametrize("headers_afterwards", [["x-org"], []])
+def test_a_failing_tenant_that_has_filled_a_workers_disk_holds_up_no_other(
+    broker, sink, start_proxy, headers_afterwards
+):
     def arrivals(name):
         bodies = [each.body for each in list(sink.requests) if each.headers["x-name"] == name]
         return [span_id for span_id in (*failing, healthy) for body in bodies if span_id in body]
@@ -131,11 +142,42 @@ def test_a_failing_tenant_that_has_filled_a_workers_disk_holds_up_no_other(broke
         Reply(401) if (each.headers["x-name"], each.headers["x-org"]) == ("strict", "pear") else None
     )
     receiver, worker = start_proxy(config, "--role", "receiver"), start_proxy(config, "--role", "worker")
-    failing = [send("pear", 600_000) for _ in range(100)]  # more than the worker's disk and memory take
-    healthy = send("fine", 10)
+    failing, healthy = fill_a_worker("pear", receiver), send_as("fine", receiver)
     wait_for(lambda: arrivals("strict") == [healthy])
     assert worker.stop() == 0
     sink.reply = lambda _: None
+    for exporter in config["exporters"].values():
+        exporter["forward_headers"] = headers_afterwards
+    worker.write_config(config)
     worker.start()
     wait_for(lambda: set(arrivals("strict")) == set(arrivals("lenient")) == {*failing, healthy})
     assert len(arrivals("lenient")) == 101
+
+
+def test_a_fleet_that_may_not_create_its_overflow_topics_forwards_without_them(sink, start_proxy, tmp_path_factory):
+    with_acls = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+    }
+    with Broker(tmp_path_factory.mktemp("kafka"), with_acls) as broker:
+        config, admin = broker.fleet(partitions=1), broker.admin()
+        kafka = config["queue"]["kafka"]
+        assert start_proxy(config, "--role", "receiver").stop() == 0  # creates the other topics
+        rights = [
+            AclBinding(kind, kafka["prefix"], "PREFIXED", f"User:{USER}", "*", operation, "ALLOW")
+            for kind, operation in [("TOPIC", "READ"), ("TOPIC", "WRITE"), ("GROUP", "READ")]
+        ]
+        for grant in admin.create_acls(rights).values():
+            grant.result()
+        kafka["brokers"], kafka["tls"] = [broker.secure_address], {"ca_file": str(broker.ca_file)}
+        kafka["sasl"] = {"username": USER, "password": PASSWORD, "mechanism": "PLAIN"}
+        config["queue"]["max_size"] = "1MiB"
+        config["exporters"] = {"apm": {"endpoint": sink.http_url, "forward_headers": ["x-org"], "signals": ["traces"]}}
+        receiver, worker = start_proxy(config, "--role", "receiver"), start_proxy(config, "--role", "worker")
+        sink.reply = lambda _: Reply(401)
+        sent = fill_a_worker("pear", receiver)
+        worker.wait_for_log(f"stays in line: the topic {kafka['prefix']}_overflow_traces is missing")
+        sink.reply = lambda _: None
+        wait_for(lambda: {each.span_id for each in sink.spans()} == set(sent))
+        assert " waits: " not in worker.log()
+        assert worker.stop() == 0

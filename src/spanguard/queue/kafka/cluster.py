@@ -1,7 +1,8 @@
 """The brokers: how to reach them, and which topics the proxy uses there."""
 
+import logging
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ from spanguard.model.telemetry import SIGNALS, Signal
 from spanguard.otlp.tls import file_versions
 from spanguard.queue.base import QueueUnavailableError, Stream
 
+log = logging.getLogger(__name__)
+
 JOINED_SIGNALS: tuple[Signal, ...] = ("traces", "logs")
 _TIMEOUT_SECONDS = 4
 _DEFAULT_RECORD_LIMIT = 1_000_000
@@ -25,6 +28,7 @@ class TopicLayout:
     partitions: int  # of each topic that the guards read
     record_limit: int
     overflow_limit: int  # apart, so that a lower one refuses no sender
+    missing: frozenset[str]  # overflow topics, which a fleet can do without
 
 
 def home_partition(key: bytes, partitions: int) -> int:
@@ -100,7 +104,7 @@ class Cluster:
         joined = [name for each in JOINED_SIGNALS for name in (self.topic("inbound", each), self.keyed_topic(each))]
         others = [self.topic("inbound", "metrics"), self.topic("findings", "traces"), self.undecodable_topic]
         others += [self.topic("results", signal) for signal in SIGNALS]
-        overflow = [self.topic("overflow", signal) for signal in SIGNALS if self.tenant_headers]
+        overflow = {self.topic("overflow", signal) for signal in SIGNALS}
         try:
             admin = AdminClient(self.client_config())
         except KafkaException as error:
@@ -112,27 +116,42 @@ class Cluster:
                 listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
                 raise UsageError(f"Kafka topics need equal partition counts to join spans and logs: {listed}")
             partitions = next(iter(counts.values()), self.settings.partitions)
-            _create(admin, [NewTopic(name, partitions) for name in (*joined, *others, *overflow) if name not in found])
-            return TopicLayout(
-                partitions, _record_limit(admin, joined + others), _record_limit(admin, joined + others + overflow)
-            )
+            for name, refusal in _create(admin, [name for name in joined + others if name not in found], partitions):
+                if refusal.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.POLICY_VIOLATION):
+                    raise UsageError(f"the Kafka topic {name} is missing and may not be created; create it")
+                raise KafkaException(refusal)
+            missing = overflow - found.keys()
+            if self.tenant_headers:
+                missing = _create_overflow(admin, missing, partitions)
+            limit = _record_limit(admin, joined + others)
+            overflow_limit = min(limit, _record_limit(admin, overflow - missing)) if overflow - missing else limit
+            return TopicLayout(partitions, limit, overflow_limit, frozenset(missing))
         except KafkaException as error:
             admin.poll(0)
             raise self.unavailable(error) from None
 
 
-def _create(admin: AdminClient, topics: list[NewTopic]) -> None:
+def _create(admin: AdminClient, names: Collection[str], partitions: int) -> Iterator[tuple[str, KafkaError]]:
+    """Creates the topics, and yields those that could not be created."""
+    topics = [NewTopic(name, partitions) for name in names]
     for name, creation in (admin.create_topics(topics, request_timeout=30) if topics else {}).items():
         try:
             creation.result()
         except KafkaException as error:
-            if error.args[0].code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.POLICY_VIOLATION):
-                raise UsageError(f"the Kafka topic {name} is missing and may not be created; create it") from None
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise
+                yield name, error.args[0]
 
 
-def _record_limit(admin: AdminClient, topics: list[str]) -> int:
+def _create_overflow(admin: AdminClient, names: Collection[str], partitions: int) -> set[str]:
+    """Returns those that are still missing."""
+    refused = dict(_create(admin, names, partitions))
+    for name, error in refused.items():
+        advice = "until it exists and the workers are restarted, a failing tenant can hold up the others"
+        log.warning("the Kafka topic %s could not be created (%s); %s", name, error.str(), advice)
+    return set(refused)
+
+
+def _record_limit(admin: AdminClient, topics: Collection[str]) -> int:
     resources = [ConfigResource(ResourceType.TOPIC, name) for name in topics]
     try:
         described = admin.describe_configs(resources, request_timeout=_TIMEOUT_SECONDS).values()

@@ -53,7 +53,6 @@ class KafkaReader:
         return self._drained and bool(partitions) and all(each.at_end and not each.fetched for each in partitions)
 
     def _join(self) -> Consumer:
-        self._cluster.layout()
         subscription, settings = self._subscription, self._cluster.settings
         # A lane's workers are one group. A destination has a group for each topic, so that none holds up another.
         own = [subscription.stream, subscription.part] if subscription.is_export else []
@@ -94,6 +93,9 @@ class KafkaReader:
         self._lost = self._has_read
 
     def read(self, max_bytes: int, wait: float) -> list[Record]:
+        if self._decoder.topics.keys() <= self._cluster.layout().missing:
+            time.sleep(wait)
+            return []
         try:
             if self._consumer is None:
                 self._consumer = self._join()

@@ -78,7 +78,10 @@ class Writer:
     def overflowing(self, consumer: str, record: Record) -> Iterator[KafkaMessage]:
         """The same for acknowledged data, of which nothing may be left out."""
         topic, headers = self._cluster.topic("overflow", record.signal), [*_headers(record), overflow_header(consumer)]
-        limit = self._cluster.layout().overflow_limit - _framing(headers)
+        layout = self._cluster.layout()
+        if topic in layout.missing:
+            raise QueueUnavailableError(f"the topic {topic} is missing; create it and restart")
+        limit = layout.overflow_limit - _framing(headers)
         for part, _ in split(record.signal, unpack(record.packed), limit):
             if len(part) > limit:
                 raise QueueUnavailableError(_too_large(topic))

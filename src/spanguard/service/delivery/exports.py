@@ -44,7 +44,8 @@ class Export(Consumer):
         self._buffer = SendBuffer(destination)
         self._store_from = 0.0
         self._queue = queue
-        self._may_overflow = _has_overflow(destination, queue) and subscription.stream != "overflow"
+        has_tenants = bool(destination.settings.forward_headers)  # one of which can fail while the others are taken
+        self._may_overflow = queue.shared and has_tenants and subscription.stream != "overflow"
 
     def recover(self) -> None:
         self._buffer.close()
@@ -108,16 +109,11 @@ class Export(Consumer):
         return Backlog(backlog.size, self._buffer.oldest_ns() or backlog.oldest_ns, backlog.items)
 
 
-def _has_overflow(destination: Destination, queue: Queue) -> bool:
-    """Whether one tenant can fail alone while nothing stops its senders."""
-    return queue.shared and bool(destination.settings.forward_headers)
-
-
 def exports_to(destination: Destination, queue: Queue, allowance: Allowance) -> Iterator[Export]:
     """One for each stream and signal, so that failing metrics hold up no traces."""
     settings, name = destination.settings, EXPORT_PREFIX + destination.name
     streams: list[Stream] = ["inbound", "results"] if settings.send == "all" else ["results"]
-    if _has_overflow(destination, queue):
+    if queue.shared:  # also without `forward_headers`, as it may have had some
         streams.append("overflow")
     for stream in streams:
         for signal in dict.fromkeys(settings.signals):
