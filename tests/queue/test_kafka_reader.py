@@ -233,3 +233,15 @@ def test_latest_skips_nothing_that_comes_while_the_group_is_being_joined(create_
     time.sleep(0.01)
     topics.write("traces", CALL)
     assert [record.packed for record in read(reader, 1)] == [CALL]
+
+
+def test_latest_is_the_start_of_the_first_member_though_a_later_one_joins_before_it(create_topics):
+    topics = create_topics(start="latest")
+    topics.write("traces", spans.traces(spans.span("past")))
+    read(topics.join(LANE), 0)  # so that the broker is ready for groups
+    first = topics.join(EXPORT)
+    first.read(0, 0)
+    time.sleep(0.01)
+    topics.write("traces", CALL)
+    first.close()
+    assert [record.packed for record in read(topics.join(EXPORT), 1)] == [CALL]

@@ -74,14 +74,20 @@ class KafkaReader:
                 "fetch.wait.max.ms": 200,
             }
         )
+        # Joining takes seconds, in which a member that started later could set the group's start.
+        with contextlib.suppress(KafkaException):  # a group that has members takes offsets only from them
+            self._skip_past(consumer)
         consumer.subscribe(list(self._decoder.topics), on_assign=self._assigned, on_revoke=self._revoked)
         return consumer
+
+    def _skip_past(self, consumer: Consumer) -> None:
+        for topic in self._decoder.topics_with_a_past:
+            skip_past(consumer, topic, self._created_ms)
 
     def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self._checkpoints = Checkpoints()
         try:
-            for topic in self._decoder.topics_with_a_past & {each.topic for each in partitions}:
-                skip_past(consumer, topic, self._created_ms)
+            self._skip_past(consumer)
             self._partitions = resume(consumer, partitions, self._decoder.topics)
         except KafkaException as error:
             self._failure_to_resume = error
