@@ -154,13 +154,13 @@ def test_a_poisoned_tool_is_one_group_however_many_calls_offer_it(start_console)
 def test_one_box_finds_any_id_in_all_that_is_kept(start_console):
     console = start_console()
     trace_id, chat = os.urandom(16).hex(), "0b9c7c1e-52f4-4a55-9c1a-6f0e3d2a7b18"
-    old = call(CARD, at=time.time() - 9 * 86400, trace_id=bytes.fromhex(trace_id), conversation_id=chat, user_id="ada")
+    old = call(CARD, at=time.time() - 9 * 86400, trace_id=bytes.fromhex(trace_id), conversation_id=chat, user_id="oren")
     console.see(old, call(CARD), call(EMAIL))
     console.mark(console.findings()[1], "resolved")
 
-    for text in (trace_id, f" 00-{trace_id}-00f067aa0ba902b7-01 ", chat, "ada", "user:ada"):
+    for text in (trace_id, f" 00-{trace_id}-00f067aa0ba902b7-01 ", chat, "oren", "user:oren"):
         page = console.client.post("/search", data={"q": text}).headers["location"]
-        assert (titles(console, page), "ada" in page) == (["Payment card in the user's message"], False), text
+        assert (titles(console, page), "oren" in page) == (["Payment card in the user's message"], False), text
     assert len(console.findings(conversation=chat)) == 1
     mistyped = console.client.post("/search", data={"q": trace_id[:-1] + "x"}, follow_redirects=True)
     assert (mistyped.status_code, "Nothing that is kept has this" in mistyped.text) == (200, True)
