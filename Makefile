@@ -12,7 +12,7 @@ demo: $(RUNTIME)
 	$(BIN)/spanguard demo
 
 test: $(DEV)
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: $(DEV)
 	$(BIN)/ruff check .
