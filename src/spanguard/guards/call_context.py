@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from spanguard.detectors.supplied import Supplied
-from spanguard.guards.prefilter import WRITTEN_BY_MODEL, Candidates
+from spanguard.guards.prefilter import WRITTEN_BY_MODEL, Prefilter
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction, Message, Passage
 from spanguard.model.verdict import Match
@@ -15,8 +15,10 @@ from spanguard.model.verdict import Match
 class CallContext:
     """A call with its passages, the prefilter's choice among them, and the matches so far."""
 
-    def __init__(self, call: Interaction, passages: Sequence[Passage], candidates: Candidates, bits: int) -> None:
-        self.call, self.passages, self.candidates, self._bits = call, passages, candidates, bits
+    def __init__(self, call: Interaction, prefilter: Prefilter) -> None:
+        self.call = call
+        self.passages: Sequence[Passage] = call.passages()
+        self.candidates, self._bits = prefilter.candidates(call, self.passages)
         self._is_whole = not (call.missing or call.partial or call.fields)  # the passages are all there is to it
         self.matches: dict[object, Sequence[Match]] = {}  # by each evaluator that has run
 

@@ -31,9 +31,8 @@ class TextState(Struct, gc=False):
     matches: dict[int, Sequence[Match]] = {}  # by the bit of a cacheable scanner that has read it
 
 
-# The passages that some scanner may have to read.
+# The passages that some scanner must read.
 Candidates = Sequence[tuple[Passage, TextState]]
-_Untested = list[tuple[Target, bytes, TextState]]  # texts that `may_find` has yet to see
 _NO_HISTORY: tuple[Candidates, int] = (), 0  # the candidates in a history, and its size
 
 
@@ -41,8 +40,7 @@ class _Screen:
     """The tests for one target's texts, each with the bits of the scanners that it stands for."""
 
     def __init__(self, scanners: dict[int, Scanner]) -> None:
-        self.tests = {bit: scanner.may_find for bit, scanner in scanners.items() if not scanner.screen}
-        self._without_screen = sum(self.tests)
+        self._tests = [(bit, scanner.may_find) for bit, scanner in scanners.items() if not scanner.screen]
         self._bits: dict[str, int] = {}  # by pattern
         for bit, scanner in scanners.items():
             for pattern in scanner.screen:
@@ -53,9 +51,11 @@ class _Screen:
         self._own = tuple(pattern for pattern in self._bits if pattern not in shared.patterns)
         self._matching = _matcher(self._own) if self._own else None
 
-    def bits(self, text: str, utf8: bytes) -> int:
-        """Of the scanners whose screen matches, or that have none."""
-        bits, plain = self._without_screen, to_utf8(unescape(text)) if "\\" in text else utf8
+    def bits(self, passage: Passage) -> int:
+        """Of the scanners that may find something in it."""
+        text, bits = passage.text, 0
+        utf8 = to_utf8(text)
+        plain = to_utf8(unescape(text)) if "\\" in text else utf8
         if self._shared:
             for pattern in self._shared(plain):
                 bits |= self._bits.get(pattern, 0)
@@ -63,6 +63,9 @@ class _Screen:
             for spelling in (utf8,) if plain == utf8 else (utf8, plain):
                 for index in self._matching(spelling):
                     bits |= self._bits[self._own[index]]
+        for bit, may_find in self._tests:
+            if may_find(passage.target, utf8):
+                bits |= bit
         return bits
 
 
@@ -94,53 +97,44 @@ class Prefilter:
         """Builds the automata. Call it once, after the last `add`."""
         self._screens = {target: _Screen(scanners) for target, scanners in self._scanners.items()}
 
-    def candidates(self, calls: Sequence[Interaction]) -> list[tuple[Sequence[Passage], Candidates, int]]:
-        """Each call's passages, those that are to be read, and the bits of all scanners that have one."""
-        untested: _Untested = []
-        screened = [self._of_call(call, untested) for call in calls]
-        # In a pass of their own, so that fewer automata share the CPU's cache.
-        for target, utf8, state in untested:
-            for bit, may_find in self._screens[target].tests.items():
-                if not may_find(target, utf8):
-                    state.bits &= ~bit
-        return [(passages, *self._wanted(texts)) for passages, texts in screened]
-
-    def _wanted(self, texts: Candidates) -> tuple[Candidates, int]:
-        found, wanted = [], 0
-        for passage, state in texts:
-            if bits := state.bits & self._history_bits if passage.history else state.bits:
-                found.append((passage, state))
-                wanted |= bits
+    def candidates(self, call: Interaction, passages: Sequence[Passage]) -> tuple[Candidates, int]:
+        """The call's passages that are to be read, and the bits of all scanners that have one."""
+        if not self._bits:
+            return (), 0
+        ends = list(islice(_answer_ends(passages), _MOST_TRIES)) if len(passages) > _FEWEST_CACHED else ()
+        if ends:
+            found = [*self._in_history(call, passages, ends), *self._choose(call, passages[ends[0] :])]
+        else:
+            found = self._choose(call, passages)
+        wanted = 0
+        for passage, state in found:
+            wanted |= state.bits & self._history_bits if passage.history else state.bits
         return found, wanted
 
-    def _of_call(self, call: Interaction, untested: _Untested) -> tuple[Sequence[Passage], Candidates]:
-        passages = call.passages()
-        ends = list(islice(_answer_ends(passages), _MOST_TRIES)) if len(passages) > _FEWEST_CACHED else ()
-        if not ends:
-            return passages, self._looked_up(call, passages, untested)
-        # It extends the choice that was made for the conversation's last call, so that a long history costs little.
+    def _in_history(self, call: Interaction, passages: Sequence[Passage], ends: Sequence[int]) -> Candidates:
+        """Extends the choice that was made for the conversation's last call, so that a long history costs little."""
         cache, end = HistoryCache((self, call.tenant), passages, _mark), ends[0]
         start, (found, size) = cache.resume(ends, _NO_HISTORY)
         if start < end:
-            found = self._wanted([*found, *self._looked_up(call, passages[start:end], untested)])[0]
+            found = [*(each for each in found if each[1].bits), *self._choose(call, passages[start:end])]
             size += sum([passage.text.__sizeof__() for passage in passages[start:end]])
             cache.keep(end, (found, size), size)
-        return passages, [*found, *self._looked_up(call, passages[end:], untested)]
+        return found
 
-    def _looked_up(self, call: Interaction, passages: Sequence[Passage], untested: _Untested) -> Candidates:
-        # An answered first question seldom has a sequel, so it and its answer are cached only if they are scanned.
-        seldom_resent = ("input", "output") if call.output and len(call.input) <= 2 else ()
+    def _choose(self, call: Interaction, passages: Sequence[Passage]) -> list[tuple[Passage, TextState]]:
+        # Most calls of one question have no sequel, so a clean question or answer is not worth caching.
+        seldom_resent = ("input", "output") if len(call.input) <= 2 else ()
         found = []
-        for passage in passages if self._bits else ():
-            target, text = passage.target, passage.text
-            if (state := CACHE.get(key := (self, call.tenant, target, text))) is None:
-                screen, utf8 = self._screens[target], to_utf8(text)
-                state = TextState(screen.bits(text, utf8))
-                if screen.tests:
-                    untested.append((target, utf8, state))
-                if target not in seldom_resent:
-                    CACHE.put(key, state, text.__sizeof__())
-            if state.bits:
+        for passage in passages:
+            screen = self._screens[passage.target]
+            bits = screen.bits(passage) if passage.target in seldom_resent else None
+            if bits == 0:
+                continue
+            key = self, call.tenant, passage.target, passage.text
+            if (state := CACHE.get(key)) is None:
+                state = TextState(bits or screen.bits(passage))
+                CACHE.put(key, state, passage.text.__sizeof__())
+            if state.bits & self._history_bits if passage.history else state.bits:
                 found.append((passage, state))
         return found
 
@@ -148,10 +142,10 @@ class Prefilter:
         """Keeps what a cacheable scanner found in a text."""
         if matches:
             state.matches[bit] = matches
+            size = passage.text.__sizeof__() + _MATCH_SIZE * sum(map(len, list(state.matches.values())))
+            CACHE.put((self, tenant, passage.target, passage.text), state, size)
         else:
             state.bits &= ~bit
-        size = passage.text.__sizeof__() + _MATCH_SIZE * sum(map(len, list(state.matches.values())))
-        CACHE.put((self, tenant, passage.target, passage.text), state, size)
 
 
 def _answer_ends(passages: Sequence[Passage]) -> Iterator[int]:

@@ -12,12 +12,15 @@ from spanguard.guards.build_context import BuildContext
 from spanguard.guards.call_context import CallContext
 from spanguard.guards.evidence import Evidence
 from spanguard.guards.guard import Guard, Pending
+from spanguard.guards.prefilter import Prefilter
 from spanguard.masking.redactor import Redactor
 from spanguard.model.interaction import Interaction
 from spanguard.model.verdict import GuardVerdict, Lane, Match, Outcome, Verdict
 
 if TYPE_CHECKING:
     from spanguard.guards.policy import Policy
+
+_NO_SCANNERS = Prefilter()
 
 
 class Plan(Struct, frozen=True):
@@ -37,10 +40,6 @@ def run_plans(work: Sequence[tuple[Interaction, Plan]], build: BuildContext, *, 
     All calls are taken one guard at a time. Slow guards then overlap even where they run in order, and a fast guard's
     code and automata stay in the CPU's cache.
     """
-    since = perf_counter()
-    to_screen = [call for call, plan in work if plan.policies and plan.shed != "fast"]
-    screened = iter(build.prefilter.candidates(to_screen))
-    spent_ms = (perf_counter() - since) * 1000 / (len(to_screen) or 1)
     outcomes: list[Outcome] = []
     unsettled: list[tuple[Outcome, CallContext, Plan, list[_PolicyRun]]] = []
     active: list[_PolicyRun] = []
@@ -48,7 +47,9 @@ def run_plans(work: Sequence[tuple[Interaction, Plan]], build: BuildContext, *, 
         if not plan.policies:
             outcomes.append(Outcome(call, (), Redactor(call), unchecked=plan.unchecked))
             continue
-        context = CallContext(call, (), (), 0) if plan.shed == "fast" else CallContext(call, *next(screened))
+        since = perf_counter()
+        context = CallContext(call, _NO_SCANNERS if plan.shed == "fast" else build.prefilter)
+        spent_ms = (perf_counter() - since) * 1000
         passed = [it.passed(spent_ms) for it in plan.policies if it.finds_nothing(context, plan.sample_point)]
         outcomes.append(outcome := Outcome(call, passed, Redactor(call, partial(_concealed, plan, context))))
         if plan.shed or len(passed) < len(plan.policies):
@@ -78,8 +79,7 @@ def _redactor(context: CallContext, plan: Plan, build: BuildContext) -> Redactor
 
 
 def _of_steps(call: Interaction, plan: Plan, build: BuildContext) -> Redactor:
-    [screened] = build.prefilter.candidates([others := call.only_in_steps()])
-    return _redactor(CallContext(others, *screened), plan, build)
+    return _redactor(CallContext(call.only_in_steps(), build.prefilter), plan, build)
 
 
 def _concealed(plan: Plan, context: CallContext) -> list[Match]:
