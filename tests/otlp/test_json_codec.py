@@ -74,7 +74,7 @@ def test_protobufs_own_json_is_understood(snake_case):
         (document(name=7), "spans[0].name"),
         (document(kind="private-text"), "enum"),
         (document(startTimeUnixNano="-1"), "out of range"),
-        (b'{"a":' * 100_000, "nested"),
+        (b'{"a":' * 1_000_000, "nested"),
         (b'{"resourceSpans":[' + b"{}," * 3_000_001 + b"{}]}", "JSON objects"),
     ],
     ids=range(8),
