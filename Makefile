@@ -11,8 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(RUNTIME)
 	$(BIN)/spanguard demo
 
+# One worker more than there are cores, since many tests wait for a server.
 test: $(DEV)
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal
 
 lint: $(DEV)
 	$(BIN)/ruff check .
