@@ -20,6 +20,7 @@ from spanguard.genai.shapes.json_text import as_text
 from spanguard.guards.decision import CheckResult
 from spanguard.guards.partial_text import PartialText
 from spanguard.guards.policy import Policy
+from spanguard.inline.arguments import all_sent
 from spanguard.inline.masks import Masks, UnmaskableError, spliced
 from spanguard.inline.rewriting import rewritten
 from spanguard.model.interaction import Interaction, Message
@@ -116,8 +117,8 @@ def _request(body: _Body, tenant: Tenant) -> Interaction:
     others = [text for text in body.texts or () if text not in read]
     joined = "\n".join(read) if others else ""
     typed = [Message("user", as_text(text)) for text in others if text not in joined]
-    if messages:  # an assistant message at the end is sent too
-        return replace(call, input=[*call.input, *typed, *call.output], output=())
+    if messages:
+        return all_sent(replace(call, input=[*call.input, *typed]))
     return replace(call, input=typed)
 
 

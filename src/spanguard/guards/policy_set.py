@@ -73,7 +73,7 @@ class PolicySet:
 
     def evaluate_with(self, work: Iterable[tuple[Interaction, Sequence[Policy]]]) -> list[Outcome]:
         """Runs on each call the policies given with it, whatever they match and sample."""
-        return run_plans([(call, Plan(policies, policies)) for call, policies in work], self._build)
+        return run_plans(((call, Plan(policies, policies)) for call, policies in work), self._build)
 
     def matching(self, call: Interaction) -> list[Policy]:
         return [policy for policy in self._by_kind[call.kind] if policy.matches is None or policy.matches(call)]

@@ -1,6 +1,6 @@
 """The runner, the one driver of policies: first all guards match, then one redactor makes their findings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Literal
@@ -34,7 +34,7 @@ class Plan(Struct, frozen=True):
     on_input: Verdict | None = None  # the one policy's verdict from before the call had output
 
 
-def run_plans(work: Sequence[tuple[Interaction, Plan]], build: BuildContext, *, evidence: bool = True) -> list[Outcome]:
+def run_plans(work: Iterable[tuple[Interaction, Plan]], build: BuildContext, *, evidence: bool = True) -> list[Outcome]:
     """An outcome for each call. Without `evidence`, verdicts have no findings and are unmasked, so must not be shown.
 
     All calls are taken one guard at a time. Slow guards then overlap even where they run in order, and a fast guard's

@@ -14,6 +14,7 @@ from spanguard.model.messages import calls_in, pair_calls
 
 # Twins start at nearly the same time, so a few neighbours are enough, and thousands of calls stay linear.
 _NEIGHBOURS = 8
+_FACTS = get_args(Fact)
 TOKEN_COUNTS = tuple(field for field in Interaction.__struct_fields__ if field.endswith("_tokens"))
 _start = attrgetter("span.start_ns")
 
@@ -292,7 +293,7 @@ def absorb(call: Interaction, twin: Interaction) -> Interaction | None:
             call.partial |= twin.partial
     if more and (left := differences(twin, call)):
         merge(call, left)
-    for label in get_args(Fact):
+    for label in _FACTS:
         setattr(call, label, getattr(call, label) or getattr(twin, label))
     # Counts go together, as two libraries may account differently.
     if _known_counts(twin) > _known_counts(call):
