@@ -18,6 +18,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    from tests.support.spans import IDS
+
+    IDS.seed(item.nodeid)
+
+
 @pytest.fixture
 def sink():
     from tests.support.sink import Sink

@@ -124,9 +124,9 @@ def test_any_json_is_converted_or_refused(span):
 @pytest.mark.parametrize(
     ("written", "instead"),
     [
-        (b"cafe", b"cafe"),
-        (b"cafe", b"caf\xc3"),
-        (b"cafe", rb"\ud83d \ud83d\ude00 \\ud83d \": NaN"),
+        (b"menu", b"menu"),
+        (b"menu", b"men\xc3"),
+        (b"menu", rb"\ud83d \ud83d\ude00 \\ud83d \": NaN"),
         (b"1.5", b"NaN"),
         (b"scopeSpans", b"instrumentationLibrarySpans"),
         (b"resourceSpans", b"resource_spans"),
@@ -134,7 +134,7 @@ def test_any_json_is_converted_or_refused(span):
 )
 def test_a_large_request_is_read_in_pieces_with_the_same_result(written, instead):
     def converted(page):
-        some = [spans.span("cafe", values={"share": 1.5, "page": page}) for _ in range(3)]
+        some = [spans.span("menu", values={"share": 1.5, "page": page}) for _ in range(3)]
         some.append(spans.span(values={"pages": [page] * 3}))
         data = request_to_json("traces", spans.traces(*some)).replace(written, instead)
         (resource,) = PUBLISHED["traces"].FromString(request_from_json("traces", data)).resource_spans

@@ -1,7 +1,7 @@
 """Builds OTLP requests with the ordinary protobuf API."""
 
 import json
-import os
+import random
 import time
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -9,6 +9,9 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
+
+# Seeded for each test: now and then, a random id spells a word that a test searches for.
+IDS = random.Random()
 
 
 def any_value(value):
@@ -43,8 +46,8 @@ def attributes(item):
 def span(name="GET /", values=None, **fields):
     now = time.time_ns()
     defaults = {
-        "trace_id": os.urandom(16),
-        "span_id": os.urandom(8),
+        "trace_id": IDS.randbytes(16),
+        "span_id": IDS.randbytes(8),
         "start_time_unix_nano": now - 10**9,
         "end_time_unix_nano": now,
     }
