@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 
 import openai
@@ -168,6 +169,7 @@ _BESIDE_THE_TEXT = {
     "a parsed answer": {"type": "AIMessageChunk", "content": "", "additional_kwargs": {"parsed": {"id": EMAIL}}},
     "a hosted tool's input": {"type": "content_block_stop", "content_block": {"input": {"user": EMAIL}}},
     "a result that is no image": {"type": "response.output_item.done", "item": {"result": "A" * 200 + " " + EMAIL}},
+    "an app's state": {"type": "STATE_SNAPSHOT", "snapshot": {"user": {"id": EMAIL}}},
     "LangChain's citation": {
         "type": "AIMessageChunk",
         "content": [{"type": "text", "text": "See the source.", "citations": [{"cited_text": _SOURCE}]}],
@@ -219,6 +221,7 @@ def test_a_providers_settings_and_binary_data_fail_no_stream(chunk, stream):
 _FLOWING = {
     "repeated fields": lambda _: _openai(citations=["https://example.org/a"], obfuscation="x9Qk"),
     "a transcript": lambda _: _openai({"content": None, "audio": {"transcript": "See the source. "}}),
+    "a delta's name and ids": lambda at: _openai({"author": "helper", "step_id": f"s{at}"}),
     "a quoted page": lambda at: _openai({} if at else {"annotations": [{"url_citation": {"content": "A page"}}]}),
     "the answer so far": lambda at: {
         "choices": [{"delta": {"content": "And so on. "}, "message": {"content": "And so on. " * (at + 1)}}]
@@ -265,4 +268,41 @@ def test_no_part_of_a_value_is_left_in_a_chunks_copy_of_the_answer_so_far(stream
     ask = guardrail([{"evaluator": "pii-detector", "mask": True}], stream=stream)(chunks.__iter__)
     got, masked = [chunk["choices"][0] for chunk in ask()], words.replace(EMAIL, "[masked:EMAIL#1]")
     assert "".join(choice["delta"]["content"] for choice in got) == got[-1]["message"]["content"] == masked
-    assert all(masked.startswith(choice["message"]["content"]) for choice in got)
+    deltas = [choice["delta"]["content"] for choice in got]
+    assert [choice["message"]["content"] for choice in got] == list(itertools.accumulate(deltas))
+
+
+_IN_PIECES = {
+    "a provider's own field": lambda piece: _openai({"content": None, "notes": piece}),
+    "a summary of reasoning": lambda piece: _openai(
+        {"content": None, "reasoning_details": [{"type": "reasoning.summary", "index": 0, "summary": piece}]}
+    ),
+    "a new kind of delta": lambda piece: {"type": "content_block_delta", "index": 0, "delta": {"draft": piece}},
+    "LangChain's extras": lambda piece: {"type": "AIMessageChunk", "additional_kwargs": {"thought": piece}},
+}
+
+
+@pytest.mark.parametrize("stream", ["buffered", "incremental"])
+@pytest.mark.parametrize("chunk", _IN_PIECES.values(), ids=list(_IN_PIECES))
+def test_a_value_that_is_split_over_an_unknown_field_of_the_deltas_is_found(chunk, stream):
+    def through(guard):
+        chunks = [chunk(piece) for piece in ("Write to ", EMAIL[:4], EMAIL[4:-5], f"{EMAIL[-5:]} today")]
+        return list(guardrail([guard], stream=stream, on_failure="blocked")(chunks.__iter__)())
+
+    assert through("pii-detector") == ["blocked"]
+    masked = [chunk(piece) for piece in ("Write to ", "[masked:EMAIL#1]", "", " today")]
+    assert through({"evaluator": "pii-detector", "mask": True}) == masked
+
+
+def test_the_unknown_fields_of_several_choices_are_joined_apart():
+    pieces = [(0, EMAIL[:-5]), (1, " and so on "), (0, EMAIL[-5:])]
+    chunks = [{"choices": [{"index": index, "delta": {"notes": piece}}]} for index, piece in pieces]
+    assert list(guardrail(["pii-detector"], on_failure="blocked")(chunks.__iter__)()) == ["blocked"]
+
+
+@pytest.mark.parametrize("stream", ["buffered", "incremental"])
+def test_a_number_in_a_parsed_answer_is_masked(stream):
+    card = "4539801277456318"
+    done = {"type": "content.done", "content": f'{{"card": {card}}}', "parsed": {"card": int(card)}}
+    (event,) = guardrail([{"evaluator": "pii-detector", "mask": True}], stream=stream)([done].__iter__)()
+    assert json.loads(event["content"]) == event["parsed"] == {"card": "[masked:CREDIT_CARD#1]"}

@@ -5,9 +5,11 @@ from collections import defaultdict, deque
 from typing import Any
 
 from msgspec.structs import replace
+from pydantic import BaseModel
 
 from spanguard.detectors.rules import Hit
-from spanguard.genai.shapes.chunks import LABELS, NO_EVENT, Channel, messages_of
+from spanguard.genai.shapes.channels import Channel, messages_of
+from spanguard.genai.shapes.chunks import LABELS, NO_EVENT, TEXT
 from spanguard.guards.partial_text import PartialText
 from spanguard.inline.guarded_call import GuardedCall
 from spanguard.inline.masks import Splice, UnmaskableError, spliced
@@ -19,6 +21,7 @@ from spanguard.model.verdict import Outcome
 _STEP = 24  # characters between two looks at a text
 _CONTEXT = 320  # characters before a value that can give it away, unless it stands in a table
 _IDLE_CHUNKS = 16  # after which a field that is not the answer counts as ended
+_SNAPSHOT_DEPTH = 5  # down to the list of a choice's tokens, which themselves do not change
 _ROWS = re.compile(r"\n.*\d\d\d")
 
 
@@ -63,12 +66,12 @@ class IncrementalStream:
         self._passed_fields: set[str] = set()
         self.passed: list[Any] = []
         self.is_blocked = False
-        self._is_unmaskable = False
+        self._is_unmaskable = self._has_splices = False
 
     def feed(self, value: Any) -> list[Any]:
         """The chunks that may go out now."""
         has_moved = not self._held
-        for chunk in self._reader.read(value):
+        for chunk in self._reader.read(_detached(value)):
             has_moved |= self._add(chunk)
         return self._release() if (has_moved or not self._count % _IDLE_CHUNKS) and not self.is_blocked else []
 
@@ -88,8 +91,12 @@ class IncrementalStream:
             masked[channel] = spliced(whole, splices)
             splices = sorted(splices + masks.restorations(whole))
             text.splices += [it._replace(start=max(it.start, text.decided)) for it in splices if it.end > text.decided]
+            self._has_splices |= bool(text.splices)
         masks.verify(Interaction(output=messages_of(masked)))
-        return [edited(chunk, self._reader, self._texts) for chunk in self._held]
+        return list(map(self._edited, self._held))
+
+    def _edited(self, chunk: Chunk) -> Any:
+        return edited(chunk, self._reader, self._texts, has_splices=self._has_splices)
 
     def _messages(self) -> list[Message]:
         return messages_of({channel: text.whole() for channel, text in self._texts.items()})
@@ -102,6 +109,8 @@ class IncrementalStream:
         has_moved = False
         for channel, piece in chunk.pieces:
             text = self._texts[channel]
+            if not piece:
+                continue
             text.parts.append(piece)
             text.length += len(piece)
             text.last_chunk = self._count
@@ -128,17 +137,22 @@ class IncrementalStream:
 
     def _close_repeated(self, aside: Channel, piece: str) -> bool:
         """An event that repeats a whole text says that it has ended."""
-        for channel, text in self._texts.items() if aside.key[0].endswith(".done") else ():
-            if channel.kind in ("text", "reasoning") and text.length == len(piece) and text.whole() == piece:
-                self._look(channel, has_ended=True)
-                return self._look(aside, has_ended=True)
-        return False
+        ends_block = aside.key[0] == "content_block_stop"  # the answer goes on in the next block
+        repeated = [
+            channel
+            for channel, text in (self._texts.items() if ends_block or aside.key[0].endswith(".done") else ())
+            if channel.kind in ("text", "reasoning") and text.length == len(piece) and text.whole() == piece
+            if not (ends_block and channel == TEXT)
+        ]
+        for channel in repeated:
+            self._look(channel, has_ended=True)
+        return bool(repeated or ends_block) and self._look(aside, has_ended=True)
 
     def _release(self) -> list[Any]:
         released = []
         while self._held and self._is_decided(self._held[0]):
             try:
-                released.append(edited(self._held.popleft(), self._reader, self._texts))
+                released.append(self._edited(self._held.popleft()))
             except UnmaskableError:
                 self.is_blocked = self._is_unmaskable = True
                 break
@@ -180,12 +194,14 @@ class IncrementalStream:
             return False
         if guarded.masks:
             text.splices += self._splices(text, window, start, cut)
+            self._has_splices |= bool(text.splices)
         text.decided = text.window_start + cut
         return cut > start
 
     def _evaluate(self, channel: Channel, window: str, start: int, cut: int, found: list[tuple[int, int]]) -> bool:
         """Asks the policy what it makes of the matches. False if the text may not go on."""
-        said = Message("assistant", reasoning=window) if channel.kind == "reasoning" else Message("assistant", window)
+        is_answer = channel.kind not in ("reasoning", "joined")
+        said = Message("assistant", window) if is_answer else Message("assistant", reasoning=window)
         outcome = self._preview([said])
         if self._would_stop(outcome):
             if any(end > cut for _, end in found):
@@ -220,5 +236,23 @@ class IncrementalStream:
 
 def _may_end_unsaid(channel: Channel) -> bool:
     """Reasoning, a chat's asides and the fields of an app's own chunks end with no event that says so."""
-    is_field = channel.kind == "text" and bool(channel.key) and isinstance(channel.key[0], str)
-    return is_field or channel.kind == "reasoning" or (channel.kind == "aside" and channel.key[0] == NO_EVENT)
+    if channel.kind == "text":
+        return bool(channel.key) and isinstance(channel.key[0], str) and not channel.is_running
+    return channel.kind in ("reasoning", "joined") or (channel.kind == "aside" and channel.key[0] == NO_EVENT)
+
+
+def _detached(event: Any) -> Any:
+    """OpenAI's stream helper goes on writing to the snapshot of an event, also once that has been passed on."""
+    if isinstance(event, BaseModel) and isinstance(snapshot := vars(event).get("snapshot"), BaseModel | list):
+        depth = 1 if isinstance(snapshot, list) else _SNAPSHOT_DEPTH
+        return event.model_copy(update={"snapshot": _copied(snapshot, depth)})
+    return event
+
+
+def _copied(value: Any, depth: int) -> Any:
+    if not depth or not isinstance(value, BaseModel | list):
+        return value
+    if isinstance(value, list):
+        return [_copied(each, depth - 1) for each in value] if depth > 1 else list(value)
+    inner = {name: _copied(each, depth - 1) for name, each in vars(value).items() if isinstance(each, BaseModel | list)}
+    return value.model_copy(update=inner)

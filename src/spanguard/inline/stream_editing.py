@@ -3,23 +3,16 @@
 import codecs
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import count
 from typing import Any
 
 from msgspec import Struct
 from pydantic import BaseModel
 
-from spanguard.genai.shapes.chunks import (
-    LABELS,
-    LANGCHAIN_CALLS,
-    REPEATS_ANSWER,
-    TEXT,
-    Channel,
-    Piece,
-    messages_of,
-    pieces_of,
-)
+from spanguard.genai.shapes.channels import Channel, Piece, messages_of
+from spanguard.genai.shapes.chunks import LABELS, LANGCHAIN_CALLS, TEXT
 from spanguard.genai.shapes.framing import Framing, framing_of, reframed, unframed
+from spanguard.genai.shapes.helper_events import TOKENS_SO_FAR, derived_fields
+from spanguard.genai.shapes.streams import StreamReader, texts_in
 from spanguard.inline.masks import TOKEN_FIELDS, Splice, UnmaskableError
 from spanguard.inline.rewriting import rewritten
 from spanguard.inline.values import Mapper, mapped_value, plain
@@ -34,6 +27,7 @@ class Chunk(Struct):
     value: Any
     pieces: list[Piece]
     framing: Framing = "none"
+    derived: Mapping[str, Any] = {}
 
 
 class ChunkReader:
@@ -45,13 +39,13 @@ class ChunkReader:
         self._is_bytes = False
         self._framing: Framing | None = None
         self._held: list[str] = []
-        self._numbers = count()
+        self._stream = StreamReader()
 
     def read(self, value: Any) -> list[Chunk]:
         if self._mapper and (mapped := mapped_value(value, self._mapper)) is not None:
-            return [*self.end(), Chunk(value, pieces_of(mapped, next(self._numbers)))]
+            return [*self.end(), Chunk(value, self._stream.read(mapped))]
         if not isinstance(value, str | bytes):
-            chunk = Chunk(value, pieces_of(_as_json(value), next(self._numbers)))
+            chunk = Chunk(value, self._stream.read(event := _as_json(value)), "none", derived_fields(event))
             return [*self.end(), chunk] if self._held else [chunk]
         self._is_bytes = isinstance(value, bytes)
         text = self._decoder.decode(value) if isinstance(value, bytes) else value
@@ -76,33 +70,29 @@ class ChunkReader:
         self._held = []
         return chunks
 
-    def rewritten(self, chunk: Chunk, texts: Sequence[str], so_far: str | None) -> Any:
-        """The chunk with these texts in the place of its own. `so_far` is all that their channel has spelled."""
+    def rewritten(self, chunk: Chunk, texts: Sequence[tuple[str, str]], changes: Mapping[str, str]) -> Any:
+        """The chunk with these changes made. `texts` are those that it holds, each as it is and as it must become."""
         if isinstance(chunk.value, str | bytes) and not self._mapper and chunk.framing == "none":
-            return self._encoded(texts[0])
-        changes = {old: new for (_, old), new in zip(chunk.pieces, texts, strict=True) if old != new}
+            return self._encoded(texts[0][1])
         labels = LABELS - {channel.key[-1] for channel, old in chunk.pieces if channel.key and old in changes}
 
         def edit(text: str, name: Any) -> str:
             return text if name is None or name in labels else changes.get(text, text)
 
         # These spell the value once more.
-        names = _names(chunk)
-        fields: dict[str, Any] = {**TOKEN_FIELDS, "snapshot": so_far} if "snapshot" not in names else {}
-        if LANGCHAIN_CALLS in names:
+        fields: dict[str, Any] = {**TOKEN_FIELDS, **chunk.derived}
+        if any(LANGCHAIN_CALLS in channel.key for channel, _ in chunk.pieces):
             fields |= {"tool_calls": [], "invalid_tool_calls": []}  # the sum of the chunks has them again
-        if REPEATS_ANSWER in chunk.pieces:
-            fields["message"] = {"role": "assistant", "content": ""}
         if chunk.framing == "none":
             value = rewritten(chunk.value, edit, fields=fields, any_object=self._mapper is not None)
             mapped = mapped_value(value, self._mapper)
-            pieces = pieces_of(_as_json(value) if mapped is None else mapped)
+            events = [_as_json(value) if mapped is None else mapped]
         else:
             frame = chunk.value if isinstance(chunk.value, str) else chunk.value.decode(errors="surrogateescape")
-            events = rewritten(unframed(frame, chunk.framing), edit, fields=fields)
-            reread = self._chunk(reframed(frame, chunk.framing, events), chunk.framing)
-            value, pieces = reread.value, reread.pieces
-        if [text for _, text in pieces if text] != [text for text in texts if text]:
+            frame = reframed(frame, chunk.framing, rewritten(unframed(frame, chunk.framing), edit, fields=fields))
+            value, events = self._encoded(frame), unframed(frame, chunk.framing)
+        left = {text for event in events for _, text in texts_in(event)} - {""}
+        if not (left <= {new for _, new in texts} and all(changes.get(old, old) == new for old, new in texts)):
             raise UnmaskableError
         return value
 
@@ -119,8 +109,10 @@ class ChunkReader:
     def _chunk(self, text: str, framing: Framing) -> Chunk:
         if framing == "none":
             return Chunk(self._encoded(text), [(TEXT, text)])
-        pieces = [piece for event in unframed(text, framing) for piece in pieces_of(event, next(self._numbers))]
-        return Chunk(self._encoded(text), pieces, framing)
+        events = unframed(text, framing)
+        pieces = [piece for event in events for piece in self._stream.read(event)]
+        derived = {name: empty for event in events for name, empty in derived_fields(event).items()}
+        return Chunk(self._encoded(text), pieces, framing, derived)
 
     def _encoded(self, text: str) -> str | bytes:
         return text.encode(errors="surrogateescape") if self._is_bytes else text
@@ -133,9 +125,11 @@ class ChannelEditor:
         self.splices = deque(splices)
         self.position = 0
         self.is_changed = False
+        self.given: list[str] = []
         self.written: list[str] = []
 
     def edit(self, piece: str) -> str:
+        self.given.append(piece)
         start, splices = self.position, self.splices
         end = self.position = start + len(piece)
         if splices and splices[0].start < end:
@@ -153,16 +147,24 @@ class ChannelEditor:
         return piece
 
 
-def edited(chunk: Chunk, reader: ChunkReader, editors: Mapping[Channel, ChannelEditor]) -> Any:
-    """What the caller gets for a chunk."""
-    texts = [editors[channel].edit(text) for channel, text in chunk.pieces]
-    if not any(editors[channel].is_changed for channel, _ in chunk.pieces):
+def edited(chunk: Chunk, reader: ChunkReader, editors: Mapping[Channel, ChannelEditor], *, has_splices: bool) -> Any:
+    """What the caller gets for a chunk. `has_splices` is whether any text of its stream has had one."""
+    texts: list[tuple[str, str]] = []
+    changes = {}
+    for channel, piece in chunk.pieces:
+        editor = editors[channel]
+        if (text := editor.edit(piece)) != piece:
+            changes[piece] = text
+        if channel.is_running and has_splices:
+            texts.append(("".join(editor.given), "".join(editor.written)))
+        elif channel.kind != "joined":
+            texts.append((piece, text))
+        elif text != piece:  # it is the field that came just before
+            texts[-1] = piece, text
+    if not has_splices:
         return chunk.value
-    snapshot = getattr(chunk.value, "snapshot", None) or (isinstance(chunk.value, dict) and chunk.value.get("snapshot"))
-    if not (snapshot or REPEATS_ANSWER in chunk.pieces) and texts == [text for _, text in chunk.pieces]:
-        return chunk.value
-    so_far = "".join(editors[chunk.pieces[0][0]].written) if isinstance(snapshot, str) else None
-    return reader.rewritten(chunk, texts, so_far)
+    changes |= {old: new for old, new in texts if old != new}
+    return reader.rewritten(chunk, texts, changes) if changes or chunk.derived else chunk.value
 
 
 def edited_stream(values: Sequence[Any], mapper: Mapper | None, splices: Callable[[str], list[Splice]]) -> list[Any]:
@@ -172,7 +174,7 @@ def edited_stream(values: Sequence[Any], mapper: Mapper | None, splices: Callabl
     editors = {channel: ChannelEditor(splices(text)) for channel, text in _spelled(chunks).items()}
     if not any(editor.splices for editor in editors.values()):
         return list(values)
-    return [edited(chunk, reader, editors) for chunk in chunks]
+    return [edited(chunk, reader, editors, has_splices=True) for chunk in chunks]
 
 
 def streamed_messages(values: Sequence[Any], mapper: Mapper | None) -> list[Message]:
@@ -194,10 +196,9 @@ def _spelled(chunks: Iterable[Chunk]) -> dict[Channel, str]:
     return {channel: "".join(each) for channel, each in texts.items()}
 
 
-def _names(chunk: Chunk) -> set[Any]:
-    return {name for channel, _ in chunk.pieces for name in channel.key}
-
-
 def _as_json(value: Any) -> Any:
+    if type(value) is dict or not isinstance(value, BaseModel):
+        return plain(value)
+    tokens = TOKENS_SO_FAR.get(str(vars(value).get("type")))
     # Most of what providers' chunks have is unset, and would cost more than the check.
-    return plain(value.model_dump(exclude_none=True, warnings=False) if isinstance(value, BaseModel) else value)
+    return plain(value.model_dump(exclude=tokens, exclude_none=True, warnings=False))

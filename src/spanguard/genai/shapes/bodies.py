@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from spanguard.genai.shapes.chunks import Channel, messages_of, pieces_of
+from spanguard.genai.shapes.channels import Channel, messages_of
 from spanguard.genai.shapes.extra_fields import OF_BODIES, is_given
 from spanguard.genai.shapes.json_text import all_of
 from spanguard.genai.shapes.parts import Parts, is_part
 from spanguard.genai.shapes.reprs import is_object_repr
+from spanguard.genai.shapes.streams import StreamReader
 from spanguard.genai.shapes.tools import TOOL_KEYS
 from spanguard.model.messages import Message
 
@@ -72,8 +73,8 @@ def _holds_delta(chunk: dict[str, Any]) -> bool:
 
 def messages_of_stream(events: list[Any]) -> list[Message]:
     pieces: dict[Channel, list[str]] = {}
-    for number, event in enumerate(events):
-        for channel, text in pieces_of(event, number):
+    for added in map(StreamReader().read, events):
+        for channel, text in added:
             pieces.setdefault(channel, []).append(text)
     answer = messages_of({channel: "".join(texts) for channel, texts in pieces.items()})
     # What a hosted tool returned comes whole, and may be repeated in a closing event.

@@ -2,26 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any
 
-from spanguard.common.text import well_formed
-from spanguard.genai.shapes.extra_fields import OF_BODIES, OF_PARTS, is_opaque
+from spanguard.genai.shapes.channels import Channel, Kind, Piece
+from spanguard.genai.shapes.extra_fields import OF_BODIES, OF_PARTS, SMALLEST_NUMBER, is_opaque
 from spanguard.genai.shapes.json_text import as_text
-from spanguard.model.interaction import Message, ToolCall
-
-# An aside is text in an event that usually repeats what the deltas spelled. A field is any other whole value.
-Kind = Literal["text", "reasoning", "name", "arguments", "aside", "field"]
-
-
-class Channel(NamedTuple):
-    """One of the texts that a stream spells, such as a choice's answer or a tool call's arguments."""
-
-    kind: Kind
-    key: tuple[Any, ...] = ()
-
-
-Piece = tuple[Channel, str]
 
 TEXT = Channel("text")
 # Fields that say what a chunk is. Each value is whole, and no part of the answer.
@@ -29,19 +15,17 @@ LABELS = frozenset({"id", "type", "object", "role", "model", "event", "index", "
 
 LANGCHAIN_CALLS = "tool_call_chunks"
 NO_EVENT = ""  # an aside's key starts with the type of its event, which the chunks of a chat lack
-# Says that a chunk's `message` repeats the answer so far. That often ends inside a value, so it is not read.
-REPEATS_ANSWER: Piece = Channel("aside", (NO_EVENT, "message")), ""
 
 _ANTHROPIC_EVENTS = frozenset(
     f"{part}_{step}" for part in ("message", "content_block") for step in ("start", "delta", "stop")
 )
 _AUDIO_EVENTS = ("response.audio.delta", "response.output_audio.delta")
 # Where providers' events hold what the model wrote, as opposed to ids, signatures and the request's settings.
-_TEXT_KEYS = frozenset(
+TEXT_KEYS = frozenset(
     {"text", "content", "delta", "token", "message", "value"}
     | {"transcript", "refusal", "thinking", "arguments", "partial_json"}
 )
-_LABELS_OF_CONTENT = OF_PARTS | {"tools", "metadata", "snapshot", "format", "channel"}
+_LABELS_OF_CONTENT = OF_PARTS | {"tools", "metadata", "format", "channel"}
 _LABELS_OF_EVENT = (
     _LABELS_OF_CONTENT
     | OF_BODIES - {"thinking"}
@@ -50,7 +34,8 @@ _LABELS_OF_EVENT = (
 # The labels inside a field. The model chose the keys of its own JSON, so that has none.
 _LABELS_IN: dict[str, Set[str]] = {
     **dict.fromkeys(("response", "chunk", "choices", "text"), _LABELS_OF_EVENT),
-    **dict.fromkeys(("parsed", "parsed_output", "arguments", "args", "input"), frozenset()),
+    **dict.fromkeys(("parsed", "parsed_arguments", "parsed_output", "arguments", "args", "input"), frozenset()),
+    "snapshot": frozenset(),
 }
 _LABELS_OF_GEMINI = frozenset(
     {"model_version", "response_id", "create_time", "usage_metadata", "sdk_http_response"}
@@ -64,33 +49,15 @@ _CALL_KEYS = frozenset({"tool_calls", "tool_call", "toolCall", "function_call", 
 _ARGUMENT_KEYS = ("arguments", "args", "input")
 
 
-def messages_of(texts: Mapping[Channel, str]) -> list[Message]:
-    """The answer that a stream's channels spell."""
-    by_kind: dict[Kind, dict[tuple[Any, ...], str]] = {"text": {}, "reasoning": {}, "name": {}, "arguments": {}}
-    for (kind, key), text in texts.items():
-        by_kind.setdefault(kind, {})[key] = well_formed(text)
-    # An app may pass on only the closing events, or have events of its own.
-    asides, fields = by_kind.pop("aside", {}).values(), by_kind.pop("field", {}).values()
-    said = "\n".join(text for each in by_kind.values() for text in each.values()) if asides else ""
-    answers = [*by_kind["text"].values(), *dict.fromkeys(text for text in asides if text not in said)]
-    messages = [Message("assistant", text) for text in answers]
-    messages += [
-        Message("assistant", reasoning=text) for text in (*by_kind["reasoning"].values(), *dict.fromkeys(fields))
-    ]
-    names, arguments = by_kind["name"], by_kind["arguments"]
-    calls = [ToolCall(names.get(key, ""), arguments.get(key, "")) for key in names | arguments]
-    return [*messages, Message("assistant", tool_calls=calls)] if calls else messages
-
-
 def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
-    """What one chunk, as a JSON value, adds to each channel. Its `number` keeps whole values apart."""
+    """The texts of one chunk, as a JSON value, each with its channel. Its `number` keeps whole values apart."""
     if not isinstance(chunk, dict):
         return list(_own_pieces(chunk, (), number))
     event = chunk.get("type") if isinstance(chunk.get("type"), str) else NO_EVENT
     found: Iterator[tuple[Kind, tuple[Any, ...], Any]]
     if isinstance(choices := chunk.get("choices"), list) and all(map(_is_choice, choices)):
         if len(choices) == 1 and _repeats_answer(choices[0]):
-            return [*pieces_of(chunk | {"choices": [choices[0] | {"message": None}]}, number), REPEATS_ANSWER]
+            return pieces_of(chunk | {"choices": [choices[0] | {"message": None}]}, number) + answers_so_far(choices)
         found, event = _choice_pieces(choices), NO_EVENT
     elif event in _ANTHROPIC_EVENTS:
         found = _anthropic_pieces(chunk)
@@ -100,15 +67,27 @@ def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
         return []
     elif event and event.partition(".")[0] == "response":
         found = _response_pieces(chunk, event)
-    elif event and "snapshot" in chunk:  # the providers' stream helpers add these to the plain events
-        found = iter(())
     elif "candidates" in chunk:
         return list(_own_pieces({name: chunk[name] for name in chunk if name not in _LABELS_OF_GEMINI}, (), number))
     else:
         return list(_own_pieces(chunk, (), number))
+    return with_the_rest(found, chunk, event, number)
+
+
+def answers_so_far(choices: Iterable[Any]) -> list[Piece]:
+    """The running copies in each choice's `message`."""
+    answers = [{"index": it.get("index"), "message": it.get("message")} for it in choices if isinstance(it, dict)]
+    return [
+        (Channel("reasoning" if kind in ("aside", "field") else kind, key, is_running=True), text)
+        for (kind, key, _), text in with_the_rest(_choice_pieces(answers), {"choices": answers}, NO_EVENT, 0)
+    ]
+
+
+def with_the_rest(found: Iterable[Any], chunk: Mapping[str, Any], event: Any, number: int) -> list[Piece]:
+    """What a shape's reader found, each as a kind, a key and a text, and the other texts of the chunk."""
     pieces = [(Channel(kind, key), text) for kind, key, text in found if text and isinstance(text, str)]
     _add_the_rest(pieces, chunk, (event, str(chunk.get("output_index")), str(chunk.get("index"))), number)
-    return pieces if pieces or not isinstance(chunk.get("snapshot"), str) else list(_leaves(chunk, "text", ()))
+    return pieces
 
 
 def _add_the_rest(pieces: list[Piece], chunk: Mapping[str, Any], key: tuple[Any, ...], number: int) -> None:
@@ -117,7 +96,7 @@ def _add_the_rest(pieces: list[Piece], chunk: Mapping[str, Any], key: tuple[Any,
     for path, text in _written(chunk, key, _LABELS_OF_EVENT):
         if text in taken:
             continue
-        if path[-1] in _TEXT_KEYS:
+        if path[-1] in TEXT_KEYS and "snapshot" not in path:
             pieces.append((Channel("aside", path), text))
         elif not (is_opaque(str(path[-1]), text) or (path[-1] in _BINARY_KEYS and _BASE64.fullmatch(text))):
             pieces.append((Channel("field", (number, *path)), text))
@@ -125,12 +104,18 @@ def _add_the_rest(pieces: list[Piece], chunk: Mapping[str, Any], key: tuple[Any,
 
 def _written(value: Any, key: tuple[Any, ...], labels: Set[str]) -> Iterator[tuple[tuple[Any, ...], str]]:
     for name, each in value.items() if isinstance(value, dict) else enumerate(value):
+        if not labels and isinstance(name, str) and not name.isidentifier():
+            yield (*key, name, "key"), name
         if each and name not in labels:
             if isinstance(each, str):
                 yield (*key, name), each
             elif isinstance(each, dict | list):
                 inner = _LABELS_IN.get(name, _LABELS_OF_CONTENT) if labels and isinstance(name, str) else labels
-                yield from _written(each, (*key, name), inner)
+                # The chunks of several choices take turns, each as the first in its list.
+                place = (name, each.get("index")) if key[-1] == "choices" and isinstance(each, dict) else (name,)
+                yield from _written(each, (*key, *place), inner)
+            elif not labels and type(each) is int and abs(each) >= SMALLEST_NUMBER:
+                yield (*key, name), str(each)
 
 
 def _is_choice(value: Any) -> bool:
@@ -138,12 +123,12 @@ def _is_choice(value: Any) -> bool:
 
 
 def _repeats_answer(choice: Mapping[str, Any]) -> bool:
-    """As Perplexity's chunks do. The last has the whole answer, which is read."""
+    """As Perplexity's chunks do."""
     message, delta = choice.get("message"), choice.get("delta")
-    if not (isinstance(message, dict) and isinstance(delta, dict)) or choice.get("finish_reason"):
+    if not (isinstance(message, dict) and isinstance(delta, dict)):
         return False
     so_far, new = message.get("content"), delta.get("content")
-    return isinstance(so_far, str) and isinstance(new, str) and bool(new) and so_far.endswith(new)
+    return isinstance(so_far, str) and isinstance(new, str) and bool(new) and so_far[1:].endswith(new)
 
 
 def _choice_pieces(choices: Sequence[Mapping[str, Any]]) -> Iterator[Any]:
@@ -199,7 +184,7 @@ def _langchain_pieces(chunk: Mapping[str, Any], number: int) -> list[Piece]:
         found += [(Channel("name", key), call.get("name")), (Channel("arguments", key), call.get("args"))]
     pieces = [(channel, text) for channel, text in found if text and isinstance(text, str)]
     if not chunk.get(LANGCHAIN_CALLS):
-        _add_the_rest(pieces, {"content": content, "extra": extra}, (NO_EVENT,), number)
+        _add_the_rest(pieces, {"delta": {"content": content, "extra": extra}}, (NO_EVENT,), number)
     return pieces
 
 

@@ -43,7 +43,7 @@ _UNDERSTOOD = _FREE_LABELS | frozenset(
 )
 _OPAQUE = re2.compile(r"(?i)signature|encrypted")
 _OMITTED = re2.compile(r"<\w+\.(?:Omit|NotGiven) object at 0x[0-9a-f]+>|NOT_GIVEN")
-_SMALLEST_NUMBER = 10**6  # a smaller one is a setting
+SMALLEST_NUMBER = 10**6  # a smaller one is a setting
 
 
 def extra_fields(value: dict[str, Any], known: Set[str]) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def _pruned(value: Any, key: str = "") -> Any:
         return [kept for item in value if (kept := _pruned(item, key))]
     if isinstance(value, str):
         return None if key == "name" and value.replace("-", "").replace("_", "").isalpha() else value
-    return value if isinstance(value, int) and value >= _SMALLEST_NUMBER else None
+    return value if isinstance(value, int) and value >= SMALLEST_NUMBER else None
 
 
 def is_opaque(key: str, value: Any) -> bool:

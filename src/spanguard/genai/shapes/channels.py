@@ -1,0 +1,56 @@
+"""The texts that a stream spells, and the answer that they make together."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from spanguard.common.text import well_formed
+from spanguard.model.interaction import Message, ToolCall
+
+# An aside is text in an event that usually repeats what the deltas spelled. A field is any other whole value.
+# A delta's field may as well be a piece of a longer text, so it is also read joined to the ones before it.
+Kind = Literal["text", "reasoning", "name", "arguments", "aside", "field", "joined"]
+
+
+class Channel(NamedTuple):
+    """One of the texts that a stream spells, such as a choice's answer or a tool call's arguments."""
+
+    kind: Kind
+    key: tuple[Any, ...] = ()
+    is_running: bool = False  # each chunk holds all of it so far, usually as a copy of another channel
+
+
+Piece = tuple[Channel, str]
+
+_PARSED_ARGUMENTS = frozenset({"parsed_arguments", "input"})  # where a helper's closing event repeats a tool call
+
+
+def messages_of(texts: Mapping[Channel, str]) -> list[Message]:
+    """The answer that a stream's channels spell."""
+    by_kind: dict[Kind, dict[tuple[Any, ...], str]] = {"text": {}, "reasoning": {}, "name": {}, "arguments": {}}
+    copies = []
+    called = "\n".join(text for channel, text in texts.items() if channel.kind == "arguments")
+    for (kind, key, is_running), text in texts.items():
+        if kind in ("aside", "field") and not _PARSED_ARGUMENTS.isdisjoint(key) and _is_in_json(text, called):
+            continue
+        if is_running or kind == "aside":
+            copies.append((kind, key, well_formed(text)))
+        else:
+            by_kind.setdefault(kind, {})[key] = well_formed(text)
+    fields = [*by_kind.pop("joined", {}).values(), *by_kind.pop("field", {}).values()]
+    # An app may pass on only a helper's events or the closing ones, or have events of its own.
+    said = "\n".join(text for each in by_kind.values() for text in each.values()) if copies else ""
+    seen = set()
+    for kind, key, text in sorted(copies, key=lambda copy: copy[0] == "aside"):
+        if text not in said and (kind == "name" or text not in seen):
+            seen.add(text)
+            by_kind["text" if kind == "aside" else kind]["copy", *key] = text
+    messages = [Message("assistant", text) for text in by_kind["text"].values()]
+    messages += [Message("assistant", reasoning=it) for it in (*by_kind["reasoning"].values(), *dict.fromkeys(fields))]
+    names, arguments = by_kind["name"], by_kind["arguments"]
+    calls = [ToolCall(names.get(key, ""), arguments.get(key, "")) for key in names | arguments]
+    return [*messages, Message("assistant", tool_calls=calls)] if calls else messages
+
+
+def _is_in_json(value: str, text: str) -> bool:
+    return any(json.dumps(value, ensure_ascii=is_ascii)[1:-1] in text for is_ascii in (False, True))

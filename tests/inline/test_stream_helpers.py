@@ -1,0 +1,117 @@
+"""The events of the providers' stream helpers, most of which repeat their text so far."""
+
+import json
+
+import pytest
+
+from spanguard import guardrail
+from tests.support import provider_streams as streams
+from tests.support.judge import ScriptedJudge
+
+EMAIL, MASKED = "zqxwvk.jjyypp@harborbooks.net", "[masked:EMAIL#1]"
+PROSE = "We sold many chairs that year. " * 7
+ANSWER = f"{PROSE}Ask {EMAIL} today. {PROSE}"
+MASKING = {"evaluator": "pii-detector", "mask": True}
+both_modes = pytest.mark.parametrize("stream", ["buffered", "incremental"])
+each_helper = pytest.mark.parametrize("helper", streams.HELPERS)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with ScriptedJudge() as running:
+        yield running
+
+
+def through(guard, events, stream):
+    return list(guardrail([guard], stream=stream, on_failure="<no>")(lambda: events)())
+
+
+def written(events):
+    return json.dumps([each if isinstance(each, str) else each.model_dump(warnings=False) for each in events])
+
+
+def has_a_part_of_the_email(events):
+    text = written(events)
+    return any(part in text for part in ("zq", "xwv", "jjy", "harbor", str(list(b"jj"))[1:-1]))
+
+
+@both_modes
+@each_helper
+def test_no_event_holds_a_part_of_a_blocked_value(server, helper, stream):
+    events = through("pii-detector", helper(server, ANSWER), stream)
+    assert (events[-1], has_a_part_of_the_email(events)) == ("<no>", False)
+
+
+@both_modes
+@each_helper
+def test_every_event_is_masked_and_keeps_its_type(server, helper, stream):
+    events, plain = through(MASKING, helper(server, ANSWER), stream), list(helper(server, ANSWER))
+    assert (has_a_part_of_the_email(plain), has_a_part_of_the_email(events)) == (True, False)
+    assert list(map(type, events)) == list(map(type, plain))
+    assert ANSWER.replace(EMAIL, MASKED) in written(events[-4:])
+
+
+@both_modes
+@pytest.mark.parametrize("helper", [streams.chat_text, streams.response_text, streams.message_text])
+def test_a_masked_snapshot_is_the_sum_of_the_masked_deltas(server, helper, stream):
+    so_far = ""
+    for event in through(MASKING, helper(server, ANSWER), stream):
+        if isinstance(getattr(event, "snapshot", None), str):
+            so_far += event.text if event.type == "text" else event.delta
+            assert event.snapshot == so_far
+    assert so_far == ANSWER.replace(EMAIL, MASKED)
+
+
+@each_helper
+def test_a_clean_stream_flows_as_the_helper_gave_it(server, helper):
+    given, behind = [], []
+
+    def recorded():
+        for event in helper(server, PROSE * 2):
+            given.append(written([event]))
+            yield event
+
+    events = []
+    for event in guardrail([MASKING], stream="incremental")(recorded)():
+        events.append(event)
+        behind.append(len(given) - len(events))
+    assert [written([event]) for event in events] == given
+    assert helper in streams.TOOLS or max(behind) < len(given) / 3
+
+
+@pytest.mark.parametrize("helper", [streams.chat_text, streams.response_text, streams.message_text])
+@pytest.mark.parametrize("is_kept", [lambda _: True, lambda event: isinstance(getattr(event, "snapshot", None), str)])
+def test_the_answer_is_read_once(server, helper, is_kept):
+    events = filter(is_kept, helper(server, "one two three four five"))
+    assert through({"evaluator": "word-count", "pass_when": {"eq": 5}}, events, "buffered")[-1] != "<no>"
+
+
+@both_modes
+@pytest.mark.parametrize("helper", streams.TOOLS)
+def test_a_tools_arguments_are_not_read_as_the_answer(server, helper, stream):
+    def is_blocked(guard):
+        return through(guard, helper(server, f'"Ask"\n{EMAIL}'), stream)[-1] == "<no>"
+
+    assert not is_blocked({"evaluator": "pii-detector", "targets": ["output"]})
+    assert not is_blocked({"evaluator": "tool-allow-list", "options": {"tools": ["Note"]}})
+    assert is_blocked({"evaluator": "tool-allow-list", "options": {"tools": ["Pay"]}})
+
+
+@both_modes
+def test_each_of_several_choices_is_masked(server, stream):
+    events = through(MASKING, streams.chat_choices(server, PROSE * 2, ANSWER, f"So. {ANSWER}"), stream)
+    assert not has_a_part_of_the_email(events)
+    last = next(event for event in reversed(events) if event.type == "chunk")
+    masked = ANSWER.replace(EMAIL, MASKED)
+    assert [choice.message.content for choice in last.snapshot.choices] == [PROSE * 2, masked, f"So. {masked}"]
+
+
+@both_modes
+@pytest.mark.parametrize("guard", ["pii-detector", MASKING])
+@pytest.mark.parametrize("helper", [streams.chat_text, streams.response_text, streams.message_text])
+def test_an_app_may_pass_on_only_some_of_the_snapshots(server, helper, guard, stream):
+    events = [event for event in helper(server, ANSWER) if isinstance(getattr(event, "snapshot", None), str)][::20]
+    assert (has_a_part_of_the_email(events), has_a_part_of_the_email(through(guard, iter(events), stream))) == (
+        True,
+        False,
+    )
