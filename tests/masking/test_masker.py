@@ -108,6 +108,19 @@ def test_a_value_cut_by_a_length_limit_is_masked(cut, marker):
     assert cut[-4:] not in masked[len(text) :]
 
 
+@pytest.mark.parametrize("marker", ["", "...", "… [truncated]", '"}]'])
+@pytest.mark.parametrize(
+    "value",
+    ["4539 8012 7745 6318", "4539-8012-7745-6318", "3714 496353 98431", "+1 (415) 867-2931", "+33 6 12 34 56 78",
+     "GB82 WEST 1234 5698 7654 32", "ana.ruiz@mail-box.co.uk"],
+)  # fmt: skip
+def test_a_value_that_can_be_recognised_is_masked_wherever_it_is_cut(value, marker):
+    text = '[{"content":"as you asked, and as we agreed on the phone last week, here it is: '
+    # With no sign of a cut, a full stop ends a sentence.
+    cuts = [value[:end] + marker for end in range(12, len(value)) if value[end - 1] + marker != '."}]']
+    assert [cut for cut in cuts if value[:9] in mask_text(text + cut)] == []
+
+
 def test_keyed_hashes_keep_equal_values_equal():
     mask = Masker(MaskSettings(hash_key="one")).mask
     assert mask("Ana@Example.com") == mask("ana%40example.com") != mask("bo@example.com")

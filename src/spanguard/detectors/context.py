@@ -4,12 +4,12 @@ from spanguard.detectors.patterns import Pattern
 
 REACH = 80  # bytes, within which a word can say what a value is
 
-# How a text ends after the last character that a length limit left of it.
+# How a text ends after what a length limit left of a value. The cut may follow a gap between its groups.
 _CUT_END = Pattern(
-    r"\A(?:\z|(?:\.\.\.|…)(?:[^\n]{0,40}\z|[^\n\"]{0,40}\"\s*[,\]}])|(?:\.\.\."
+    r"\A(?:[ -]?\z|[ .-]?(?:\.\.\.|…)(?:[^\n]{0,40}\z|[^\n\"]{0,40}\"\s*[,\]}])|[ .-]?(?:\.\.\."
     r"|…)?\s{0,2}[\[(<][^\n]{0,24}(?i:truncated))"
 )
-_STRING_END = Pattern(r"\A\"\s*[,\]}]")
+_STRING_END = Pattern(r"\A[ -]?\"\s*[,\]}]")
 _SHORTEST_LIMIT, _SHORTEST_STRING_LIMIT = 64, 48
 
 

@@ -166,7 +166,7 @@ class _Cards(Rule):
             yield Hit(offset, end, self.type, score)
         elif len(sizes) > 4 or (len(sizes) == 4 and sizes[1] == 6):
             yield from self._in_long_run(text, offset, run, sizes)
-        elif sizes[1] in (4, 6) and sum(sizes) < 16 and run[0] in b"3456" and _is_cut(text, offset, end):
+        elif 4 <= sizes[1] <= 6 and sum(sizes) < 16 and run[0] in b"3456" and _is_cut(text, offset, end):
             yield Hit(offset, end, self.type, CUT)
 
     def _in_long_run(self, text: bytes, offset: int, run: bytes, sizes: tuple[int, ...]) -> Iterator[Hit]:
