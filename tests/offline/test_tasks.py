@@ -175,3 +175,23 @@ def test_an_object_in_a_cell_is_read_or_else_is_an_error(field):
     printable, opaque = Experiment([row(Printable()), row(Opaque())])
     assert (printable.status, opaque.status) == ("FAILED", "ERROR")
     assert "Opaque object" in opaque.detail
+
+
+class WordlessError(Exception):
+    def __str__(self):
+        raise ValueError(EMAIL)
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [(WordlessError(), "WordlessError: no message"), (SystemExit(2), "SystemExit: it called sys.exit(2)")],
+    ids=["wordless", "exit"],
+)
+def test_an_error_of_a_task_costs_only_its_row(error, said):
+    def task(input):
+        if input == "fail":
+            raise error
+        return "Yes"
+
+    failed, answered = Experiment([{"input": "fail"}, {"input": "hi"}], task=task)
+    assert (said in failed.problem, answered.output) == (True, "Yes")

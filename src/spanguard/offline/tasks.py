@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from spanguard.common.errors import UsageError
-from spanguard.common.user_code import import_callable, wait_for
+from spanguard.common.user_code import import_callable, message_of, wait_for
 from spanguard.config.judges import ServiceSettings
 from spanguard.config.transport import Url
 from spanguard.config.validation import validated
@@ -91,7 +91,7 @@ class Task(ABC):
         except CellError as error:
             raise TaskError(str(error)) from None
         except (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
-            raise TaskError(f"{type(error).__name__}: {error}") from None
+            raise TaskError(f"{type(error).__name__}: {message_of(error)}") from None
 
     def close(self) -> None:
         self._pool.close()
