@@ -115,3 +115,73 @@ def test_an_app_may_pass_on_only_some_of_the_snapshots(server, helper, guard, st
         True,
         False,
     )
+
+
+@both_modes
+@pytest.mark.parametrize("kept", [None, ("text",), ("content_block_delta", "content_block_stop", "message_stop")])
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        (f"{PROSE}Ask {EMAIL[:10]}", f"{EMAIL[10:]} today. {PROSE}"),
+        (f"{PROSE}The password is ", "Xk9zq2mzLp7w", f". {PROSE}"),
+    ],
+    ids=["email", "password"],
+)
+def test_a_value_is_read_across_blocks(server, blocks, kept, stream):
+    def events(guards):
+        given = (it for it in streams.message_of_blocks(server, *blocks) if kept is None or it.type in kept)
+        return list(guardrail(guards, stream=stream, on_failure="<no>")(lambda: given)())
+
+    blocked = events(["pii-detector", "secrets-detector"])
+    masked = events([MASKING, {"evaluator": "secrets-detector", "mask": True}])
+    assert (blocked[-1], "<no>" in masked, has_a_part_of_the_email(blocked + masked)) == ("<no>", False, False)
+
+
+@both_modes
+@pytest.mark.parametrize("kept", [("chunk", "content.delta"), ("content.delta",)])
+def test_choices_that_begin_alike_are_masked(server, kept, stream):
+    events = (it for it in streams.chat_choices(server, ANSWER, f"{ANSWER}And more.") if it.type in kept)
+    masked = through(MASKING, events, stream)
+    assert ("<no>" in masked, has_a_part_of_the_email(masked)) == (False, False)
+
+
+@both_modes
+@pytest.mark.parametrize("mapper", [lambda event: event.delta, lambda event: event.model_dump()])
+@pytest.mark.parametrize("helper", [streams.chat_text, streams.chat_parsed])
+def test_a_snapshot_is_masked_behind_a_mapper(server, helper, mapper, stream):
+    events = (event for event in helper(server, ANSWER) if event.type == "content.delta")
+    masked = list(guardrail([MASKING], stream=stream, input_mapper=mapper)(lambda: events)())
+    assert (MASKED in masked[-1].snapshot, has_a_part_of_the_email(masked)) == (True, False)
+
+
+@both_modes
+def test_events_that_share_a_frame_keep_their_texts(server, stream):
+    lines = [f"data: {event.to_json(indent=None)}\n\n" for event in streams.chat_logprobs(server, ANSWER)]
+    frames = ["".join(lines[at : at + 3]) for at in range(0, len(lines), 3)]
+    events = [json.loads(it[5:]) for it in "".join(through(MASKING, iter(frames), stream)).split("\n\n") if it]
+    raw = [event["chunk"]["choices"][0]["delta"].get("content", "") for event in events if event["type"] == "chunk"]
+    deltas = [event["delta"] for event in events if event["type"] == "content.delta"]
+    assert "".join(raw) == "".join(deltas) == ANSWER.replace(EMAIL, MASKED)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"type": "chunk", "chunk": {"choices": []}, "snapshot": {"choices": 7}, "sources": [EMAIL]},
+        {"type": "chunk", "chunk": {"text": EMAIL}, "snapshot": {"choices": [{"message": "Hi", "index": []}]}},
+        {"type": "content.done", "content": "Hi", "metadata": {"author": EMAIL}},
+        {"type": "content.delta", "snapshot": None, "parsed": {"author": EMAIL}},
+        {"type": "text", "text": "", "snapshot": EMAIL, "index": [0]},
+        {"type": "logprobs.content.delta", "content": [{"token": None}, {"token": EMAIL}]},
+        {"type": "logprobs.content.delta", "content": EMAIL},
+    ],
+)
+def test_an_apps_own_event_may_have_a_helpers_type(event):
+    assert through("pii-detector", iter([event]), "buffered") == ["<no>"]
+
+
+@pytest.mark.parametrize(("tool", "is_blocked"), [("Note", False), ("Pay", True)])
+def test_the_helpers_events_alone_make_tool_calls(server, tool, is_blocked):
+    events = (event for event in streams.chat_tools(server, PROSE) if event.type != "chunk")
+    guard = {"evaluator": "tool-allow-list", "options": {"tools": [tool]}}
+    assert (through(guard, events, "buffered") == ["<no>"]) == is_blocked

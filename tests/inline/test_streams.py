@@ -221,7 +221,7 @@ def test_a_providers_settings_and_binary_data_fail_no_stream(chunk, stream):
 _FLOWING = {
     "repeated fields": lambda _: _openai(citations=["https://example.org/a"], obfuscation="x9Qk"),
     "a transcript": lambda _: _openai({"content": None, "audio": {"transcript": "See the source. "}}),
-    "a delta's name and ids": lambda at: _openai({"author": "helper", "step_id": f"s{at}"}),
+    "a delta's name and number": lambda at: _openai({"author": "helper", "seq": str(at)}),
     "a quoted page": lambda at: _openai({} if at else {"annotations": [{"url_citation": {"content": "A page"}}]}),
     "the answer so far": lambda at: {
         "choices": [{"delta": {"content": "And so on. "}, "message": {"content": "And so on. " * (at + 1)}}]
@@ -306,3 +306,16 @@ def test_a_number_in_a_parsed_answer_is_masked(stream):
     done = {"type": "content.done", "content": f'{{"card": {card}}}', "parsed": {"card": int(card)}}
     (event,) = guardrail([{"evaluator": "pii-detector", "mask": True}], stream=stream)([done].__iter__)()
     assert json.loads(event["content"]) == event["parsed"] == {"card": "[masked:CREDIT_CARD#1]"}
+
+
+def test_whole_values_in_the_deltas_are_not_joined():
+    urls = ["https://example.org:8080", "https://blog.example/@ann"]
+    chunks = [_openai({"content": None, "annotations": [{"url_citation": {"url": url}}]}) for url in urls]
+    assert list(guardrail(["secrets-detector"])(chunks.__iter__)()) == chunks
+
+
+def test_a_masked_digit_leaves_the_indexes_of_its_event():
+    event = {"type": "response.output_text.delta", "output_index": 0, "content_index": 0}
+    chunks = [event | {"delta": digit} for digit in "4539801277456318"]
+    masked = list(guardrail([{"evaluator": "pii-detector", "mask": True}])(chunks.__iter__)())
+    assert masked == [event | {"delta": text} for text in ["[masked:CREDIT_CARD#1]", *[""] * 15]]

@@ -59,10 +59,12 @@ def chat_logprobs(server, text):
     return _chat(server, map(choice, _pieces(text)))
 
 
-def chat_tool(server, text):
-    calls = [{"id": "t", "type": "function", "function": {"name": "Note", "arguments": ""}}]
-    calls += [{"function": {"arguments": it}} for it in _pieces(json.dumps({"body": text}))]
-    choices = [{"delta": {"tool_calls": [{"index": 0} | call]}} for call in calls]
+def chat_tools(server, text):
+    calls = []
+    for index, body in enumerate(["A first note.", text]):
+        calls.append({"index": index, "id": "t", "type": "function", "function": {"name": "Note", "arguments": ""}})
+        calls += [{"index": index, "function": {"arguments": it}} for it in _pieces(json.dumps({"body": body}))]
+    choices = [{"delta": {"tool_calls": [call]}} for call in calls]
     return _chat(server, choices, tools=[openai.pydantic_function_tool(Note)])
 
 
@@ -141,6 +143,10 @@ def message_blocks(server, text):
     )
 
 
+def message_of_blocks(server, *texts):
+    return _message(server, *map(_text_block, texts))
+
+
 def message_thinking(server, text):
     deltas = [{"type": "thinking_delta", "thinking": it} for it in _pieces(f"{text[:40]} Hm.")]
     deltas.append({"type": "signature_delta", "signature": "c2VhbGVk"})
@@ -158,5 +164,5 @@ def message_tools(server, text):
 PROSE = [chat_text, chat_refusal, chat_reasoning, chat_logprobs, response_text]
 PROSE += [message_text, message_blocks, message_thinking]
 PARSED = [chat_parsed, response_parsed, message_parsed]
-TOOLS = [chat_tool, response_tool, message_tools]
+TOOLS = [chat_tools, response_tool, message_tools]
 HELPERS = PROSE + PARSED + TOOLS

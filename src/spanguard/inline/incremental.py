@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from spanguard.detectors.rules import Hit
 from spanguard.genai.shapes.channels import Channel, messages_of
-from spanguard.genai.shapes.chunks import LABELS, NO_EVENT, TEXT
+from spanguard.genai.shapes.chunks import LABELS, NO_EVENT
 from spanguard.guards.partial_text import PartialText
 from spanguard.inline.guarded_call import GuardedCall
 from spanguard.inline.masks import Splice, UnmaskableError, spliced
@@ -114,17 +114,18 @@ class IncrementalStream:
             text.parts.append(piece)
             text.length += len(piece)
             text.last_chunk = self._count
-            if channel.kind == "aside" and channel.key[0] != NO_EVENT:
-                has_moved |= self._close_repeated(channel, piece)
-            elif channel.kind == "field":
+            if channel.kind == "field":
                 has_moved |= self._look_at_field(channel, piece)
-            elif channel.kind in ("name", "arguments"):
+            elif channel.kind in ("name", "arguments") or (channel.kind == "aside" and channel.key[0] != NO_EVENT):
                 continue
             elif channel.key and channel.key[-1] in LABELS:
                 if text.decided == text.length - len(piece) and not self._guards.matches(piece, self._guarded.call):
                     text.decided = text.length
             elif text.length >= text.next_look:
                 has_moved |= self._look(channel, has_ended=False)
+        for copy in chunk.copies:
+            if copy.ends_channel and copy.channel.kind in ("text", "reasoning"):
+                has_moved |= self._look(copy.channel, has_ended=True)
         return has_moved
 
     def _look_at_field(self, channel: Channel, piece: str) -> bool:
@@ -134,19 +135,6 @@ class IncrementalStream:
         elif self._look(channel, has_ended=True):
             self._passed_fields.add(piece)
         return piece in self._passed_fields
-
-    def _close_repeated(self, aside: Channel, piece: str) -> bool:
-        """An event that repeats a whole text says that it has ended."""
-        ends_block = aside.key[0] == "content_block_stop"  # the answer goes on in the next block
-        repeated = [
-            channel
-            for channel, text in (self._texts.items() if ends_block or aside.key[0].endswith(".done") else ())
-            if channel.kind in ("text", "reasoning") and text.length == len(piece) and text.whole() == piece
-            if not (ends_block and channel == TEXT)
-        ]
-        for channel in repeated:
-            self._look(channel, has_ended=True)
-        return bool(repeated or ends_block) and self._look(aside, has_ended=True)
 
     def _release(self) -> list[Any]:
         released = []
@@ -237,7 +225,7 @@ class IncrementalStream:
 def _may_end_unsaid(channel: Channel) -> bool:
     """Reasoning, a chat's asides and the fields of an app's own chunks end with no event that says so."""
     if channel.kind == "text":
-        return bool(channel.key) and isinstance(channel.key[0], str) and not channel.is_running
+        return bool(channel.key) and isinstance(channel.key[0], str) and not channel.is_copy
     return channel.kind in ("reasoning", "joined") or (channel.kind == "aside" and channel.key[0] == NO_EVENT)
 
 

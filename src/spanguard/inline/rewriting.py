@@ -15,12 +15,20 @@ from spanguard.inline.values import unwrapped
 Edit = Callable[[str, Any], str]
 
 
-def rewritten(value: Any, edit: Edit, *, fields: Mapping[str, Any] | None = None, any_object: bool = False) -> Any:
+def rewritten(
+    value: Any,
+    edit: Edit,
+    *,
+    fields: Mapping[str, Any] | None = None,
+    any_object: bool = False,
+    smallest_number: int = 0,
+) -> Any:
     """`value` itself if nothing changes. A number or another text-like value that changes becomes a string.
 
     `fields` replaces whatever a field of that name holds. With `any_object`, the value may be of any class.
+    A number below `smallest_number` is not edited.
     """
-    rewriter = _Rewriter(edit, fields or {})
+    rewriter = _Rewriter(edit, fields or {}, smallest_number)
     changed = rewriter.changed(value, "")
     if changed is None and any_object and hasattr(value, "__dict__"):
         changed = rewriter.changed_object(value, vars(value))
@@ -30,7 +38,8 @@ def rewritten(value: Any, edit: Edit, *, fields: Mapping[str, Any] | None = None
 class _Rewriter:
     """A copier that edits the texts in a value. Each method returns None for a value that needs no change."""
 
-    def __init__(self, edit: Edit, fields: Mapping[str, Any]) -> None:
+    def __init__(self, edit: Edit, fields: Mapping[str, Any], smallest_number: int) -> None:
+        self._smallest_number = smallest_number
         self._edit = edit
         self._fields = fields
         self._open: set[int] = set()
@@ -62,7 +71,7 @@ class _Rewriter:
     def _changed_other(self, value: Any, name: Any) -> Any:
         kind = type(value)
         if isinstance(value, int | float):
-            return None if kind is bool else self.changed(str(value), name)
+            return None if kind is bool or abs(value) < self._smallest_number else self.changed(str(value), name)
         if isinstance(value, bytes | bytearray):
             text = self.changed(value.decode(errors="surrogateescape"), name)
             return None if text is None else kind(text.encode(errors="surrogateescape"))

@@ -1,6 +1,7 @@
 """Reads an app's stream chunk by chunk, and rewrites the chunks that hold a part of a value."""
 
 import codecs
+from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -8,10 +9,11 @@ from typing import Any
 from msgspec import Struct
 from pydantic import BaseModel
 
-from spanguard.genai.shapes.channels import Channel, Piece, messages_of
+from spanguard.genai.shapes.channels import Channel, Copy, Piece, messages_of
 from spanguard.genai.shapes.chunks import LABELS, LANGCHAIN_CALLS, TEXT
+from spanguard.genai.shapes.extra_fields import SMALLEST_NUMBER
 from spanguard.genai.shapes.framing import Framing, framing_of, reframed, unframed
-from spanguard.genai.shapes.helper_events import TOKENS_SO_FAR, derived_fields
+from spanguard.genai.shapes.helper_events import DERIVED, TOKENS_SO_FAR, is_helper_event
 from spanguard.genai.shapes.streams import StreamReader, texts_in
 from spanguard.inline.masks import TOKEN_FIELDS, Splice, UnmaskableError
 from spanguard.inline.rewriting import rewritten
@@ -26,8 +28,8 @@ class Chunk(Struct):
 
     value: Any
     pieces: list[Piece]
+    copies: Sequence[Copy] = ()
     framing: Framing = "none"
-    derived: Mapping[str, Any] = {}
 
 
 class ChunkReader:
@@ -43,9 +45,9 @@ class ChunkReader:
 
     def read(self, value: Any) -> list[Chunk]:
         if self._mapper and (mapped := mapped_value(value, self._mapper)) is not None:
-            return [*self.end(), Chunk(value, self._stream.read(mapped))]
+            return [*self.end(), Chunk(value, *self._stream.read(mapped))]
         if not isinstance(value, str | bytes):
-            chunk = Chunk(value, self._stream.read(event := _as_json(value)), "none", derived_fields(event))
+            chunk = Chunk(value, *self._stream.read(_as_json(value)))
             return [*self.end(), chunk] if self._held else [chunk]
         self._is_bytes = isinstance(value, bytes)
         text = self._decoder.decode(value) if isinstance(value, bytes) else value
@@ -70,31 +72,48 @@ class ChunkReader:
         self._held = []
         return chunks
 
-    def rewritten(self, chunk: Chunk, texts: Sequence[tuple[str, str]], changes: Mapping[str, str]) -> Any:
-        """The chunk with these changes made. `texts` are those that it holds, each as it is and as it must become."""
+    def rewritten(self, chunk: Chunk, texts: Sequence[tuple[str, str]], so_far: str | None) -> Any:
+        """The chunk with each of its texts changed from the first form to the second.
+
+        `so_far` is all that their channel has spelled, for a snapshot that was not read.
+        """
         if isinstance(chunk.value, str | bytes) and not self._mapper and chunk.framing == "none":
             return self._encoded(texts[0][1])
+        changes = {old: new for old, new in texts if old != new}
+        names = {name for channel, _ in chunk.pieces for name in channel.key}
         labels = LABELS - {channel.key[-1] for channel, old in chunk.pieces if channel.key and old in changes}
 
         def edit(text: str, name: Any) -> str:
             return text if name is None or name in labels else changes.get(text, text)
 
-        # These spell the value once more.
-        fields: dict[str, Any] = {**TOKEN_FIELDS, **chunk.derived}
-        if any(LANGCHAIN_CALLS in channel.key for channel, _ in chunk.pieces):
-            fields |= {"tool_calls": [], "invalid_tool_calls": []}  # the sum of the chunks has them again
+        def changed(value: Any, event: Any) -> Any:
+            # These spell the value once more.
+            fields: dict[str, Any] = dict(TOKEN_FIELDS)
+            if is_helper_event(event):
+                fields |= DERIVED.get(event["type"], {})
+            elif "snapshot" not in names:
+                fields |= {"snapshot": so_far} if so_far is None else {"snapshot": so_far, "parsed": None}
+            if LANGCHAIN_CALLS in names:
+                fields |= {"tool_calls": [], "invalid_tool_calls": []}  # the sum of the chunks has them again
+            any_object = self._mapper is not None
+            return rewritten(value, edit, fields=fields, any_object=any_object, smallest_number=SMALLEST_NUMBER)
+
+        events = self._events(chunk.value, chunk.framing)
         if chunk.framing == "none":
-            value = rewritten(chunk.value, edit, fields=fields, any_object=self._mapper is not None)
-            mapped = mapped_value(value, self._mapper)
-            events = [_as_json(value) if mapped is None else mapped]
+            value = changed(chunk.value, events[0])
         else:
-            frame = chunk.value if isinstance(chunk.value, str) else chunk.value.decode(errors="surrogateescape")
-            frame = reframed(frame, chunk.framing, rewritten(unframed(frame, chunk.framing), edit, fields=fields))
-            value, events = self._encoded(frame), unframed(frame, chunk.framing)
-        left = {text for event in events for _, text in texts_in(event)} - {""}
-        if not (left <= {new for _, new in texts} and all(changes.get(old, old) == new for old, new in texts)):
+            value = self._encoded(reframed(_decoded(chunk.value), chunk.framing, list(map(changed, events, events))))
+        left = set().union(*map(texts_in, self._events(value, chunk.framing)), [""])
+        expected = {new for _, new in texts} | {""}
+        is_as_expected = left <= expected if any(map(is_helper_event, events)) else left == expected
+        if not (is_as_expected and all(changes.get(old, old) == new for old, new in texts)):
             raise UnmaskableError
         return value
+
+    def _events(self, value: Any, framing: Framing) -> list[Any]:
+        if framing != "none":
+            return unframed(_decoded(value), framing)
+        return [_as_json(value) if (mapped := mapped_value(value, self._mapper)) is None else mapped]
 
     def _whole_frames(self) -> list[Chunk]:
         assert self._framing
@@ -109,10 +128,9 @@ class ChunkReader:
     def _chunk(self, text: str, framing: Framing) -> Chunk:
         if framing == "none":
             return Chunk(self._encoded(text), [(TEXT, text)])
-        events = unframed(text, framing)
-        pieces = [piece for event in events for piece in self._stream.read(event)]
-        derived = {name: empty for event in events for name, empty in derived_fields(event).items()}
-        return Chunk(self._encoded(text), pieces, framing, derived)
+        read = list(map(self._stream.read, unframed(text, framing)))
+        pieces, copies = [it for each, _ in read for it in each], [it for _, each in read for it in each]
+        return Chunk(self._encoded(text), pieces, copies, framing)
 
     def _encoded(self, text: str) -> str | bytes:
         return text.encode(errors="surrogateescape") if self._is_bytes else text
@@ -121,15 +139,13 @@ class ChunkReader:
 class ChannelEditor:
     """Applies splices, which count from the start of a channel's whole text, to its pieces in turn."""
 
-    def __init__(self, splices: Iterable[Splice] = ()) -> None:
+    def __init__(self, splices: Iterable[Splice] = (), position: int = 0) -> None:
         self.splices = deque(splices)
-        self.position = 0
-        self.is_changed = False
-        self.given: list[str] = []
+        self.position = position
+        self.applied: list[Splice] = []
         self.written: list[str] = []
 
     def edit(self, piece: str) -> str:
-        self.given.append(piece)
         start, splices = self.position, self.splices
         end = self.position = start + len(piece)
         if splices and splices[0].start < end:
@@ -138,33 +154,38 @@ class ChannelEditor:
             while splices and (splice := splices[0]).start < end:
                 if splice.start >= start:
                     parts += piece[position : splice.start - start], splice.text
+                    self.applied.append(splice)
                 position = splice.end - start
                 if splice.end > end:
                     break
                 splices.popleft()
-            piece, self.is_changed = "".join(parts) + piece[position:], True
+            piece = "".join(parts) + piece[position:]
         self.written.append(piece)
         return piece
+
+    def edit_again(self, start: int, text: str) -> str:
+        """What became of a part that was edited earlier."""
+        first = bisect_right(self.applied, start, key=lambda splice: splice.end)
+        return ChannelEditor(self.applied[first:], start).edit(text)
 
 
 def edited(chunk: Chunk, reader: ChunkReader, editors: Mapping[Channel, ChannelEditor], *, has_splices: bool) -> Any:
     """What the caller gets for a chunk. `has_splices` is whether any text of its stream has had one."""
-    texts: list[tuple[str, str]] = []
-    changes = {}
-    for channel, piece in chunk.pieces:
-        editor = editors[channel]
-        if (text := editor.edit(piece)) != piece:
-            changes[piece] = text
-        if channel.is_running and has_splices:
-            texts.append(("".join(editor.given), "".join(editor.written)))
-        elif channel.kind != "joined":
-            texts.append((piece, text))
-        elif text != piece:  # it is the field that came just before
-            texts[-1] = piece, text
+    new = [editors[channel].edit(piece) for channel, piece in chunk.pieces]
     if not has_splices:
         return chunk.value
-    changes |= {old: new for old, new in texts if old != new}
-    return reader.rewritten(chunk, texts, changes) if changes or chunk.derived else chunk.value
+    pieces = [(channel, old, text) for (channel, old), text in zip(chunk.pieces, new, strict=True)]
+    joined = {old: text for channel, old, text in pieces if channel.kind == "joined" and old != text}
+    texts = [
+        (old, joined.get(old, text)) for (kind, _, is_copy), old, text in pieces if kind != "joined" and not is_copy
+    ]
+    texts += [(copy.text, editors[copy.channel].edit_again(copy.start, copy.text)) for copy in chunk.copies]
+    snapshot = chunk.value.get("snapshot") if isinstance(chunk.value, dict) else getattr(chunk.value, "snapshot", None)
+    is_stale = snapshot and any(editors[channel].applied for channel, _ in chunk.pieces)
+    if not (is_stale or chunk.copies or any(old != text for old, text in texts)):
+        return chunk.value
+    so_far = "".join(editors[chunk.pieces[0][0]].written) if is_stale and isinstance(snapshot, str) else None
+    return reader.rewritten(chunk, texts, so_far)
 
 
 def edited_stream(values: Sequence[Any], mapper: Mapper | None, splices: Callable[[str], list[Splice]]) -> list[Any]:
@@ -194,6 +215,10 @@ def _spelled(chunks: Iterable[Chunk]) -> dict[Channel, str]:
         for channel, text in chunk.pieces:
             texts[channel].append(text)
     return {channel: "".join(each) for channel, each in texts.items()}
+
+
+def _decoded(frame: str | bytes) -> str:
+    return frame if isinstance(frame, str) else frame.decode(errors="surrogateescape")
 
 
 def _as_json(value: Any) -> Any:

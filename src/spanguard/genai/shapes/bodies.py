@@ -73,7 +73,7 @@ def _holds_delta(chunk: dict[str, Any]) -> bool:
 
 def messages_of_stream(events: list[Any]) -> list[Message]:
     pieces: dict[Channel, list[str]] = {}
-    for added in map(StreamReader().read, events):
+    for added, _ in map(StreamReader().read, events):
         for channel, text in added:
             pieces.setdefault(channel, []).append(text)
     answer = messages_of({channel: "".join(texts) for channel, texts in pieces.items()})

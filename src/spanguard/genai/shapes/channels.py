@@ -17,10 +17,21 @@ class Channel(NamedTuple):
 
     kind: Kind
     key: tuple[Any, ...] = ()
-    is_running: bool = False  # each chunk holds all of it so far, usually as a copy of another channel
+    # It usually repeats the end of another channel. Unless it is an aside, each chunk holds all of it so far.
+    is_copy: bool = False
 
 
 Piece = tuple[Channel, str]
+
+
+class Copy(NamedTuple):
+    """A text in a chunk that repeats a part of a channel. It needs no reading, and is masked as that part was."""
+
+    channel: Channel
+    start: int
+    text: str
+    ends_channel: bool = False
+
 
 _PARSED_ARGUMENTS = frozenset({"parsed_arguments", "input"})  # where a helper's closing event repeats a tool call
 
@@ -30,10 +41,10 @@ def messages_of(texts: Mapping[Channel, str]) -> list[Message]:
     by_kind: dict[Kind, dict[tuple[Any, ...], str]] = {"text": {}, "reasoning": {}, "name": {}, "arguments": {}}
     copies = []
     called = "\n".join(text for channel, text in texts.items() if channel.kind == "arguments")
-    for (kind, key, is_running), text in texts.items():
+    for (kind, key, is_copy), text in texts.items():
         if kind in ("aside", "field") and not _PARSED_ARGUMENTS.isdisjoint(key) and _is_in_json(text, called):
             continue
-        if is_running or kind == "aside":
+        if is_copy or kind == "aside":
             copies.append((kind, key, well_formed(text)))
         else:
             by_kind.setdefault(kind, {})[key] = well_formed(text)

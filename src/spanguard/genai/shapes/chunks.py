@@ -15,17 +15,18 @@ LABELS = frozenset({"id", "type", "object", "role", "model", "event", "index", "
 
 LANGCHAIN_CALLS = "tool_call_chunks"
 NO_EVENT = ""  # an aside's key starts with the type of its event, which the chunks of a chat lack
+CLOSING = (".done", ".completed", ".incomplete", "_stop")  # how the types of events that close a text end
 
 _ANTHROPIC_EVENTS = frozenset(
     f"{part}_{step}" for part in ("message", "content_block") for step in ("start", "delta", "stop")
 )
 _AUDIO_EVENTS = ("response.audio.delta", "response.output_audio.delta")
 # Where providers' events hold what the model wrote, as opposed to ids, signatures and the request's settings.
-TEXT_KEYS = frozenset(
+_TEXT_KEYS = frozenset(
     {"text", "content", "delta", "token", "message", "value"}
     | {"transcript", "refusal", "thinking", "arguments", "partial_json"}
 )
-_LABELS_OF_CONTENT = OF_PARTS | {"tools", "metadata", "format", "channel"}
+_LABELS_OF_CONTENT = OF_PARTS | {"tools", "metadata", "snapshot", "format", "channel"}
 _LABELS_OF_EVENT = (
     _LABELS_OF_CONTENT
     | OF_BODIES - {"thinking"}
@@ -35,7 +36,6 @@ _LABELS_OF_EVENT = (
 _LABELS_IN: dict[str, Set[str]] = {
     **dict.fromkeys(("response", "chunk", "choices", "text"), _LABELS_OF_EVENT),
     **dict.fromkeys(("parsed", "parsed_arguments", "parsed_output", "arguments", "args", "input"), frozenset()),
-    "snapshot": frozenset(),
 }
 _LABELS_OF_GEMINI = frozenset(
     {"model_version", "response_id", "create_time", "usage_metadata", "sdk_http_response"}
@@ -67,18 +67,29 @@ def pieces_of(chunk: Any, number: int = 0) -> list[Piece]:
         return []
     elif event and event.partition(".")[0] == "response":
         found = _response_pieces(chunk, event)
+    elif event and "snapshot" in chunk:
+        found = iter(())
     elif "candidates" in chunk:
         return list(_own_pieces({name: chunk[name] for name in chunk if name not in _LABELS_OF_GEMINI}, (), number))
     else:
         return list(_own_pieces(chunk, (), number))
-    return with_the_rest(found, chunk, event, number)
+    if (pieces := with_the_rest(found, chunk, event, number)) or "snapshot" not in chunk:
+        return pieces
+    if isinstance(chunk["snapshot"], str):
+        return list(_leaves(chunk, "text", ()))
+    state = _written({"snapshot": chunk["snapshot"]}, (number,), frozenset())
+    return [(Channel("field", path), text) for path, text in state]
 
 
 def answers_so_far(choices: Iterable[Any]) -> list[Piece]:
-    """The running copies in each choice's `message`."""
-    answers = [{"index": it.get("index"), "message": it.get("message")} for it in choices if isinstance(it, dict)]
+    """The texts of each choice's `message`, which holds all that its deltas have spelled."""
+    answers = [
+        {"index": choice.get("index"), "message": message}
+        for choice in choices
+        if isinstance(choice, dict) and isinstance(message := choice.get("message"), dict)
+    ]
     return [
-        (Channel("reasoning" if kind in ("aside", "field") else kind, key, is_running=True), text)
+        (Channel("reasoning" if kind in ("aside", "field") else kind, key, is_copy=True), text)
         for (kind, key, _), text in with_the_rest(_choice_pieces(answers), {"choices": answers}, NO_EVENT, 0)
     ]
 
@@ -96,8 +107,8 @@ def _add_the_rest(pieces: list[Piece], chunk: Mapping[str, Any], key: tuple[Any,
     for path, text in _written(chunk, key, _LABELS_OF_EVENT):
         if text in taken:
             continue
-        if path[-1] in TEXT_KEYS and "snapshot" not in path:
-            pieces.append((Channel("aside", path), text))
+        if path[-1] in _TEXT_KEYS:
+            pieces.append((Channel("aside", path, is_copy=key[0].endswith(CLOSING)), text))
         elif not (is_opaque(str(path[-1]), text) or (path[-1] in _BINARY_KEYS and _BASE64.fullmatch(text))):
             pieces.append((Channel("field", (number, *path)), text))
 
@@ -112,7 +123,7 @@ def _written(value: Any, key: tuple[Any, ...], labels: Set[str]) -> Iterator[tup
             elif isinstance(each, dict | list):
                 inner = _LABELS_IN.get(name, _LABELS_OF_CONTENT) if labels and isinstance(name, str) else labels
                 # The chunks of several choices take turns, each as the first in its list.
-                place = (name, each.get("index")) if key[-1] == "choices" and isinstance(each, dict) else (name,)
+                place = (name, str(each.get("index"))) if key[-1] == "choices" and isinstance(each, dict) else (name,)
                 yield from _written(each, (*key, *place), inner)
             elif not labels and type(each) is int and abs(each) >= SMALLEST_NUMBER:
                 yield (*key, name), str(each)
@@ -133,15 +144,15 @@ def _repeats_answer(choice: Mapping[str, Any]) -> bool:
 
 def _choice_pieces(choices: Sequence[Mapping[str, Any]]) -> Iterator[Any]:
     for choice in choices:
-        key, delta = (choice.get("index"),), choice.get("delta") or choice.get("message") or {}
+        key, delta = (str(choice.get("index")),), choice.get("delta") or choice.get("message") or {}
         yield "text", key, choice.get("text")
         yield "text", key, delta.get("content")
         yield "text", key, delta.get("refusal")
         yield "reasoning", key, delta.get("reasoning_content") or delta.get("reasoning")
         for call in delta.get("tool_calls") or [{"function": delta.get("function_call")}]:
-            if function := call.get("function") or call.get("custom"):
-                yield "name", (*key, call.get("index")), function.get("name")
-                yield "arguments", (*key, call.get("index")), function.get("arguments") or function.get("input")
+            if isinstance(call, dict) and isinstance(function := call.get("function") or call.get("custom"), dict):
+                yield "name", (*key, str(call.get("index"))), function.get("name")
+                yield "arguments", (*key, str(call.get("index"))), function.get("arguments") or function.get("input")
 
 
 def _anthropic_pieces(event: Mapping[str, Any]) -> Iterator[Any]:

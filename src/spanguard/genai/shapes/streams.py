@@ -1,19 +1,46 @@
 """Reads a stream's chunks in order, for the texts that only several chunks together make sense of."""
 
-from collections import deque
-from itertools import count
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from itertools import chain, count, islice
 from typing import Any
 
-from spanguard.genai.shapes.channels import Channel, Piece
-from spanguard.genai.shapes.chunks import pieces_of
-from spanguard.genai.shapes.helper_events import helper_pieces, is_helper_event
+from spanguard.genai.shapes.channels import Channel, Copy, Piece
+from spanguard.genai.shapes.chunks import CLOSING, pieces_of
+from spanguard.genai.shapes.helper_events import OF_ANY_CHOICE, delta_of, helper_pieces, is_helper_event
 
 _MOST_CHOICES = 128  # of OpenAI's `n`
+_LONGEST_TOKEN = 8  # a longer text that comes twice in a row is a constant
+_WHOLE_FIELDS = frozenset({"annotations", "citation", "citations", "images", "url"})
 
 
-def texts_in(chunk: Any, number: int = 0) -> list[Piece]:
-    """The texts of a chunk as they stand in it, so a running one is whole."""
-    return helper_pieces(chunk, number) if is_helper_event(chunk) else pieces_of(chunk, number)
+def texts_in(chunk: Any) -> set[str]:
+    """The texts that stand in a chunk."""
+    return {text for _, text in (helper_pieces(chunk, 0) if is_helper_event(chunk) else pieces_of(chunk))}
+
+
+class _Spelled(list[str]):
+    """The pieces of a channel."""
+
+    length = 0
+
+    def add(self, piece: str) -> None:
+        self.append(piece)
+        self.length += len(piece)
+
+    def ends_with(self, text: str) -> bool:
+        """In time that depends on `text` alone."""
+        if len(text) > self.length:
+            return False
+        first, size = len(self), 0
+        while first and size + len(self[first - 1]) <= len(text):
+            first -= 1
+            size += len(self[first])
+        if size:
+            self[first:] = ["".join(self[first:])]
+        return (not size or text.endswith(self[-1])) and (
+            not first or self[first - 1].endswith(text[: len(text) - size])
+        )
 
 
 class StreamReader:
@@ -21,38 +48,77 @@ class StreamReader:
 
     def __init__(self) -> None:
         self._numbers = count()
-        self._running: dict[Channel, deque[Piece]] = {}
-        self._constants: dict[Channel, str | None] = {}
-        self._call: tuple[Any, ...] = ()
+        self._spelled: dict[Channel, _Spelled] = defaultdict(_Spelled)
+        self._latest = Channel("text")
+        self._closed: dict[str, Copy] = {}
+        self._snapshots: dict[Channel, deque[Piece]] = {}  # the last ones of each place that copied nothing
 
-    def read(self, chunk: Any) -> list[Piece]:
-        """What one chunk, as a JSON value, adds to each channel."""
-        pieces, number = [], next(self._numbers)
-        for channel, text in texts_in(chunk, number):
-            if channel.is_running:
-                channel, text = self._growth(channel, text, number)
-            elif channel.kind == "name":
-                self._call = channel.key
-            elif channel.kind == "aside" and channel.key[0] == "input_json":  # which does not say whose it is
-                channel = Channel("aside", (*channel.key, self._call))
-            pieces.append((channel, text))
-            if channel.kind == "field" and "delta" in channel.key:
-                pieces += self._joined(Channel("joined", channel.key[1:]), text)
-        return pieces
+    def read(self, chunk: Any) -> tuple[list[Piece], list[Copy]]:
+        """What one chunk, as a JSON value, adds to each channel, and what it only repeats."""
+        number, is_helper = next(self._numbers), is_helper_event(chunk)
+        found = helper_pieces(chunk, number) if is_helper else pieces_of(chunk, number)
+        pieces: list[Piece] = []
+        copies: list[Copy] = []
+        for channel, text in found:
+            if not channel.is_copy:
+                self._add(pieces, channel, text)
+            elif not text:
+                continue
+            elif channel not in self._snapshots and (copy := self._copy(channel, text)):
+                copies.append(copy)
+            elif channel.kind == "aside":
+                self._add(pieces, Channel("aside", channel.key), text)
+            else:
+                delta = delta_of(chunk) if is_helper and channel.kind != "name" else ""
+                channel, growth = self._growth(channel, text, delta, number)
+                self._add(pieces, channel, growth)
+                copies.append(Copy(channel, self._spelled[channel].length - len(text), text))
+        # A delta's field that stands beside a known text describes that text. Otherwise it may be a text itself.
+        if pieces and pieces[0][0].kind in ("field", "aside"):
+            for channel, text in pieces[:]:
+                if channel.kind == "field" and "delta" in channel.key and _WHOLE_FIELDS.isdisjoint(channel.key):
+                    joined = Channel("joined", channel.key[1:])
+                    if len(text) <= _LONGEST_TOKEN or not self._spelled[joined].ends_with(text):
+                        self._add(pieces, joined, text)
+        return pieces, copies
 
-    def _growth(self, place: Channel, so_far: str, number: int) -> Piece:
-        """One place holds several texts in turn: one for each block, or for each choice."""
-        texts = self._running.setdefault(place, deque(maxlen=_MOST_CHOICES))
-        channel, before = place._replace(key=(*place.key, len(texts) and number)), ""
-        if continued := [each for each in texts if so_far.startswith(each[1])]:
-            channel, before = longest = max(continued, key=lambda each: len(each[1]))
-            texts.remove(longest)
-        texts.append((channel, so_far))
-        return channel, so_far[len(before) :]
+    def _add(self, pieces: list[Piece], channel: Channel, text: str) -> None:
+        pieces.append((channel, text))
+        if channel.kind != "field":
+            self._spelled[channel].add(text)
+            self._latest = channel
 
-    def _joined(self, channel: Channel, text: str) -> list[Piece]:
-        """An id, or a field that has been the same in each chunk, is no piece of a text."""
-        if str(channel.key[-1]).endswith(("_id", "Id")) or self._constants.get(channel) == text:
-            return []
-        self._constants[channel] = None if channel in self._constants else text
-        return [(channel, text)]
+    def _copy(self, place: Channel, text: str) -> Copy | None:
+        event = place.key[0] if place.kind == "aside" else ""
+        for channel in self._sources():
+            is_source = channel != Channel("aside", place.key) if place.kind == "aside" else not channel.is_copy
+            if is_source and (spelled := self._spelled[channel]).ends_with(text):
+                # After a block of text, the answer goes on in the next one.
+                may_end = event.endswith(".done") or (event == "content_block_stop" and channel.kind == "reasoning")
+                copy = Copy(channel, spelled.length - len(text), text, may_end and spelled.length == len(text))
+                if event.endswith(CLOSING):
+                    self._closed[text] = copy._replace(ends_channel=False)
+                self._latest = channel
+                return copy
+        return self._closed.get(text) if event.endswith(CLOSING) else None
+
+    def _sources(self) -> Iterable[Channel]:
+        return chain([self._latest], list(islice(reversed(self._spelled), _MOST_CHOICES)))
+
+    def _growth(self, place: Channel, so_far: str, delta: str, number: int) -> Piece:
+        """The channel that a snapshot goes on with, and its new part. Blocks share a channel, and choices do not."""
+        earlier = self._snapshots.setdefault(place, deque(maxlen=_MOST_CHOICES))
+        before = so_far.removesuffix(delta) if delta else None
+        if before and (last := next((each for each in earlier if each[1].endswith(before)), None)):
+            channel, growth = last[0], delta
+        elif before != "" and (begun := [each for each in earlier if so_far.startswith(each[1])]):
+            last = max(begun, key=lambda each: len(each[1]))
+            channel, growth = last[0], so_far[len(last[1]) :]
+        elif place.key[0] in OF_ANY_CHOICE and earlier:
+            last, channel, growth = None, place._replace(key=(*place.key, number)), so_far
+        else:
+            last, channel, growth = earlier[0] if earlier else None, place, so_far
+        if last:
+            earlier.remove(last)
+        earlier.append((channel, so_far))
+        return channel, growth
