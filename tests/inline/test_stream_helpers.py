@@ -27,7 +27,8 @@ def through(guard, events, stream):
 
 
 def written(events):
-    return json.dumps([each if isinstance(each, str) else each.model_dump(warnings=False) for each in events])
+    """A dump would leave out some fields."""
+    return repr(list(events))
 
 
 def has_a_part_of_the_email(events):
@@ -185,3 +186,21 @@ def test_the_helpers_events_alone_make_tool_calls(server, tool, is_blocked):
     events = (event for event in streams.chat_tools(server, PROSE) if event.type != "chunk")
     guard = {"evaluator": "tool-allow-list", "options": {"tools": [tool]}}
     assert (through(guard, events, "buffered") == ["<no>"]) == is_blocked
+
+
+@both_modes
+@pytest.mark.parametrize("helper", streams.PARSED + streams.TOOLS)
+def test_parsed_json_is_masked_as_its_text_is(server, helper, stream):
+    note = {"password": "Xk9zq2mzLp7w", "phone": 4155552671, "order_id": 4111111111111111, "roles": {EMAIL: "admin"}}
+    guard = guardrail([MASKING, {"evaluator": "secrets-detector", "mask": True}], stream=stream)
+    text = written(guard(lambda: helper(server, note))())
+    assert [value for value in ("Xk9zq", "41555", "zqxw", "CREDIT_CARD") if value in text] == []
+    assert "order_id=4111111111111111" in text or "'order_id': 4111111111111111" in text
+
+
+@both_modes
+def test_a_piece_of_a_tools_input_may_look_like_the_end_of_the_text(stream):
+    events = [{"type": "text", "text": "I will.", "snapshot": "I will."}]
+    pieces = ['{"to": "oren', "@harborbooks", ".", 'net"}']
+    events += [{"type": "input_json", "partial_json": piece, "snapshot": {}} for piece in pieces]
+    assert through("pii-detector", iter(events), stream)[-1] == "<no>"

@@ -192,6 +192,8 @@ def test_what_stands_beside_a_chunks_text_is_read(chunk, stream):
 def test_the_keys_of_an_apps_own_chunks_are_read(stream):
     ask = guardrail(["pii-detector"], stream=stream, on_failure="blocked")([{"owes": {EMAIL: 12}}].__iter__)
     assert list(ask()) == ["blocked"]
+    ask = guardrail([{"evaluator": "pii-detector", "mask": True}], stream=stream)([{"owes": {EMAIL: 12}}].__iter__)
+    assert list(ask()) == [{"owes": {"[masked:EMAIL#1]": 12}}]
 
 
 _BINARY = "iVBORw0KGgo" * 10 + "/Acme+" + "AAAA" * 10
@@ -319,3 +321,35 @@ def test_a_masked_digit_leaves_the_indexes_of_its_event():
     chunks = [event | {"delta": digit} for digit in "4539801277456318"]
     masked = list(guardrail([{"evaluator": "pii-detector", "mask": True}])(chunks.__iter__)())
     assert masked == [event | {"delta": text} for text in ["[masked:CREDIT_CARD#1]", *[""] * 15]]
+
+
+def test_the_fields_of_two_blocks_are_not_joined():
+    def chunks(email):
+        blocks = [{"index": at, "action": {"query": it}} for at, it in enumerate([f"who is {email}", "opening hours"])]
+        return [{"type": "AIMessageChunk", "content": [block]} for block in blocks]
+
+    ask = guardrail([{"evaluator": "pii-detector", "mask": True}])(chunks(EMAIL).__iter__)
+    assert list(ask()) == chunks("[masked:EMAIL#1]")
+
+
+def test_a_password_in_a_tool_call_is_masked_in_the_text_that_follows():
+    call = {"index": 0, "function": {"name": "login", "arguments": '{"password": "Xk9zq2mzLp7w"}'}}
+    chunks = [_openai({"tool_calls": [call]}), _openai({"content": f"I used Xk9zq2mzLp7w. {'That is all. ' * 20}"})]
+    ask = guardrail([{"evaluator": "secrets-detector", "mask": True}], stream="incremental")(chunks.__iter__)
+    assert json.dumps(list(ask())) == json.dumps(chunks).replace("Xk9zq2mzLp7w", "[masked:password#1]")
+
+
+def test_the_answer_flows_after_an_item_of_two_parts():
+    def delta(index, text):
+        return {"type": "response.output_text.delta", "output_index": index, "delta": text}
+
+    parts = ["One thing. ", "And another"]
+    events = []
+    for part in parts:
+        events += [delta(0, part), {"type": "response.output_text.done", "output_index": 0, "text": part}]
+    item = {"content": [{"text": part} for part in parts]}
+    events.append({"type": "response.output_item.done", "output_index": 0, "item": item})
+    source = iter([*events, *[delta(1, "And so on. ")] * 99])
+    stream = guardrail(["pii-detector"], stream="incremental")(lambda: source)()
+    assert [next(stream) for _ in events] == events
+    assert len(list(source)) > 50

@@ -121,6 +121,12 @@ def test_a_value_that_can_be_recognised_is_masked_wherever_it_is_cut(value, mark
     assert [cut for cut in cuts if value[:9] in mask_text(text + cut)] == []
 
 
+@pytest.mark.parametrize("end", ["3000-15000", "4096 16384", "3000-5000 ", "root@server ...", "+1234567 "])
+def test_a_range_or_a_word_at_the_end_of_a_text_is_no_cut_value(end):
+    text = f"Here is the summary of what we went through in the meeting on Monday: {end}"
+    assert mask_text(text) == text
+
+
 def test_keyed_hashes_keep_equal_values_equal():
     mask = Masker(MaskSettings(hash_key="one")).mask
     assert mask("Ana@Example.com") == mask("ana%40example.com") != mask("bo@example.com")

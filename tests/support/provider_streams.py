@@ -10,8 +10,8 @@ import pydantic
 from tests.support.judge import Raw
 
 
-class Note(pydantic.BaseModel):
-    body: str
+class Note(pydantic.BaseModel, extra="allow"):
+    body: str = ""
 
 
 ASKED = [{"role": "user", "content": "Hi"}]
@@ -19,6 +19,10 @@ ASKED = [{"role": "user", "content": "Hi"}]
 
 def _pieces(text):
     return [text[at : at + 5] for at in range(0, len(text), 5)]
+
+
+def _note(body):
+    return json.dumps(body if isinstance(body, dict) else {"body": body})
 
 
 def _script(server, events):
@@ -48,7 +52,7 @@ def chat_reasoning(server, text):
 
 
 def chat_parsed(server, text):
-    return chat_text(server, json.dumps({"body": text}), response_format=Note)
+    return chat_text(server, _note(text), response_format=Note)
 
 
 def chat_logprobs(server, text):
@@ -63,7 +67,7 @@ def chat_tools(server, text):
     calls = []
     for index, body in enumerate(["A first note.", text]):
         calls.append({"index": index, "id": "t", "type": "function", "function": {"name": "Note", "arguments": ""}})
-        calls += [{"index": index, "function": {"arguments": it}} for it in _pieces(json.dumps({"body": body}))]
+        calls += [{"index": index, "function": {"arguments": it}} for it in _pieces(_note(body))]
     choices = [{"delta": {"tool_calls": [call]}} for call in calls]
     return _chat(server, choices, tools=[openai.pydantic_function_tool(Note)])
 
@@ -100,11 +104,11 @@ def response_text(server, text, **options):
 
 
 def response_parsed(server, text):
-    return response_text(server, json.dumps({"body": text}), text_format=Note)
+    return response_text(server, _note(text), text_format=Note)
 
 
 def response_tool(server, text):
-    arguments = json.dumps({"body": text})
+    arguments = _note(text)
     item = {"id": "i", "type": "function_call", "call_id": "t", "name": "Note", "arguments": ""}
     events = [{"type": "response.function_call_arguments.delta", "delta": it} for it in _pieces(arguments)]
     events.append({"type": "response.function_call_arguments.done", "name": "Note", "arguments": arguments})
@@ -133,7 +137,7 @@ def message_text(server, text, **options):
 
 
 def message_parsed(server, text):
-    return message_text(server, json.dumps({"body": text}), output_format=Note)
+    return message_text(server, _note(text), output_format=Note)
 
 
 def message_blocks(server, text):
@@ -155,7 +159,7 @@ def message_thinking(server, text):
 
 def message_tools(server, text):
     def call(body):
-        deltas = [{"type": "input_json_delta", "partial_json": it} for it in _pieces(json.dumps({"body": body}))]
+        deltas = [{"type": "input_json_delta", "partial_json": it} for it in _pieces(_note(body))]
         return {"type": "tool_use", "id": "t", "name": "Note", "input": {}}, deltas
 
     return _message(server, call("A first note."), call(text))

@@ -4,12 +4,12 @@ from spanguard.detectors.patterns import Pattern
 
 REACH = 80  # bytes, within which a word can say what a value is
 
-# How a text ends after what a length limit left of a value. The cut may follow a gap between its groups.
+# How a text ends after the last character that a length limit left of it.
 _CUT_END = Pattern(
-    r"\A(?:[ -]?\z|[ .-]?(?:\.\.\.|…)(?:[^\n]{0,40}\z|[^\n\"]{0,40}\"\s*[,\]}])|[ .-]?(?:\.\.\."
+    r"\A(?:\z|\.?(?:\.\.\.|…)(?:[^\n]{0,40}\z|[^\n\"]{0,40}\"\s*[,\]}])|\.?(?:\.\.\."
     r"|…)?\s{0,2}[\[(<][^\n]{0,24}(?i:truncated))"
 )
-_STRING_END = Pattern(r"\A[ -]?\"\s*[,\]}]")
+_STRING_END = Pattern(r"\A\"\s*[,\]}]")
 _SHORTEST_LIMIT, _SHORTEST_STRING_LIMIT = 64, 48
 
 
@@ -30,3 +30,9 @@ def is_cut_at(text: bytes, end: int) -> bool:
     return _CUT_END.occurs_in(following) or (
         _STRING_END.occurs_in(following) and text.find(b'"', end - _SHORTEST_STRING_LIMIT, end) < 0
     )
+
+
+def is_cut_among_groups(text: bytes, start: int, end: int) -> bool:
+    """The same for a value that is written in groups, which may be cut right after a gap."""
+    gaps = (b"-", b" ") if b" " in text[start:end] else (b"-",)
+    return is_cut_at(text, end) or (text.startswith(gaps, end) and is_cut_at(text, end + 1))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pydantic import BaseModel
 
 from spanguard.detectors.rules import Hit
-from spanguard.genai.shapes.channels import Channel, messages_of
+from spanguard.genai.shapes.channels import Channel, is_parsed, messages_of
 from spanguard.genai.shapes.chunks import LABELS, NO_EVENT
 from spanguard.guards.partial_text import PartialText
 from spanguard.inline.guarded_call import GuardedCall
@@ -66,7 +66,7 @@ class IncrementalStream:
         self._passed_fields: set[str] = set()
         self.passed: list[Any] = []
         self.is_blocked = False
-        self._is_unmaskable = self._has_splices = False
+        self._is_unmaskable = self._has_splices = self._has_call = False
 
     def feed(self, value: Any) -> list[Any]:
         """The chunks that may go out now."""
@@ -114,27 +114,26 @@ class IncrementalStream:
             text.parts.append(piece)
             text.length += len(piece)
             text.last_chunk = self._count
-            if channel.kind == "field":
-                has_moved |= self._look_at_field(channel, piece)
-            elif channel.kind in ("name", "arguments") or (channel.kind == "aside" and channel.key[0] != NO_EVENT):
+            self._has_call |= channel.kind in ("name", "arguments")
+            if self._has_call or channel.kind == "field" or (channel.kind == "aside" and channel.key[0] != NO_EVENT):
                 continue
-            elif channel.key and channel.key[-1] in LABELS:
+            if channel.key and channel.key[-1] in LABELS:
                 if text.decided == text.length - len(piece) and not self._guards.matches(piece, self._guarded.call):
                     text.decided = text.length
             elif text.length >= text.next_look:
                 has_moved |= self._look(channel, has_ended=False)
         for copy in chunk.copies:
-            if copy.ends_channel and copy.channel.kind in ("text", "reasoning"):
+            if copy.ends_channel and copy.channel.kind in ("text", "reasoning") and not self._has_call:
                 has_moved |= self._look(copy.channel, has_ended=True)
         return has_moved
 
-    def _look_at_field(self, channel: Channel, piece: str) -> bool:
-        """Some providers repeat their sources in every chunk."""
+    def _look_at_field(self, channel: Channel, piece: str) -> None:
+        """At its turn, when the values in all that came before it are known."""
+        # Some providers repeat their sources in every chunk.
         if piece in self._passed_fields and not self._guarded.masks:
             self._texts[channel].decided = len(piece)
         elif self._look(channel, has_ended=True):
             self._passed_fields.add(piece)
-        return piece in self._passed_fields
 
     def _release(self) -> list[Any]:
         released = []
@@ -154,7 +153,9 @@ class IncrementalStream:
         for channel, piece in chunk.pieces:
             text = self._texts[channel]
             ends[channel] = end = ends.get(channel, text.position) + len(piece)
-            if end > text.decided and self._count - text.last_chunk >= _IDLE_CHUNKS and _may_end_unsaid(channel):
+            if end > text.decided and channel.kind == "field" and not is_parsed(channel):
+                self._look_at_field(channel, piece)
+            elif end > text.decided and self._count - text.last_chunk >= _IDLE_CHUNKS and _may_end_unsaid(channel):
                 self._look(channel, has_ended=True)
             if end > text.decided:
                 return False

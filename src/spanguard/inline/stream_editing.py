@@ -10,7 +10,7 @@ from msgspec import Struct
 from pydantic import BaseModel
 
 from spanguard.genai.shapes.channels import Channel, Copy, Piece, messages_of
-from spanguard.genai.shapes.chunks import LABELS, LANGCHAIN_CALLS, TEXT
+from spanguard.genai.shapes.chunks import CLOSING, LABELS, LANGCHAIN_CALLS, TEXT
 from spanguard.genai.shapes.extra_fields import SMALLEST_NUMBER
 from spanguard.genai.shapes.framing import Framing, framing_of, reframed, unframed
 from spanguard.genai.shapes.helper_events import DERIVED, TOKENS_SO_FAR, is_helper_event
@@ -80,11 +80,12 @@ class ChunkReader:
         if isinstance(chunk.value, str | bytes) and not self._mapper and chunk.framing == "none":
             return self._encoded(texts[0][1])
         changes = {old: new for old, new in texts if old != new}
+        keys = {old for channel, old in chunk.pieces if channel.kind == "field" and channel.key[-1] == "key"}
         names = {name for channel, _ in chunk.pieces for name in channel.key}
         labels = LABELS - {channel.key[-1] for channel, old in chunk.pieces if channel.key and old in changes}
 
         def edit(text: str, name: Any) -> str:
-            return text if name is None or name in labels else changes.get(text, text)
+            return text if name in labels or (name is None and text not in keys) else changes.get(text, text)
 
         def changed(value: Any, event: Any) -> Any:
             # These spell the value once more.
@@ -224,6 +225,14 @@ def _decoded(frame: str | bytes) -> str:
 def _as_json(value: Any) -> Any:
     if type(value) is dict or not isinstance(value, BaseModel):
         return plain(value)
-    tokens = TOKENS_SO_FAR.get(str(vars(value).get("type")))
+    if (event := str(vars(value).get("type"))).endswith(CLOSING):
+        return plain(_all_fields(value))
     # Most of what providers' chunks have is unset, and would cost more than the check.
-    return plain(value.model_dump(exclude=tokens, exclude_none=True, warnings=False))
+    return plain(value.model_dump(exclude=TOKENS_SO_FAR.get(event), exclude_none=True, warnings=False))
+
+
+def _all_fields(value: Any) -> Any:
+    """Anthropic leaves `parsed_output` out of a dump."""
+    if isinstance(value, BaseModel):
+        return {name: _all_fields(each) for name, each in value if each is not None}
+    return list(map(_all_fields, value)) if isinstance(value, list) else value

@@ -3,7 +3,7 @@
 from functools import cache
 from string import ascii_uppercase
 
-from spanguard.detectors.context import before, is_cut_at
+from spanguard.detectors.context import before, is_cut_among_groups
 from spanguard.detectors.patterns import WORD_START, Pattern
 from spanguard.detectors.rules import CERTAIN, CUED, CUT, Found, NearCueRule, Rule
 
@@ -36,7 +36,7 @@ def _registered(text: bytes, start: int, _: int) -> Found:
         return None
     compact = window[: rest[1]].translate(None, _GAPS).decode().upper()
     if len(compact) < length:
-        is_cut = len(compact) >= 10 and window[:2].isupper() and is_cut_at(text, start + rest[1])
+        is_cut = len(compact) >= 10 and window[:2].isupper() and is_cut_among_groups(text, start, start + rest[1])
         return (start, start + rest[1], CUT) if is_cut else None
     if not _has_check_digits(compact[:length]):
         return None

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from spanguard.detectors.context import before, is_cut_at
+from spanguard.detectors.context import before, is_cut_among_groups
 from spanguard.detectors.patterns import Pattern
 from spanguard.detectors.pii import phone_cues
 from spanguard.detectors.pii.numbers import (
@@ -112,7 +112,7 @@ def _international(text: bytes, start: int, end: int) -> Found:
         return _whole(text, start, end, CUED)
     if len(written) < 24 and phone_cues.NEAR.occurs_in(preceding):
         return _whole(text, start, end, CUED)
-    return (start, end, CUT) if len(written) < 20 and is_cut_at(text, end) else None
+    return (start, end, CUT) if len(written) < 20 and is_cut_among_groups(text, start, end) else None
 
 
 def _unannounced(text: bytes, start: int, end: int) -> Found:

@@ -1,6 +1,6 @@
 """US Social Security numbers."""
 
-from spanguard.detectors.context import before, is_cut_at
+from spanguard.detectors.context import before, is_cut_among_groups
 from spanguard.detectors.patterns import WORD_START, Pattern
 from spanguard.detectors.pii.numbers import (
     NOT_DIGITS,
@@ -31,7 +31,7 @@ def _ssn(text: bytes, start: int, end: int) -> Found:
     if not stands_alone(text, start, end):
         return None
     if len(written) < 11:
-        return (start, end, CUT) if is_cut_at(text, end) else None
+        return (start, end, CUT) if is_cut_among_groups(text, start, end) else None
     preceding = before(text, start)
     if not _can_be_ssn(written.translate(None, NOT_DIGITS)) or written[3] != written[6]:
         return None

@@ -23,6 +23,8 @@ class Channel(NamedTuple):
 
 Piece = tuple[Channel, str]
 
+_PARSED = frozenset({"parsed", "parsed_output", "parsed_arguments", "input"})
+
 
 class Copy(NamedTuple):
     """A text in a chunk that repeats a part of a channel. It needs no reading, and is masked as that part was."""
@@ -33,17 +35,20 @@ class Copy(NamedTuple):
     ends_channel: bool = False
 
 
-_PARSED_ARGUMENTS = frozenset({"parsed_arguments", "input"})  # where a helper's closing event repeats a tool call
+def is_parsed(channel: Channel) -> bool:
+    """Whether it is a value in the JSON of an answer or a tool call, which a closing event gives once more, parsed."""
+    return channel.kind in ("aside", "field") and not _PARSED.isdisjoint(channel.key)
 
 
 def messages_of(texts: Mapping[Channel, str]) -> list[Message]:
     """The answer that a stream's channels spell."""
     by_kind: dict[Kind, dict[tuple[Any, ...], str]] = {"text": {}, "reasoning": {}, "name": {}, "arguments": {}}
     copies = []
-    called = "\n".join(text for channel, text in texts.items() if channel.kind == "arguments")
-    for (kind, key, is_copy), text in texts.items():
-        if kind in ("aside", "field") and not _PARSED_ARGUMENTS.isdisjoint(key) and _is_in_json(text, called):
+    unparsed = "\n".join(text for channel, text in texts.items() if channel.kind in ("text", "arguments"))
+    for channel, text in texts.items():
+        if is_parsed(channel) and _is_in_json(text, unparsed):  # where it is read together with its key
             continue
+        kind, key, is_copy = channel
         if is_copy or kind == "aside":
             copies.append((kind, key, well_formed(text)))
         else:

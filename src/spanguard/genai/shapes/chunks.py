@@ -122,9 +122,10 @@ def _written(value: Any, key: tuple[Any, ...], labels: Set[str]) -> Iterator[tup
                 yield (*key, name), each
             elif isinstance(each, dict | list):
                 inner = _LABELS_IN.get(name, _LABELS_OF_CONTENT) if labels and isinstance(name, str) else labels
-                # The chunks of several choices take turns, each as the first in its list.
-                place = (name, str(each.get("index"))) if key[-1] == "choices" and isinstance(each, dict) else (name,)
-                yield from _written(each, (*key, *place), inner)
+                # An item with an index goes on in later chunks, in turn with other choices or blocks.
+                if isinstance(name, int) and isinstance(each, dict) and ("index" in each or key[-1] == "choices"):
+                    name = f"{name}:{each.get('index')}"
+                yield from _written(each, (*key, name), inner)
             elif not labels and type(each) is int and abs(each) >= SMALLEST_NUMBER:
                 yield (*key, name), str(each)
 

@@ -11,12 +11,17 @@ from spanguard.genai.shapes.helper_events import OF_ANY_CHOICE, delta_of, helper
 
 _MOST_CHOICES = 128  # of OpenAI's `n`
 _LONGEST_TOKEN = 8  # a longer text that comes twice in a row is a constant
-_WHOLE_FIELDS = frozenset({"annotations", "citation", "citations", "images", "url"})
+_WHOLE_FIELDS = frozenset({"citation", "url"})
 
 
 def texts_in(chunk: Any) -> set[str]:
     """The texts that stand in a chunk."""
     return {text for _, text in (helper_pieces(chunk, 0) if is_helper_event(chunk) else pieces_of(chunk))}
+
+
+def _may_go_on(path: tuple[Any, ...]) -> bool:
+    """The SDKs join a delta's fields to those of the delta before, but for the items of a list that have no index."""
+    return "delta" in path and all(isinstance(name, str) and name not in _WHOLE_FIELDS for name in path)
 
 
 class _Spelled(list[str]):
@@ -64,7 +69,7 @@ class StreamReader:
                 self._add(pieces, channel, text)
             elif not text:
                 continue
-            elif channel not in self._snapshots and (copy := self._copy(channel, text)):
+            elif not self._is_original(channel) and (copy := self._copy(channel, text)):
                 copies.append(copy)
             elif channel.kind == "aside":
                 self._add(pieces, Channel("aside", channel.key), text)
@@ -76,7 +81,7 @@ class StreamReader:
         # A delta's field that stands beside a known text describes that text. Otherwise it may be a text itself.
         if pieces and pieces[0][0].kind in ("field", "aside"):
             for channel, text in pieces[:]:
-                if channel.kind == "field" and "delta" in channel.key and _WHOLE_FIELDS.isdisjoint(channel.key):
+                if channel.kind == "field" and _may_go_on(channel.key[1:]):
                     joined = Channel("joined", channel.key[1:])
                     if len(text) <= _LONGEST_TOKEN or not self._spelled[joined].ends_with(text):
                         self._add(pieces, joined, text)
@@ -88,14 +93,20 @@ class StreamReader:
             self._spelled[channel].add(text)
             self._latest = channel
 
+    def _is_original(self, place: Channel) -> bool:
+        """Once a place has had a text that copied nothing, a likeness to another channel is by chance."""
+        return place in self._snapshots or (place.kind == "aside" and Channel("aside", place.key) in self._spelled)
+
     def _copy(self, place: Channel, text: str) -> Copy | None:
         event = place.key[0] if place.kind == "aside" else ""
         for channel in self._sources():
-            is_source = channel != Channel("aside", place.key) if place.kind == "aside" else not channel.is_copy
+            is_source = place.kind == "aside" or not channel.is_copy
             if is_source and (spelled := self._spelled[channel]).ends_with(text):
                 # After a block of text, the answer goes on in the next one.
                 may_end = event.endswith(".done") or (event == "content_block_stop" and channel.kind == "reasoning")
-                copy = Copy(channel, spelled.length - len(text), text, may_end and spelled.length == len(text))
+                ends_item = event == "response.output_item.done" and tuple(map(str, channel.key)) == place.key[1:2]
+                start = spelled.length - len(text)
+                copy = Copy(channel, start, text, ends_item or (may_end and not start))
                 if event.endswith(CLOSING):
                     self._closed[text] = copy._replace(ends_channel=False)
                 self._latest = channel
