@@ -353,3 +353,14 @@ def test_the_answer_flows_after_an_item_of_two_parts():
     stream = guardrail(["pii-detector"], stream="incremental")(lambda: source)()
     assert [next(stream) for _ in events] == events
     assert len(list(source)) > 50
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_a_choice_that_pauses_inside_a_value_has_not_ended(is_masked):
+    def chunk(index, text):
+        return {"choices": [{"index": index, "delta": {"content": text}}]}
+
+    chunks = [chunk(0, f"Ask {EMAIL[:-5]}"), *[chunk(1, "And so on. ")] * 40, chunk(0, f"{EMAIL[-5:]} today")]
+    guard = guardrail([{"evaluator": "pii-detector", "mask": is_masked}], stream="incremental", on_failure="blocked")
+    masked = [chunk(0, "Ask [masked:EMAIL#1]"), *chunks[1:-1], chunk(0, " today")]
+    assert list(guard(chunks.__iter__)()) == (masked if is_masked else ["blocked"])

@@ -143,17 +143,22 @@ def _repeats_answer(choice: Mapping[str, Any]) -> bool:
     return isinstance(so_far, str) and isinstance(new, str) and bool(new) and so_far[1:].endswith(new)
 
 
+def _index_of(item: Mapping[str, Any]) -> Any:
+    """A number stays one, since a key that starts with a text marks a field of an app's own chunks."""
+    return str(index) if isinstance(index := item.get("index"), dict | list) else index
+
+
 def _choice_pieces(choices: Sequence[Mapping[str, Any]]) -> Iterator[Any]:
     for choice in choices:
-        key, delta = (str(choice.get("index")),), choice.get("delta") or choice.get("message") or {}
+        key, delta = (_index_of(choice),), choice.get("delta") or choice.get("message") or {}
         yield "text", key, choice.get("text")
         yield "text", key, delta.get("content")
         yield "text", key, delta.get("refusal")
         yield "reasoning", key, delta.get("reasoning_content") or delta.get("reasoning")
         for call in delta.get("tool_calls") or [{"function": delta.get("function_call")}]:
             if isinstance(call, dict) and isinstance(function := call.get("function") or call.get("custom"), dict):
-                yield "name", (*key, str(call.get("index"))), function.get("name")
-                yield "arguments", (*key, str(call.get("index"))), function.get("arguments") or function.get("input")
+                yield "name", (*key, _index_of(call)), function.get("name")
+                yield "arguments", (*key, _index_of(call)), function.get("arguments") or function.get("input")
 
 
 def _anthropic_pieces(event: Mapping[str, Any]) -> Iterator[Any]:
