@@ -2,14 +2,14 @@
 
 import codecs
 from bisect import bisect_right
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 from pydantic import BaseModel
 
-from spanguard.genai.shapes.channels import Channel, Copy, Piece, messages_of
+from spanguard.genai.shapes.channels import Channel, Copy, Piece, messages_of, spelled
 from spanguard.genai.shapes.chunks import CLOSING, LABELS, LANGCHAIN_CALLS, TEXT
 from spanguard.genai.shapes.extra_fields import SMALLEST_NUMBER
 from spanguard.genai.shapes.framing import Framing, framing_of, reframed, unframed
@@ -193,7 +193,8 @@ def edited_stream(values: Sequence[Any], mapper: Mapper | None, splices: Callabl
     """A whole stream, changed as `splices` says for each of its texts."""
     reader = ChunkReader(mapper)
     chunks = _read_all(reader, values)
-    editors = {channel: ChannelEditor(splices(text)) for channel, text in _spelled(chunks).items()}
+    texts = spelled(chunk.pieces for chunk in chunks)
+    editors = {channel: ChannelEditor(splices(text)) for channel, text in texts.items()}
     if not any(editor.splices for editor in editors.values()):
         return list(values)
     return [edited(chunk, reader, editors, has_splices=True) for chunk in chunks]
@@ -203,19 +204,11 @@ def streamed_messages(values: Sequence[Any], mapper: Mapper | None) -> list[Mess
     """What the chunks spell together. A value is often split over several."""
     if mapper:
         values = [value if (mapped := mapped_value(value, mapper)) is None else mapped for value in values]
-    return messages_of(_spelled(_read_all(ChunkReader(), values)))
+    return messages_of(spelled(chunk.pieces for chunk in _read_all(ChunkReader(), values)))
 
 
 def _read_all(reader: ChunkReader, values: Sequence[Any]) -> list[Chunk]:
     return [chunk for value in values for chunk in reader.read(value)] + reader.end()
-
-
-def _spelled(chunks: Iterable[Chunk]) -> dict[Channel, str]:
-    texts: dict[Channel, list[str]] = defaultdict(list)
-    for chunk in chunks:
-        for channel, text in chunk.pieces:
-            texts[channel].append(text)
-    return {channel: "".join(each) for channel, each in texts.items()}
 
 
 def _decoded(frame: str | bytes) -> str:

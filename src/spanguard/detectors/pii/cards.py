@@ -135,7 +135,7 @@ def _begins_with_card(run: bytes) -> bool:
     return any(_passes_luhn(each) and each.decode().startswith(_ISSUERS[len(each)]) for each in numbers)
 
 
-def _begins_card(run: bytes, sizes: tuple[int, ...]) -> bool:
+def _has_cut_layout(run: bytes, sizes: tuple[int, ...]) -> bool:
     # Only American Express and Diners Club have a second group of six. Other such pairs are ranges.
     second_sizes = (4, 5, 6) if run.startswith((b"34", b"36", b"37", b"38")) else (4, 6)
     return sizes[1] in second_sizes and sum(sizes) < 16 and run[0] in b"3456"
@@ -176,7 +176,7 @@ class _Cards(Rule):
             yield Hit(offset, end, self.type, score)
         elif len(sizes) > 4 or (len(sizes) == 4 and sizes[1] == 6):
             yield from self._in_long_run(text, offset, run, sizes)
-        elif _begins_card(run, sizes) and _is_cut(text, offset, end):
+        elif _has_cut_layout(run, sizes) and _is_cut(text, offset, end):
             yield Hit(offset, end, self.type, CUT)
 
     def _in_long_run(self, text: bytes, offset: int, run: bytes, sizes: tuple[int, ...]) -> Iterator[Hit]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spanguard.genai.shapes.channels import Channel, messages_of
+from spanguard.genai.shapes.channels import messages_of, spelled
 from spanguard.genai.shapes.extra_fields import OF_BODIES, is_given
 from spanguard.genai.shapes.json_text import all_of
 from spanguard.genai.shapes.parts import Parts, is_part
@@ -72,11 +72,7 @@ def _holds_delta(chunk: dict[str, Any]) -> bool:
 
 
 def messages_of_stream(events: list[Any]) -> list[Message]:
-    pieces: dict[Channel, list[str]] = {}
-    for added, _ in map(StreamReader().read, events):
-        for channel, text in added:
-            pieces.setdefault(channel, []).append(text)
-    answer = messages_of({channel: "".join(texts) for channel, texts in pieces.items()})
+    answer = messages_of(spelled(pieces for pieces, _ in map(StreamReader().read, events)))
     # What a hosted tool returned comes whole, and may be repeated in a closing event.
     whole = Parts()
     for event in events:

@@ -1,7 +1,8 @@
 """The texts that a stream spells, and the answer that they make together."""
 
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from spanguard.common.text import well_formed
@@ -38,6 +39,15 @@ class Copy(NamedTuple):
 def is_parsed(channel: Channel) -> bool:
     """Whether it is a value in the JSON of an answer or a tool call, which a closing event gives once more, parsed."""
     return channel.kind in ("aside", "field") and not _PARSED.isdisjoint(channel.key)
+
+
+def spelled(chunks: Iterable[Iterable[Piece]]) -> dict[Channel, str]:
+    """Each channel's whole text, from the pieces of each chunk."""
+    texts: dict[Channel, list[str]] = defaultdict(list)
+    for pieces in chunks:
+        for channel, text in pieces:
+            texts[channel].append(text)
+    return {channel: "".join(each) for channel, each in texts.items()}
 
 
 def messages_of(texts: Mapping[Channel, str]) -> list[Message]:

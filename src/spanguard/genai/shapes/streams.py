@@ -1,8 +1,8 @@
 """Reads a stream's chunks in order, for the texts that only several chunks together make sense of."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
-from itertools import chain, count, islice
+from collections.abc import Iterator
+from itertools import count, islice
 from typing import Any
 
 from spanguard.genai.shapes.channels import Channel, Copy, Piece
@@ -113,8 +113,9 @@ class StreamReader:
                 return copy
         return self._closed.get(text) if event.endswith(CLOSING) else None
 
-    def _sources(self) -> Iterable[Channel]:
-        return chain([self._latest], list(islice(reversed(self._spelled), _MOST_CHOICES)))
+    def _sources(self) -> Iterator[Channel]:
+        yield self._latest  # which it nearly always is
+        yield from islice(reversed(self._spelled), _MOST_CHOICES)
 
     def _growth(self, place: Channel, so_far: str, delta: str, number: int) -> Piece:
         """The channel that a snapshot goes on with, and its new part. Blocks share a channel, and choices do not."""
